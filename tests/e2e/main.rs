@@ -52,6 +52,7 @@ mod production;
 mod proxy;
 mod recovery;
 mod registry;
+mod released;
 mod reload;
 mod restarts;
 mod server_tools;

@@ -57,15 +57,16 @@ impl Estate {
 
     /// The gateway and some of the three apps.
     pub async fn with_apps(apps: &[&'static str], extra_config: &str) -> Self {
-        Self::start(apps, extra_config, async |file| new_database(file).await).await
+        Self::with_databases(apps, extra_config, async |file| new_database(file).await).await
     }
 
     /// [`Self::with_apps`], with every database on `postgres`.
     pub async fn on(postgres: &Postgres, apps: &[&'static str], extra_config: &str) -> Self {
-        Self::start(apps, extra_config, async |_| new_schema(&postgres.url()).await).await
+        Self::with_databases(apps, extra_config, async |_| new_schema(&postgres.url()).await).await
     }
 
-    async fn start(
+    /// [`Self::with_apps`], on the URL that `new_database` gives for each server's `{name}.db`.
+    pub async fn with_databases(
         apps: &[&'static str],
         extra_config: &str,
         new_database: impl AsyncFn(&Path) -> String,
