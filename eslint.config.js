@@ -21,5 +21,6 @@ export default [
       ],
     },
   },
+  { files: ["gateway/web/frame/*"], languageOptions: { sourceType: "script" } },
   { files: ["examples/**"], languageOptions: { globals: globals.node } },
 ];

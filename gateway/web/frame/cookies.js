@@ -2,10 +2,12 @@
 // So each other cookie leaves a note there, as gateway/src/session/jar.rs does for the server's.
 // And as the server's do, they lose `Domain`, with which they would outlive that and reach other apps.
 
+/* exported noteCookiePaths */
+
 const PATH_NOTE = "__Host-loggia-path.";
 const nativeCookie = Object.getOwnPropertyDescriptor(Document.prototype, "cookie");
 
-export function noteCookiePaths() {
+function noteCookiePaths() {
   wrapDocumentCookie();
   if (window.CookieStore) wrapCookieStore(CookieStore.prototype);
 }

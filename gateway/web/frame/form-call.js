@@ -1,10 +1,8 @@
 // One call of a form tool: fill the form, submit it or let the person, and find the result.
 
 /** @import { Invocation } from "./types.js" */
-import { fillForm } from "./form-fill.js";
-import { member } from "./form-schema.js";
-import { announceActivation } from "./model-context.js";
-import { nextTask } from "./place.js";
+/* global fillForm, member, announceActivation, nextTask */
+/* exported callForm, abandonCall, hearSubmissions, installSubmitApi */
 
 /**
  * @typedef {object} FormCall
@@ -26,7 +24,7 @@ const agentSubmissions = new WeakMap();
  * @param {Record<string, unknown>} input
  * @param {Invocation} invocation
  */
-export async function callForm(form, name, input, { signal, reach }) {
+async function callForm(form, name, input, { signal, reach }) {
   const isAutomatic = member(form, "hasAttribute")("toolautosubmit");
   if (!isAutomatic && !submitButtonOf(form)) {
     throw new Error("The form has neither `toolautosubmit` nor a submit button.");
@@ -53,18 +51,18 @@ export async function callForm(form, name, input, { signal, reach }) {
 }
 
 /** @param {HTMLFormElement} form is no longer a tool */
-export function abandonCall(form) {
+function abandonCall(form) {
   const call = formCalls.get(form);
   if (call && !call.submission) call.result.reject(new Error("The form went away before it was submitted."));
 }
 
 /** @param {EventTarget} root */
-export function hearSubmissions(root) {
+function hearSubmissions(root) {
   root.addEventListener("submit", (event) => void follow(/** @type {SubmitEvent} */ (event)), true);
   root.addEventListener("reset", resetCall, true);
 }
 
-export function installSubmitApi() {
+function installSubmitApi() {
   Object.defineProperties(SubmitEvent.prototype, {
     agentInvoked: {
       configurable: true,

@@ -1,7 +1,8 @@
 // Puts an agent's input into a form's controls: all of it, or none.
 
 /** @import { Control } from "./types.js" */
-import { isNumeral, parameterSchema, parametersOf } from "./form-schema.js";
+/* global isNumeral, parameterSchema, parametersOf */
+/* exported fillForm */
 
 /** @typedef {string | boolean | string[]} Entry */
 
@@ -9,7 +10,7 @@ import { isNumeral, parameterSchema, parametersOf } from "./form-schema.js";
  * @param {HTMLFormElement} form
  * @param {Record<string, unknown>} input
  */
-export async function fillForm(form, input) {
+async function fillForm(form, input) {
   const parameters = parametersOf(form);
   const entries = Object.entries(input).map(([name, value]) => {
     const controls = parameters.get(name);

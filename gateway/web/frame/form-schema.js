@@ -1,5 +1,7 @@
 // A form's parameters and their schema, as Chromium derives them.
 
+/* exported member, parametersOf, formSchema, parameterSchema, isNumeral */
+
 /** @import { Control } from "./types.js" */
 
 const TEXT_TYPES = ["text", "email", "search", "tel", "url", "password", "textarea"];
@@ -15,7 +17,7 @@ const LABELABLE = "button, input, meter, output, progress, select, textarea";
  * @param {K} key
  * @returns {HTMLFormElement[K]}
  */
-export function member(form, key) {
+function member(form, key) {
   const value = Reflect.get(HTMLFormElement.prototype, key, form);
   return typeof value === "function" ? value.bind(form) : value;
 }
@@ -24,7 +26,7 @@ export function member(form, key) {
  * The controls that can be changed, by name, in the order of their first appearance.
  * @param {HTMLFormElement} form
  */
-export function parametersOf(form) {
+function parametersOf(form) {
   const controls = /** @type {Control[]} */ ([...member(form, "elements")]).filter(
     (control) =>
       control.matches("input:enabled, select:enabled, textarea:enabled") &&
@@ -36,7 +38,7 @@ export function parametersOf(form) {
 }
 
 /** @param {HTMLFormElement} form */
-export function formSchema(form) {
+function formSchema(form) {
   const described = [...parametersOf(form)].flatMap(([name, controls]) => {
     const schema = parameterSchema(controls);
     return schema ? { name, controls, schema: { ...schema, description: descriptionOf(controls) } } : [];
@@ -53,7 +55,7 @@ export function formSchema(form) {
  * @param {Control[]} controls
  * @returns {{type: string, enum?: string[], items?: {enum: string[]}, [keyword: string]: unknown} | undefined}
  */
-export function parameterSchema(controls) {
+function parameterSchema(controls) {
   const [first] = controls;
   const { type } = first;
   if (controls.some((control) => control.type !== type)) return undefined;
@@ -139,7 +141,7 @@ function numberAt(control, attribute) {
 }
 
 /** @param {string} text */
-export const isNumeral = (text) => /^-?(\d+|\d*\.\d+)(e[+-]?\d+)?$/i.test(text);
+const isNumeral = (text) => /^-?(\d+|\d*\.\d+)(e[+-]?\d+)?$/i.test(text);
 
 /** @param {Control[]} controls */
 function descriptionOf(controls) {

@@ -1,10 +1,9 @@
 // Keeps a tool registered for each `<form toolname tooldescription>`, as the document changes.
 
 /** @import { Descriptor, Registered } from "./types.js" */
-import { abandonCall, callForm, hearSubmissions, installSubmitApi } from "./form-call.js";
-import { formSchema, member } from "./form-schema.js";
-import { coalesced } from "./place.js";
-import { addTool, announceChange, removeTool } from "./tools.js";
+/* global abandonCall, callForm, hearSubmissions, installSubmitApi, formSchema, member, coalesced, addTool,
+   announceChange, removeTool */
+/* exported watchForms, syncForms */
 
 const WATCHED_ATTRIBUTES = `toolname tooltitle tooldescription toolparamdescription aria-description
   name type value id for form required disabled readonly multiple pattern min max step`.split(/\s+/);
@@ -15,7 +14,7 @@ const formTools = new Map();
 const roots = new Set();
 const observer = new MutationObserver(coalesced(syncForms));
 
-export function watchForms() {
+function watchForms() {
   installSubmitApi();
   watchRoot(document);
   hearSubmissions(window);
@@ -39,7 +38,7 @@ function watchRoot(root) {
   });
 }
 
-export function syncForms() {
+function syncForms() {
   const wanted = new Map(toolForms().map((form) => [form, describeForm(form)]));
   for (const [form, tool] of formTools) {
     if (wanted.get(form)?.name === tool.name) continue;

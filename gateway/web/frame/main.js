@@ -1,15 +1,10 @@
 // Stands in for WebMCP in the documents of an app with `tools = "page"`.
 //
-// It has to run before the app's first script, which a module cannot. So the gateway joins this
-// folder's files into one classic script: keep each import on one line, and top-level names unique.
-// A global whose name an app might use for itself belongs in `GLOBALS`, in proxy/inject/script.rs.
+// It has to run before the app's first script, which a module cannot. So this folder holds classic
+// scripts, which the gateway concatenates into one private scope. It lists them, and the globals that
+// it copies before an app can replace them, in its `script.rs`.
 
-import { noteCookiePaths } from "./cookies.js";
-import { watchForms } from "./form-tools.js";
-import { installModelContext } from "./model-context.js";
-import { ignoreOtherApps } from "./neighbours.js";
-import { watchSignIn } from "./own-login.js";
-import { reportToPage } from "./report.js";
+/* global noteCookiePaths, watchForms, installModelContext, ignoreOtherApps, watchSignIn, reportToPage */
 
 // A framework that hydrates the whole document expects only its own elements.
 document.currentScript?.remove();

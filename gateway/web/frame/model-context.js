@@ -1,8 +1,8 @@
 // `document.modelContext` as Chromium has it, with the older spellings that published apps use.
 
 /** @import { Descriptor, Invocation, Registered } from "./types.js" */
-import { nextTask } from "./place.js";
-import { addTool, family, invoke, ownTools, removeTool } from "./tools.js";
+/* global nextTask, addTool, family, invoke, ownTools, removeTool */
+/* exported installModelContext, announceActivation, messageOf */
 
 const HINTS = ["consequentialHint", "debugging", "readOnlyHint", "untrustedContentHint"];
 
@@ -79,7 +79,7 @@ class ModelContext extends EventTarget {
 
 const modelContext = new ModelContext();
 
-export function installModelContext() {
+function installModelContext() {
   // A polyfill that assigns its own without looking is ignored, and the app goes on using this one.
   const property = { configurable: true, enumerable: true, get: () => modelContext, set() {} };
   Object.defineProperty(Document.prototype, "modelContext", property);
@@ -118,7 +118,7 @@ function reportToolsAsAllowed() {
  * @param {AbortSignal} signal
  * @param {EventTarget[]} others who hears of it besides `document.modelContext`
  */
-export function announceActivation(toolName, signal, ...others) {
+function announceActivation(toolName, signal, ...others) {
   /** @param {string} type */
   const fire = (type) => {
     for (const target of [modelContext, ...others]) {
@@ -130,7 +130,7 @@ export function announceActivation(toolName, signal, ...others) {
 }
 
 /** @param {any} thrown */
-export function messageOf(thrown) {
+function messageOf(thrown) {
   try {
     return String(thrown?.message || (typeof thrown === "object" ? JSON.stringify(thrown) : thrown));
   } catch {

@@ -1,19 +1,19 @@
 // For an app with a login of its own, which mostly cannot run in a frame.
 
-import { documentSettled, isAppFrame, onNavigate, PAGE_ORIGIN } from "./place.js";
-import { family } from "./tools.js";
+/* global documentSettled, isAppFrame, onNavigate, PAGE_ORIGIN, family */
+/* exported signInChanges, needsSignIn, watchSignIn */
 
 /** `needsSignIn` may answer differently. */
-export const signInChanges = new EventTarget();
+const signInChanges = new EventTarget();
 let wasSentElsewhere = false;
 
-export function needsSignIn() {
+function needsSignIn() {
   const [load] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
   const asksForPassword = document.querySelectorAll("input[type=password]").length === 1;
   return wasSentElsewhere || (family.tools.size === 0 && (load?.responseStatus === 401 || asksForPassword));
 }
 
-export function watchSignIn() {
+function watchSignIn() {
   if (isAppFrame) {
     onNavigate(stayInTheApp);
     window.navigation?.addEventListener("currententrychange", () => setTimeout(announceSignInChange, 100));

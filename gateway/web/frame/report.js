@@ -2,11 +2,9 @@
 // page/frame-tools.js.
 
 /** @import { Output, Stage } from "./types.js" */
-import { syncForms } from "./form-tools.js";
-import { messageOf } from "./model-context.js";
-import { needsSignIn, signInChanges } from "./own-login.js";
-import { coalesced, documentSettled, isAppFrame, nextTask, onNavigate, PAGE_ORIGIN } from "./place.js";
-import { family, invoke } from "./tools.js";
+/* global syncForms, messageOf, needsSignIn, signInChanges, coalesced, documentSettled, isAppFrame, nextTask,
+   onNavigate, PAGE_ORIGIN, family, invoke */
+/* exported reportToPage */
 
 /** @type {Map<number, AbortController>} */
 const runningCalls = new Map();
@@ -18,7 +16,7 @@ let isLeaving = false;
 /** @param {object} message */
 const tell = (message) => parent.postMessage(message, PAGE_ORIGIN);
 
-export function reportToPage() {
+function reportToPage() {
   if (!isAppFrame) return;
   // Until then the page keeps the last document's tools, so that those that stay are not withdrawn.
   void documentSettled.then(() => {

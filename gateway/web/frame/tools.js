@@ -1,16 +1,17 @@
 // The registered tools, script and form alike, and how one is run.
 
 /** @import { Descriptor, Family, Invocation, Output, Registered } from "./types.js" */
-import { isAppFrame, nextTask } from "./place.js";
+/* global isAppFrame, nextTask */
+/* exported family, ownTools, addTool, removeTool, announceChange, invoke */
 
 const FAMILY = Symbol.for("loggia.tools");
 
 /** @type {Family} */
-export const family = parentsFamily() ?? { tools: new Set(), changes: new EventTarget() };
+const family = parentsFamily() ?? { tools: new Set(), changes: new EventTarget() };
 Object.defineProperty(window, FAMILY, { value: family });
 
 /** @type {Map<string, Registered>} */
-export const ownTools = new Map();
+const ownTools = new Map();
 
 addEventListener("pagehide", ({ persisted }) => {
   if (!persisted && !isAppFrame) ownTools.forEach(removeTool);
@@ -25,7 +26,7 @@ function parentsFamily() {
  * @param {Descriptor} descriptor
  * @param {Registered["run"]} run
  */
-export function addTool(descriptor, run) {
+function addTool(descriptor, run) {
   const { name } = descriptor;
   if (ownTools.has(name)) throw new DOMException("Duplicate tool name", "InvalidStateError");
   if (!/^[\w.-]{1,128}$/.test(name)) throw new DOMException("Invalid tool name", "InvalidStateError");
@@ -41,13 +42,13 @@ export function addTool(descriptor, run) {
  * A tool that has gone takes no successor of the same name with it.
  * @param {Registered | undefined} tool
  */
-export function removeTool(tool) {
+function removeTool(tool) {
   if (!tool || !family.tools.delete(tool)) return;
   ownTools.delete(tool.name);
   announceChange();
 }
 
-export const announceChange = () => void family.changes.dispatchEvent(new Event("change"));
+const announceChange = () => void family.changes.dispatchEvent(new Event("change"));
 
 /**
  * Rejects with what the tool threw, or with the signal's reason.
@@ -56,7 +57,7 @@ export const announceChange = () => void family.changes.dispatchEvent(new Event(
  * @param {Invocation} invocation
  * @returns {Promise<Output>}
  */
-export async function invoke(tool, json, { signal, reach }) {
+async function invoke(tool, json, { signal, reach }) {
   signal.throwIfAborted();
   const cancelled = Promise.withResolvers();
   const finished = new AbortController();

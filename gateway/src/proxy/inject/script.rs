@@ -1,28 +1,43 @@
 //! The script that is injected: the bridge, and the stand-in for WebMCP from `web/frame/`.
 
-use std::sync::LazyLock;
-
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use loggia_protocol::Digest;
 
-use crate::{config::PublicUrl, web::FILES};
+use crate::config::PublicUrl;
 
 pub const PATH: &str = "/_loggia/webmcp.js";
 
-/// Taken before the app's scripts run, whose own `var parent` or `class Map` would replace them.
-const GLOBALS: &str = "addEventListener, dispatchEvent, navigation, open, origin, parent, \
-                       performance, setTimeout, Element, Event, Map, Promise, Set, Text, URL";
+macro_rules! scripts {
+    ($($name:literal),*) => {
+        concat!($(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/web/", $name))),*)
+    };
+}
 
-/// Joined once. Only a classic script runs before the app's own.
-static SOURCE: LazyLock<String> = LazyLock::new(|| {
-    let mut stand_in = String::new();
-    append_module("main.js", &mut Vec::new(), &mut stand_in);
-    let bridge = source("bridge.js");
-    format!(
-        "(() => {{\n\"use strict\";\nconst {{ {GLOBALS} }} = window;\n{bridge}{stand_in}}})();\n"
-    )
-});
+/// Classic scripts, since a module would run after the app's own. They share one private scope,
+/// and each comes after those that it uses.
+const SOURCE: &str = concat!(
+    "(() => {\n\"use strict\";\n",
+    // Copied before the app's scripts run, whose own `var parent` or `class Map` would replace them.
+    "const { addEventListener, dispatchEvent, navigation, open, origin, parent, performance, \
+     setTimeout, Element, Event, Map, Promise, Set, Text, URL } = window;\n",
+    scripts!(
+        "bridge.js",
+        "frame/environment.js",
+        "frame/cookies.js",
+        "frame/tools.js",
+        "frame/model-context.js",
+        "frame/form-schema.js",
+        "frame/form-fill.js",
+        "frame/form-call.js",
+        "frame/form-tools.js",
+        "frame/message-filter.js",
+        "frame/own-login.js",
+        "frame/report.js",
+        "frame/main.js"
+    ),
+    "})();\n"
+);
 
 pub struct Script {
     pub text: Bytes,
@@ -45,26 +60,4 @@ impl Script {
             hash: format!("sha256-{}", BASE64_STANDARD.encode(digest.0)),
         }
     }
-}
-
-/// Appends a module after those that it imports, without its imports, exports and comments.
-fn append_module(name: &'static str, seen: &mut Vec<&'static str>, joined: &mut String) {
-    if seen.contains(&name) {
-        return;
-    }
-    seen.push(name);
-    for line in source(&format!("frame/{name}")).lines().map(str::trim) {
-        let is_comment = ["//", "* ", "*/"].iter().any(|start| line.starts_with(start))
-            || matches!(line, "" | "*" | "/**")
-            || line.starts_with("/**") && line.ends_with("*/");
-        match line.strip_prefix("import ").and_then(|it| it.split_once("\"./")) {
-            Some((_, imported)) => append_module(imported.trim_end_matches("\";"), seen, joined),
-            None if is_comment => {}
-            None => joined.extend([line.trim_start_matches("export "), "\n"]),
-        }
-    }
-}
-
-fn source(path: &str) -> &'static str {
-    FILES.get_file(path).and_then(|file| file.contents_utf8()).expect("the file is embedded")
 }

@@ -3,11 +3,12 @@
 // Alone, an app has no neighbours. Here every frame can post to every other, and some WebMCP
 // libraries run a tool for whoever asks, which no rule, approval or log would see.
 
-import { PAGE_ORIGIN } from "./place.js";
+/* global PAGE_ORIGIN */
+/* exported ignoreOtherApps */
 
 const APP_HOSTS = `.${new URL(PAGE_ORIGIN).host}`;
 
-export function ignoreOtherApps() {
+function ignoreOtherApps() {
   addEventListener("message", (event) => isWelcome(event) || event.stopImmediatePropagation(), true);
 }
 

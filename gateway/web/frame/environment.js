@@ -1,9 +1,11 @@
 // Where this document is, and how it waits.
 
+/* exported PAGE_ORIGIN, isAppFrame, onNavigate, documentSettled, nextTask, coalesced */
+
 /** The gateway fills this in. */
-export const PAGE_ORIGIN = "__PAGE_ORIGIN__";
+const PAGE_ORIGIN = "__PAGE_ORIGIN__";
 /** Not a pop-up, nor a frame inside the app. */
-export const isAppFrame = window !== top && parent === top;
+const isAppFrame = window !== top && parent === top;
 
 /** A page that never stops loading has its tools counted after this long. */
 const LOAD_PATIENCE_MS = 3_000;
@@ -14,7 +16,7 @@ const FIRST_RENDER_MS = 50;
  * Listens without the bridge taking that for a sign that the app has a router.
  * @param {(event: NavigateEvent) => void} listener
  */
-export function onNavigate(listener) {
+function onNavigate(listener) {
   if (!window.navigation) return;
   EventTarget.prototype.addEventListener.call(navigation, "navigate", /** @type {EventListener} */ (listener));
 }
@@ -23,7 +25,7 @@ export function onNavigate(listener) {
  * Resolves when the document has had its chance to register tools.
  * @type {Promise<void>}
  */
-export const documentSettled = new Promise((resolve) => {
+const documentSettled = new Promise((resolve) => {
   addEventListener("load", () => setTimeout(resolve, FIRST_RENDER_MS));
   setTimeout(resolve, LOAD_PATIENCE_MS);
 });
@@ -32,7 +34,7 @@ export const documentSettled = new Promise((resolve) => {
  * Resolves in a later task. A timer would do, but a background tab delays those.
  * @returns {Promise<void>}
  */
-export function nextTask() {
+function nextTask() {
   return new Promise((resolve) => {
     const { port1, port2 } = new MessageChannel();
     port1.onmessage = () => {
@@ -47,7 +49,7 @@ export function nextTask() {
  * A function that runs `task` once in a later task, however often it is called until then.
  * @param {() => void} task
  */
-export function coalesced(task) {
+function coalesced(task) {
   let due = false;
   return async () => {
     if (due) return;
