@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::{Router, http::StatusCode, routing::post};
+use axum::{Router, extract::State, http::StatusCode, routing::post};
 use include_dir::{Dir, include_dir};
 use loggia::{Gateway, Refused, SignedIn, web};
 use loggia_kit::Refusal;
@@ -13,13 +13,16 @@ static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/web");
 
 pub fn router(apps: Arc<Apps>) -> Router<Arc<Gateway>> {
     Router::new()
-        .route("/reset", post(move |_: SignedIn| reset(apps)))
+        .route("/reset", post(move |State(gateway), _: SignedIn| reset(apps, gateway)))
         .route("/{*file}", web::files(&FILES))
 }
 
-async fn reset(apps: Arc<Apps>) -> Result<StatusCode, Refused> {
-    // A task of its own, so that closing the tab cannot leave the apps half reset.
-    let reset = tokio::spawn(async move { apps.reset().await });
+async fn reset(apps: Arc<Apps>, gateway: Arc<Gateway>) -> Result<StatusCode, Refused> {
+    // A task of its own, so that closing the tab cannot leave the demo half reset.
+    let reset = tokio::spawn(async move {
+        apps.reset().await?;
+        gateway.reset_personas().await.map_err(|refusal| anyhow::anyhow!(refusal.message))
+    });
     reset.await.map_err(anyhow::Error::from).flatten().map_err(|cause| {
         let message = format!("The reset did not finish: {cause:#}");
         Refused(Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "reset_failed", message))

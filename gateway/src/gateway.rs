@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use axum::Router;
 use loggia_database::Database;
+use loggia_protocol::Refusal;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
@@ -17,7 +18,7 @@ use crate::{
     keys::Keys,
     live::{Hub, Push},
     policy::{History, Limits},
-    session::{Sessions, personas},
+    session::{Person, Sessions, personas},
     store, upkeep,
 };
 
@@ -95,6 +96,15 @@ impl Gateway {
         self.estate.store(estate.clone());
         previous.retire_apps_not_in(Some(&estate));
         self.live.tell_everyone(Push::Everything);
+    }
+
+    /// Ends the personas' approval requests and removes their passkeys, for the demo's reset.
+    pub async fn reset_personas(&self) -> Result<(), Refusal> {
+        for Person { sub, .. } in personas::of(&self.estate().config) {
+            self.approvals.outdate_all(&sub).await?;
+            crate::reset_passkeys(&self.database, &sub).await.map_err(store::unavailable)?;
+        }
+        Ok(())
     }
 
     /// The config in force, with its apps. A request keeps the one that it began with.

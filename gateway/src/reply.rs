@@ -99,7 +99,7 @@ pub fn refusal_page(refusal: &Refusal, request_id: &str, home: Option<&str>) -> 
     let title = refusal.status.canonical_reason().unwrap_or("Error");
     let body = html! {
         p {
-            @for (at, part) in refusal.message.split('`').enumerate() {
+            @for (at, part) in for_person(refusal).split('`').enumerate() {
                 @if at % 2 == 1 { code { (part) } } @else { (part) }
             }
         }
@@ -107,6 +107,17 @@ pub fn refusal_page(refusal: &Refusal, request_id: &str, home: Option<&str>) -> 
         @if let Some(home) = home { a.button href=(home) { "Back to Loggia" } }
     };
     page(refusal.status, title, body)
+}
+
+/// Some refusals are worded for an agent, or quote a parser.
+fn for_person(refusal: &Refusal) -> &str {
+    match &*refusal.code {
+        "not_signed_in" => "You are not signed in.",
+        "bad_query" | "bad_filter" | "bad_form" | "bad_request" => {
+            "This link is incomplete or mistyped."
+        }
+        _ => &refusal.message,
+    }
 }
 
 pub fn page(status: StatusCode, title: &str, body: Markup) -> Response {

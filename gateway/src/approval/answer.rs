@@ -30,6 +30,7 @@ use crate::{
 pub fn routes() -> Router<Arc<Gateway>> {
     Router::new()
         .route("/_loggia/approvals", get(list))
+        .route("/_loggia/approvals/{id}", get(outcome))
         .route("/_loggia/approvals/{id}/challenge", post(challenge))
         .route("/_loggia/approvals/{id}/approve", post(approve))
         .route("/_loggia/approvals/{id}/decline", post(|a, b, c| refuse(a, b, c, Event::Decline)))
@@ -74,6 +75,19 @@ async fn list(
         "method": if has_passkey { Method::Passkey } else { gateway.estate().config.approval.method },
         "has_passkey": has_passkey,
     });
+    Ok(reply::json(StatusCode::OK, &body))
+}
+
+/// Tells the page how a request ended, once it has left the list.
+async fn outcome(
+    Shared(gateway): Shared<Arc<Gateway>>,
+    SignedIn(session): SignedIn,
+    Path(id): Path<String>,
+) -> Result<Response, Refused> {
+    let found = ledger::find(gateway.database.readers(), &session.person.sub, &id).await?;
+    let approval = found.ok_or_else(super::wording::unknown)?;
+    let refusal = approval.outcome.as_ref().and_then(|outcome| outcome.refusal());
+    let body = json!({ "state": approval.present_state(), "refusal": refusal });
     Ok(reply::json(StatusCode::OK, &body))
 }
 
@@ -141,6 +155,20 @@ impl Approvals {
         };
         let approved = approved.await;
         ledger.conclude(approved).await
+    }
+
+    /// Ends all of a person's live requests, because the data that they describe is gone.
+    pub async fn outdate_all(&self, sub: &str) -> Result<(), Refusal> {
+        let mut ledger = self.ledger(sub).await?;
+        let ended = async {
+            for mut approval in ledger.live().await? {
+                let event = if approval.state.is_open() { Event::Outdate } else { Event::Lapse };
+                ledger.settle(&mut approval, event).await?;
+            }
+            Ok(())
+        };
+        let ended = ended.await;
+        ledger.conclude(ended).await
     }
 
     /// Declines or revokes. Saying no needs no proof.

@@ -70,8 +70,9 @@ impl<'a> Address<'a> {
     fn on_page_host(path: &str, estate: &'a Estate) -> Result<Self, Refusal> {
         if let Some(mounted) = path.strip_prefix("/apps/") {
             let (id, rest) = mounted.split_at(mounted.find('/').unwrap_or(mounted.len()));
-            let app = estate.app(id).ok_or_else(|| {
-                Refusal::not_found("unknown_app", format!("There is no app named `{id}`."))
+            let app = estate.app(id).ok_or_else(|| match id {
+                "" => reply::not_found(),
+                _ => Refusal::not_found("unknown_app", format!("There is no app named `{id}`.")),
             })?;
             return path::check(rest).map(|()| Self::App(app, Via::Mount));
         }

@@ -55,6 +55,18 @@ impl Offer {
         self.positions.get(name).map(|at| &self.tools[*at].1)
     }
 
+    /// The steady list: every tool that the roles allow, whether or not the app's state withholds
+    /// it. It is sorted by name, so that no call changes even its order.
+    pub fn steady(&self) -> Vec<&Arc<VettedTool>> {
+        let allowed = self.tools.iter().filter_map(|(_, standing)| match standing {
+            Standing::Offered(tool) | Standing::NotNow(tool, _) => Some(tool),
+            Standing::Closed(_) => None,
+        });
+        let mut tools = Vec::from_iter(allowed);
+        tools.sort_unstable_by_key(|tool| &tool.name);
+        tools
+    }
+
     fn add(&mut self, name: String, standing: Standing) {
         match self.positions.get(&name) {
             Some(at) => self.tools[*at].1 = dropped("the app lists its name twice"),
@@ -243,5 +255,29 @@ fn name_in(descriptor: &RawValue, position: usize) -> String {
     match serde_json::from_str::<Named>(descriptor.get()) {
         Ok(Named { name }) => shown(&name),
         Err(_) => format!("(tool {})", position + 1),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn the_steady_list_is_the_same_in_every_state() {
+        let tool = |name: &str| json!({ "name": name, "description": "A tool." });
+        let refusal = json!({ "code": "no", "message": "No." });
+        let by_state = |name: &str| json!({ "name": name, "refusal": refusal, "tool": tool(name) });
+        let by_role = json!({ "name": "audit", "refusal": refusal });
+        let steady = |list: Value| {
+            let offer = Catalog::default().offer("door", list.to_string().as_bytes()).ok().unwrap();
+            Vec::from_iter(offer.steady().iter().map(|tool| tool.name.clone()))
+        };
+        for (offered, withheld) in [("open", "close"), ("close", "open")] {
+            let list =
+                json!({ "tools": [tool(offered)], "withheld": [by_state(withheld), by_role] });
+            assert_eq!(steady(list), ["door_close", "door_open"]);
+        }
     }
 }

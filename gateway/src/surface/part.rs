@@ -91,6 +91,12 @@ impl Part {
         })
     }
 
+    /// The [steady list](Offer::steady), less what is kept from agents.
+    pub fn steady(&self) -> impl Iterator<Item = &Arc<VettedTool>> {
+        let tools = self.offer.iter().flat_map(|offer| offer.steady());
+        tools.filter(|tool| self.kept_from_agents(tool).is_none()).map(|tool| self.as_listed(tool))
+    }
+
     fn judged(&self) -> impl Iterator<Item = (&str, Result<&Arc<VettedTool>, Cow<'_, Refusal>>)> {
         self.offer.iter().flat_map(|offer| &offer.tools).map(|(name, standing)| {
             let verdict = match standing {

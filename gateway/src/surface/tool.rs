@@ -69,7 +69,8 @@ impl VettedTool {
         let mut listed = bounded(descriptor)?;
         let fields = listed.as_object_mut().ok_or("its descriptor is not an object")?;
         fields.retain(|key, _| {
-            ["name", "title", "description", "inputSchema", "annotations"].contains(&key.as_str())
+            ["name", "title", "description", "inputSchema", "outputSchema", "annotations"]
+                .contains(&key.as_str())
         });
         let declared = Tool::deserialize(&listed).map_err(|e| e.to_string())?;
         if declared.description.is_empty() {
@@ -110,6 +111,8 @@ impl VettedTool {
     pub fn approvable(&self) -> &Arc<Self> {
         self.approvable.get_or_init(|| {
             let mut listed = json!(self.listed);
+            // An agent may discard a result that does not fit, as `approval_required` would not.
+            listed.as_object_mut().and_then(|fields| fields.shift_remove("outputSchema"));
             listed["inputSchema"] = self.declared.input_schema.clone();
             if !self.has_own_approval_id() {
             listed["inputSchema"]["properties"][ID_ARGUMENT] = json!({

@@ -1,7 +1,7 @@
 //! The surface, and one part of it, as the page reads them.
 
 use serde::{Serialize, Serializer, ser::SerializeMap};
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 
 use super::{Part, Surface};
 
@@ -19,6 +19,7 @@ impl Serialize for Surface<'_> {
         map.serialize_entry("revision", &self.revision())?;
         map.serialize_entry("locked", &Vec::from_iter(locked))?;
         map.serialize_entry("tools", &Vec::from_iter(self.listed().map(|tool| &tool.listed)))?;
+        map.serialize_entry("steady", &steady(&self.parts))?;
         map.end()
     }
 }
@@ -37,8 +38,15 @@ impl Serialize for Parts<'_> {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("apps", &Vec::from_iter(self.0.iter().map(app)))?;
         map.serialize_entry("tools", &Vec::from_iter(tools))?;
+        map.serialize_entry("steady", &steady(self.0))?;
         map.end()
     }
+}
+
+/// The steady list of each app for which it differs from `tools`.
+fn steady(parts: &[Part]) -> Vec<&RawValue> {
+    let differing = parts.iter().filter(|part| part.not_now().next().is_some());
+    differing.flat_map(Part::steady).map(|tool| &*tool.listed).collect()
 }
 
 fn app(part: &Part) -> Value {
