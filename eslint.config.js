@@ -21,6 +21,9 @@ export default [
       ],
     },
   },
-  { files: ["gateway/web/frame/*"], languageOptions: { sourceType: "script" } },
+  {
+    files: ["gateway/web/frame/*"],
+    languageOptions: { sourceType: "script", globals: { ModelContext: "off" } },
+  },
   { files: ["examples/**"], languageOptions: { globals: globals.node } },
 ];

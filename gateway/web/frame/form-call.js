@@ -1,6 +1,5 @@
 // One call of a form tool: fill the form, submit it or let the person, and find the result.
 
-/** @import { Invocation } from "./types.js" */
 /* global fillForm, member, announceActivation, nextTask */
 /* exported callForm, abandonCall, hearSubmissions, installSubmitApi */
 

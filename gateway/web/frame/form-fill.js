@@ -1,6 +1,5 @@
 // Puts an agent's input into a form's controls: all of it, or none.
 
-/** @import { Control } from "./types.js" */
 /* global isNumeral, parameterSchema, parametersOf */
 /* exported fillForm */
 

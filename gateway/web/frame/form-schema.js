@@ -2,7 +2,6 @@
 
 /* exported member, parametersOf, formSchema, parameterSchema, isNumeral */
 
-/** @import { Control } from "./types.js" */
 
 const TEXT_TYPES = ["text", "email", "search", "tel", "url", "password", "textarea"];
 const WRITABLE_TYPES = [...TEXT_TYPES, "number", "date", "datetime-local", "month", "week", "time"];

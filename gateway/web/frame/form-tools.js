@@ -1,6 +1,5 @@
 // Keeps a tool registered for each `<form toolname tooldescription>`, as the document changes.
 
-/** @import { Descriptor, Registered } from "./types.js" */
 /* global abandonCall, callForm, hearSubmissions, installSubmitApi, formSchema, member, coalesced, addTool,
    announceChange, removeTool */
 /* exported watchForms, syncForms */

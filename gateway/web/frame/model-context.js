@@ -1,7 +1,6 @@
-// `document.modelContext` as Chromium has it, with the older spellings that published apps use.
+// `document.modelContext` as Chrome 160 has it, with the older spellings that published apps use.
 
-/** @import { Descriptor, Invocation, Registered } from "./types.js" */
-/* global nextTask, addTool, family, invoke, ownTools, removeTool */
+/* global nextTask, addTool, expectTools, family, invoke, ownTools, removeTool */
 /* exported installModelContext, announceActivation, messageOf */
 
 const HINTS = ["consequentialHint", "debugging", "readOnlyHint", "untrustedContentHint"];
@@ -27,31 +26,40 @@ class ModelContext extends EventTarget {
     signal?.throwIfAborted();
   }
 
+  /** @param {unknown} promise */
+  waitForToolsUntil(promise) {
+    expectTools(promise);
+  }
+
   async getTools() {
     await nextTask();
     const tools = [...family.tools].sort((a, b) => (a.name < b.name ? -1 : 1));
-    return tools.map(({ json, window }) => ({ ...JSON.parse(json), origin, window }));
+    // Chrome 159 renamed `window` to `source`.
+    return tools.map(({ json, window }) => ({ outputSchema: null, ...JSON.parse(json), origin, source: window, window }));
   }
 
   /**
-   * @param {{name: string, window: Window}} handle
+   * @param {{name: string, source?: Window, window?: Window}} handle
    * @param {unknown} input
    * @param {{signal?: AbortSignal} | null} [options]
    */
   async executeTool(handle, input = {}, options) {
-    if (!handle?.window) throw new TypeError("The tool must be one that getTools() returned.");
+    const source = handle?.source ?? handle?.window;
+    if (!source) throw new TypeError("The tool must be one that getTools() returned.");
     // Chrome 149 to 152 took the input as JSON, and callers that try both expect this to throw.
     if (Object(input) !== input) throw new TypeError("invalid input object: value is not an object");
     const json = JSON.stringify(input);
     const signal = signalOf(options) ?? new AbortController().signal;
-    const tool = [...family.tools].find((it) => it.name === handle.name && it.window === handle.window);
+    const tool = [...family.tools].find((it) => it.name === handle.name && it.window === source);
+    signal.throwIfAborted();
+    if (!tool) throw new DOMException(`There is no tool named ${handle.name}.`, "NotFoundError");
+    if (!/^[{[]/.test(json)) throw new DOMException("The input is not an object as JSON.", "DataError");
     try {
-      if (!tool) throw new Error(`There is no tool named ${handle.name}.`);
       const output = await invoke(tool, json, { signal, reach() {} });
       return output.json ?? (output.text === "" ? "Operation succeeded" : String(output.text));
     } catch (error) {
       signal.throwIfAborted();
-      throw new DOMException(messageOf(error), "UnknownError");
+      throw new DOMException(messageOf(error), "OperationError");
     }
   }
 
@@ -165,12 +173,13 @@ function addScriptTool(descriptor, execute) {
  * @returns {Descriptor}
  */
 function describeTool(tool) {
-  const { name, title = "", description, inputSchema, annotations, execute } = tool;
+  const { name, title = "", description, inputSchema, outputSchema, annotations, execute } = tool;
   if (name === undefined || description === undefined || typeof execute !== "function") {
     throw new TypeError("A tool needs a name, a description and an execute function.");
   }
-  if (inputSchema !== undefined && (Object(inputSchema) !== inputSchema || !JSON.stringify(inputSchema))) {
-    throw new TypeError("A tool's inputSchema must be an object.");
+  for (const [key, schema] of Object.entries({ inputSchema, outputSchema })) {
+    const isValid = schema === undefined || (Object(schema) === schema && JSON.stringify(schema));
+    if (!isValid) throw new TypeError(`A tool's ${key} must be an object.`);
   }
   if (typeof (annotations ?? {}) !== "object") throw new TypeError("A tool's annotations must be an object.");
   if (description === "") throw new DOMException("Description is required", "InvalidStateError");
@@ -180,6 +189,7 @@ function describeTool(tool) {
     title: String(title),
     description: String(description),
     inputSchema,
+    outputSchema,
     annotations: annotations === undefined ? undefined : Object.fromEntries(hints),
   };
 }

@@ -1,14 +1,13 @@
 // Tells the page which tools there are, and runs those that it asks for. The other end is
 // page/frame-tools.js.
 
-/** @import { Output, Stage } from "./types.js" */
 /* global syncForms, messageOf, needsSignIn, signInChanges, coalesced, documentSettled, isAppFrame, nextTask,
    onNavigate, PAGE_ORIGIN, family, invoke */
 /* exported reportToPage */
 
 /** @type {Map<number, AbortController>} */
 const runningCalls = new Map();
-/** @type {{type: "tools", json: string, needsSignIn: boolean} | undefined} */
+/** @type {{type: "tools", json: string, needsSignIn: boolean, expectsMore: boolean} | undefined} */
 let lastReport;
 /** A navigation to another document has begun. */
 let isLeaving = false;
@@ -24,6 +23,7 @@ function reportToPage() {
     reportTools();
     const reportSoon = coalesced(reportTools);
     family.changes.addEventListener("change", reportSoon);
+    family.changes.addEventListener("readiness", reportSoon);
     signInChanges.addEventListener("change", reportSoon);
   });
   onNavigate(({ destination }) => (isLeaving = !destination.sameDocument));
@@ -47,9 +47,9 @@ const offeredTools = () => [...Map.groupBy(family.tools, (tool) => tool.name).va
 
 function reportTools() {
   const json = `[${offeredTools().map((tool) => tool.json)}]`;
-  const signIn = needsSignIn();
-  if (lastReport?.json === json && lastReport.needsSignIn === signIn) return;
-  lastReport = { type: "tools", json, needsSignIn: signIn };
+  const [signIn, expectsMore] = [needsSignIn(), family.pending.size > 0];
+  if (lastReport?.json === json && lastReport.needsSignIn === signIn && lastReport.expectsMore === expectsMore) return;
+  lastReport = { type: "tools", json, needsSignIn: signIn, expectsMore };
   tell(lastReport);
 }
 
@@ -67,6 +67,7 @@ async function runForPage(id, name, json) {
   const caller = new AbortController();
   runningCalls.set(id, caller);
   isLeaving = false;
+  const pendingBefore = new Set(family.pending);
   /** @param {Stage} stage */
   const reach = (stage) => tell({ type: "progress", id, stage });
   /** @type {Output & {error?: string}} */
@@ -78,6 +79,7 @@ async function runForPage(id, name, json) {
 
   // What the call set in motion, such as a render and then its effects, may change the tools.
   for (let turn = 0; turn < 3; turn++) await nextTask();
+  await Promise.all([...family.pending].filter((wait) => !pendingBefore.has(wait)));
   syncForms();
   reportTools();
   if (!isLeaving) tell({ type: "at_rest", id });

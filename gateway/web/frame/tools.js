@@ -1,13 +1,14 @@
 // The registered tools, script and form alike, and how one is run.
 
-/** @import { Descriptor, Family, Invocation, Output, Registered } from "./types.js" */
 /* global isAppFrame, nextTask */
-/* exported family, ownTools, addTool, removeTool, announceChange, invoke */
+/* exported family, ownTools, addTool, removeTool, announceChange, expectTools, invoke */
 
+/** As in Chrome, an app that announces tools is waited for this long. */
+const READINESS_TIMEOUT_MS = 10_000;
 const FAMILY = Symbol.for("loggia.tools");
 
 /** @type {Family} */
-const family = parentsFamily() ?? { tools: new Set(), changes: new EventTarget() };
+const family = parentsFamily() ?? { tools: new Set(), pending: new Set(), changes: new EventTarget() };
 Object.defineProperty(window, FAMILY, { value: family });
 
 /** @type {Map<string, Registered>} */
@@ -49,6 +50,17 @@ function removeTool(tool) {
 }
 
 const announceChange = () => void family.changes.dispatchEvent(new Event("change"));
+
+/** @param {unknown} promise settles when the app has registered the tools that are still to come */
+function expectTools(promise) {
+  const timeout = new Promise((resolve) => setTimeout(resolve, READINESS_TIMEOUT_MS));
+  const wait = Promise.race([Promise.allSettled([promise]), timeout]).then(() => {
+    family.pending.delete(wait);
+    family.changes.dispatchEvent(new Event("readiness"));
+  });
+  family.pending.add(wait);
+  family.changes.dispatchEvent(new Event("readiness"));
+}
 
 /**
  * Rejects with what the tool threw, or with the signal's reason.

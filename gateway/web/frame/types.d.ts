@@ -1,23 +1,24 @@
-/** The shapes that the stand-in for WebMCP works with. */
+/** The types that the scripts in this folder share. */
 
 /** A tool as `getTools()` describes it, less its window and origin. */
-export interface Descriptor {
+interface Descriptor {
   name: string;
   title: string;
   description: string;
   inputSchema?: object;
+  outputSchema?: object;
   annotations?: Record<string, boolean>;
 }
 
 /** How far a call has come: a filled form `waits` for the person, and a submitted one `navigates`. */
-export type Stage = "runs" | "waits" | "navigates";
+type Stage = "runs" | "waits" | "navigates";
 
-export interface Invocation {
+interface Invocation {
   signal: AbortSignal;
   reach(stage: Stage): void;
 }
 
-export interface Registered {
+interface Registered {
   /** Its descriptor as JSON, so that later changes to the app's object do not count. */
   json: string;
   name: string;
@@ -26,15 +27,17 @@ export interface Registered {
 }
 
 /** A result as the browser would pass it on: JSON, or text, or neither for `undefined`. */
-export interface Output {
+interface Output {
   json?: string;
   text?: string;
 }
 
 /** The tools of a document and of the same-origin frames inside it. */
-export interface Family {
+interface Family {
   tools: Set<Registered>;
+  /** What `waitForToolsUntil` was given, until it settles. */
+  pending: Set<Promise<unknown>>;
   changes: EventTarget;
 }
 
-export type Control = HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement;
+type Control = HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement;

@@ -1,7 +1,6 @@
 // The tools that one frame says it has, and the calls that are running in it. The other end is
 // ../frame/report.js, but any script in the app can write its messages.
 
-/** @import { Stage } from "../frame/types.js" */
 /** @import { Result } from "./types.js" */
 import { Topic } from "./events.js";
 import { passedThrough, refusal } from "./results.js";
