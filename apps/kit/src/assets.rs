@@ -20,6 +20,8 @@ pub type Asset = (&'static str, &'static str);
 const KIT: &[Asset] = &[
     ("kit.css", include_str!("../web/kit.css")),
     ("kit.js", include_str!("../web/kit.js")),
+    ("kit-guard.js", include_str!("../web/kit-guard.js")),
+    ("kit-refusal.js", include_str!("../web/kit-refusal.js")),
     ("kit-input.js", include_str!("../web/kit-input.js")),
     ("kit-patch.js", include_str!("../web/kit-patch.js")),
 ];

@@ -11,6 +11,51 @@
  * @returns {object}
  */
 export function inputOf(form, button) {
+  return withoutGaps(inputWithGaps(form, button));
+}
+
+/**
+ * The controls behind a field of the input that was sent: one, or all those of a list or an object.
+ *
+ * @param {HTMLFormElement} form
+ * @param {HTMLElement | null} button
+ * @param {string} field A path such as `items.0.amount`, where 0 is the first row that was not empty.
+ */
+export function controlsFor(form, button, field) {
+  /** @type {any} */
+  let value = inputWithGaps(form, button);
+  const keys = field.split(".").map((sent) => {
+    const key = (Array.isArray(value) && Object.keys(value)[Number(sent)]) || sent;
+    value = value?.[key];
+    return key;
+  });
+  const name = keys.join(".");
+  const list = `${name.replace(/\.\d+$/, "")}[]`;
+  const controls = /** @type {Control[]} */ ([...form.querySelectorAll("input, select, textarea")]);
+  return controls.filter(
+    (control) =>
+      control.type !== "hidden" && ([name, list].includes(control.name) || control.name.startsWith(`${name}.`)),
+  );
+}
+
+/**
+ * Whether the page supplies this field, and not the person.
+ *
+ * @param {HTMLFormElement | null} form
+ * @param {HTMLElement | null} button
+ * @param {string} field
+ */
+export function isFixed(form, button, field) {
+  const [key = ""] = field.split(".");
+  const hidden = form?.querySelector(`input[type=hidden][name="${CSS.escape(field)}"]`);
+  return !!hidden || Object.hasOwn({ ...fixedInput(form), ...fixedInput(button) }, key);
+}
+
+/**
+ * @param {HTMLFormElement | null} form
+ * @param {HTMLElement | null} button
+ */
+function inputWithGaps(form, button) {
   const input = { ...fixedInput(form), ...fixedInput(button) };
   const controls = /** @type {Iterable<Control>} */ (form?.elements ?? []);
   for (const control of controls) {
@@ -18,7 +63,7 @@ export function inputOf(form, button) {
     if (control instanceof HTMLButtonElement && control !== button) continue;
     for (const value of valuesOf(control)) set(input, control.name, value);
   }
-  return withoutGaps(input);
+  return input;
 }
 
 /** @param {HTMLElement | null} element */

@@ -2,7 +2,7 @@
 // the scroll position and what the person has typed stay with them.
 
 /** What the person or a script set, and the server knows nothing of. */
-const LIVE_ATTRIBUTES = new Set(["open", "aria-busy", "aria-invalid", "aria-errormessage"]);
+const LIVE_ATTRIBUTES = new Set(["open", "aria-busy", "aria-invalid", "aria-errormessage", "data-revealed"]);
 
 /**
  * An element with `data-keep` belongs to a script: it is neither changed nor removed.

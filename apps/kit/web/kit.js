@@ -1,7 +1,9 @@
 // Runs a page's forms as actions, and keeps the page up to date without a reload.
 
+import { block, guardChange } from "./kit-guard.js";
 import { inputOf } from "./kit-input.js";
 import { patch } from "./kit-patch.js";
+import { clearRefusal, showRefusal } from "./kit-refusal.js";
 
 /**
  * @typedef {{ok: boolean, code?: string, message?: string, data?: any}} Result
@@ -10,6 +12,8 @@ import { patch } from "./kit-patch.js";
 
 /** As `format::time` writes it, in the reader's time zone. */
 const LOCAL_TIME = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
+/** A page that is still here this long after `data-then` led to a download, or was stopped. */
+const NAVIGATION_TIMEOUT_MS = 10_000;
 
 document.addEventListener("submit", (event) => {
   const { target: form, submitter } = event;
@@ -70,15 +74,20 @@ export async function upload(address, body) {
  */
 export async function run(source, button, work) {
   if (source.hasAttribute("aria-busy")) return;
-  clearRefusal();
+  guardChange(clearRefusal);
   // Not `disabled`, which would take the focus away.
   for (const busy of [source, button]) busy?.setAttribute("aria-busy", "true");
   try {
     const result = await work();
-    if (result.ok) await succeed(source, button?.dataset.then ?? source.dataset.then, result);
-    else showRefusal(source, result);
+    if (result.ok) {
+      await succeed(source, button?.dataset.then ?? source.dataset.then, result);
+      block(button ?? source);
+    } else {
+      guardChange(() => showRefusal(source, button, result));
+    }
   } catch (error) {
-    showRefusal(source, { ok: false, message: error instanceof Error ? error.message : `${error}` });
+    const message = error instanceof Error ? error.message : `${error}`;
+    guardChange(() => showRefusal(source, button, { message }));
   } finally {
     for (const busy of [source, button]) busy?.removeAttribute("aria-busy");
   }
@@ -95,46 +104,30 @@ async function succeed(source, then, result) {
     /** @type {(match: string, path: string) => string} */
     const fill = (_, path) =>
       encodeURIComponent(path.split(".").reduce((value, key) => value?.[key], result.data));
-    location.assign(then.replace(/\{([\w.]+)\}/g, fill));
-    return;
+    await navigate(then.replace(/\{([\w.]+)\}/g, fill));
   }
-  if (source instanceof HTMLFormElement) HTMLFormElement.prototype.reset.call(source);
-  source.closest("details[data-close-on-success]")?.removeAttribute("open");
+  guardChange(() => {
+    if (source instanceof HTMLFormElement) HTMLFormElement.prototype.reset.call(source);
+    for (const field of source.querySelectorAll("[data-revealed]")) field.removeAttribute("data-revealed");
+    source.closest("details[data-close-on-success]")?.removeAttribute("open");
+  });
   await refresh();
 }
 
 /**
- * @param {HTMLElement} source
- * @param {Result} result
+ * Resolves only if this page stays or comes back, so a form is busy while the next page loads.
+ *
+ * @param {string} address
  */
-function showRefusal(source, { message = "That did not work.", data }) {
-  const note = document.createElement("p");
-  note.id = "kit-refusal";
-  note.className = "notice danger";
-  note.role = "alert";
-  note.toggleAttribute("data-keep", true);
-  note.textContent = message;
-  if (!source.isConnected) document.querySelector("main")?.prepend(note);
-  else if (source instanceof HTMLFormElement) source.append(note);
-  else (source.closest(".actions") ?? source).after(note);
-
-  const control = source.querySelector(`[name="${CSS.escape(data?.field ?? "")}"]`);
-  if (control instanceof HTMLElement) {
-    const label = /** @type {HTMLInputElement} */ (control).labels?.[0]?.firstChild?.textContent;
-    if (label?.trim()) note.textContent = message.replace(`\`${data.field}\``, () => label.trim());
-    control.setAttribute("aria-invalid", "true");
-    control.setAttribute("aria-errormessage", note.id);
-    control.focus();
-  }
-  note.scrollIntoView({ block: "nearest" });
-}
-
-function clearRefusal() {
-  document.getElementById("kit-refusal")?.remove();
-  for (const control of document.querySelectorAll('[aria-errormessage="kit-refusal"]')) {
-    control.removeAttribute("aria-invalid");
-    control.removeAttribute("aria-errormessage");
-  }
+async function navigate(address) {
+  const [target, fragment] = new URL(address, location.href).href.split("#");
+  const isSamePage = fragment !== undefined && target === location.href.split("#")[0];
+  location.assign(address);
+  if (isSamePage) return;
+  await new Promise((resolve) => {
+    addEventListener("pageshow", ({ persisted }) => persisted && resolve(undefined));
+    setTimeout(resolve, NAVIGATION_TIMEOUT_MS);
+  });
 }
 
 let latest = Promise.resolve();
@@ -162,12 +155,14 @@ async function load() {
   localizeTimes(next);
   document.title = next.title;
   const focused = document.activeElement;
-  patch(document.body, next.body);
-  // An element that had to move has lost the focus.
-  if (focused instanceof HTMLElement && focused !== document.activeElement) {
-    focused.focus({ preventScroll: true });
-  }
-  window.dispatchEvent(new Event("loggia:patched"));
+  guardChange(() => {
+    patch(document.body, next.body);
+    // An element that had to move has lost the focus.
+    if (focused instanceof HTMLElement && focused !== document.activeElement) {
+      focused.focus({ preventScroll: true });
+    }
+    window.dispatchEvent(new Event("loggia:patched"));
+  });
 }
 
 /** @param {Document} page */
