@@ -1,5 +1,6 @@
 //! Forwards a browser's request to an app, and streams the answer back.
 
+mod caching;
 mod hop;
 mod inbound;
 pub mod inject;

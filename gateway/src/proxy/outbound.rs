@@ -4,7 +4,7 @@
 use http::{HeaderMap, HeaderName, HeaderValue, Version, header, response::Parts};
 use url::{Position, Url};
 
-use super::hop;
+use super::{caching, hop};
 use crate::{
     estate::App,
     reply::{NOSNIFF, ORIGIN_AGENT_CLUSTER},
@@ -17,21 +17,18 @@ const RESOURCE_POLICY: HeaderName = HeaderName::from_static("cross-origin-resour
 
 pub fn rewrite(head: &mut Parts, app: &App, via: Via, fetch: Fetch, asked: &str) {
     head.version = Version::HTTP_11;
+    hop::strip(&mut head.headers, reaches_beyond_the_app);
+    caching::make_private(head, fetch.is_navigation());
     let headers = &mut head.headers;
-    hop::strip(headers, reaches_beyond_the_app);
 
     let prefix = if via == Via::Mount { app.mount.as_str() } else { "" };
     edit(headers, header::LOCATION, |to| Some(public_location(to, app, via, prefix)));
     edit(headers, header::SET_COOKIE, |cookie| confined_cookie(cookie, prefix, asked));
     edit(headers, header::CONTENT_SECURITY_POLICY, without_frame_ancestors);
 
-    if fetch.is_navigation() {
-        // A document passes the gateway each time, which may have a bridge to put in it by then.
-        headers.append(header::CACHE_CONTROL, HeaderValue::from_static("no-cache"));
-        if headers.contains_key(header::LOCATION) {
-            // The redirected request is admitted to a frame by its `Referer`.
-            headers.remove(header::REFERRER_POLICY);
-        }
+    if fetch.is_navigation() && headers.contains_key(header::LOCATION) {
+        // The redirected request is admitted to a frame by its `Referer`.
+        headers.remove(header::REFERRER_POLICY);
     }
 
     // On every response, since one that was cached for a fetch can later be shown as a document.
@@ -51,6 +48,7 @@ pub fn rewrite(head: &mut Parts, app: &App, via: Via, fetch: Fetch, asked: &str)
 
 fn reaches_beyond_the_app(name: &str) -> bool {
     name.starts_with("access-control-")
+        || caching::overrides_cache_control(name)
         || matches!(
             name,
             "alt-svc"

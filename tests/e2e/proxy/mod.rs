@@ -1,5 +1,6 @@
 //! The proxy, between a client and an app that are both written byte by byte.
 
+mod caching;
 mod connections;
 mod headers;
 mod paths;
