@@ -8,11 +8,9 @@ use std::{
     time::Duration,
 };
 
-use tokio::{
-    sync::OwnedSemaphorePermit,
-    time::{Sleep, sleep},
-};
+use tokio::time::{Sleep, sleep};
 
+use super::open_files::OpenFile;
 use crate::socket::Watcher;
 
 /// How long a client may leave what it was sent unread.
@@ -22,11 +20,11 @@ pub struct Admitted {
     patience: Duration,
     /// Runs only while a write waits, so that other requests cost no timer.
     stall: Option<Pin<Box<Sleep>>>,
-    _place: OwnedSemaphorePermit,
+    _place: OpenFile,
 }
 
 impl Admitted {
-    pub fn new(place: OwnedSemaphorePermit, patience: Duration) -> Self {
+    pub fn new(place: OpenFile, patience: Duration) -> Self {
         Self { patience, stall: None, _place: place }
     }
 }
@@ -44,20 +42,18 @@ impl Watcher for Admitted {
 
 #[cfg(test)]
 mod tests {
-    use std::{future::poll_fn, sync::Arc, task::Waker};
+    use std::{future::poll_fn, task::Waker};
 
     use tokio::{
         io::AsyncWriteExt,
         net::{TcpListener, TcpStream},
-        sync::Semaphore,
     };
 
     use super::*;
-    use crate::socket::Socket;
+    use crate::{listener::open_files::Share, socket::Socket};
 
     fn admitted() -> Admitted {
-        let place = Arc::new(Semaphore::new(1)).try_acquire_owned().unwrap();
-        Admitted::new(place, Duration::from_millis(10))
+        Admitted::new(Share::default().open(), Duration::from_millis(10))
     }
 
     #[tokio::test]

@@ -4,45 +4,44 @@ use std::{sync::Arc, time::Duration};
 
 use http::StatusCode;
 use loggia_protocol::{Answer, Outcome, Refusal};
-use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit};
 use tokio::{
     io::{self, AsyncWriteExt},
     net::TcpStream,
-    sync::{OwnedSemaphorePermit, Semaphore},
+    sync::Semaphore,
     time::{Instant, timeout},
 };
 
-const MAX_CONNECTIONS: u64 = 200_000;
+use super::open_files::{self, OpenFile, Share};
+
+const MAX_CONNECTIONS: usize = 200_000;
 /// Past this many refusals in progress, a connection is closed without one.
 const REFUSALS_AT_ONCE: usize = 16;
 const REFUSAL_TIMEOUT: Duration = Duration::from_secs(5);
 const WARN_EVERY: Duration = Duration::from_secs(10);
 
 pub struct Capacity {
-    limit: u64,
-    places: Arc<Semaphore>,
+    limit: usize,
+    clients: Share,
     refusals: Arc<Semaphore>,
     next_warning: Instant,
 }
 
 impl Capacity {
-    /// Raises the limit on open files as far as it goes. A quarter of them are kept from clients,
-    /// so that a full gateway still reaches its apps and its store.
+    /// A quarter of the open files are kept from clients, so that a full gateway still reaches its
+    /// apps and its store.
     pub fn from_open_files() -> Self {
-        let (soft, hard) = getrlimit(RLIMIT_NOFILE).expect("every Unix has this limit");
-        let files = setrlimit(RLIMIT_NOFILE, hard, hard).map_or(soft, |()| hard);
-        let limit = (files / 4 * 3).min(MAX_CONNECTIONS);
+        let limit = (*open_files::LIMIT / 4 * 3).min(MAX_CONNECTIONS);
         tracing::info!(limit, "taking connections");
         Self {
             limit,
-            places: Semaphore::new(limit as usize).into(),
+            clients: Share::default(),
             refusals: Semaphore::new(REFUSALS_AT_ONCE).into(),
             next_warning: Instant::now(),
         }
     }
 
-    pub fn place(&self) -> Option<OwnedSemaphorePermit> {
-        self.places.clone().try_acquire_owned().ok()
+    pub fn place(&self) -> Option<OpenFile> {
+        (self.clients.count() < self.limit && open_files::free() > 0).then(|| self.clients.open())
     }
 
     /// A TLS client is only hung up on: a handshake is more work than a full gateway should do.

@@ -3,7 +3,7 @@
 use std::{convert::Infallible, pin::Pin, sync::Arc, time::Duration};
 
 use axum::response::Response;
-use http::Request;
+use http::{HeaderValue, Request, StatusCode, Version, header};
 use hyper::{
     body::Incoming,
     server::conn::{http1, http2},
@@ -22,7 +22,7 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
-use super::{admitted::Admitted, quiet};
+use super::{admitted::Admitted, open_files, quiet};
 use crate::{Gateway, route::Client, socket::Socket};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -99,7 +99,16 @@ impl Connection {
 
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response, Infallible> {
         self.requests.count_one();
-        Ok(self.client.handle(request).await)
+        let is_http1 = request.version() < Version::HTTP_2;
+        let mut response = self.client.handle(request).await;
+        // Kept alive, the clients that one app turns away would hold the files that others need.
+        if is_http1
+            && response.status() == StatusCode::SERVICE_UNAVAILABLE
+            && open_files::are_scarce()
+        {
+            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
+        Ok(response)
     }
 
     fn supervise<C: Future<Output = hyper::Result<()>>>(

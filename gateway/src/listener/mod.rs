@@ -4,6 +4,7 @@ mod admitted;
 mod bodies;
 mod capacity;
 mod connection;
+pub mod open_files;
 mod quiet;
 
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};

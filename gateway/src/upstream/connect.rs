@@ -17,7 +17,10 @@ use tokio_rustls::TlsConnector;
 use url::{Host, Url};
 
 use super::{link::Link, silence::Pulse};
-use crate::socket::Socket;
+use crate::{
+    listener::open_files::{OpenFile, Share},
+    socket::{Socket, Watcher},
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -27,12 +30,13 @@ static SYSTEM_TRUST: LazyLock<Result<Arc<ClientConfig>, rustls::Error>> =
 pub struct Connector {
     host: String,
     port: u16,
+    pub share: Share,
     tls: Option<Result<Arc<ClientConfig>, rustls::Error>>,
 }
 
 impl Connector {
     /// With no `ca`, the system's authorities are trusted.
-    pub fn new(url: &Url, ca: &[CertificateDer<'static>]) -> Self {
+    pub fn new(url: &Url, ca: &[CertificateDer<'static>], share: Share) -> Self {
         let host = match url.host() {
             Some(Host::Ipv6(address)) => address.to_string(),
             _ => url.host_str().unwrap_or_default().into(),
@@ -42,20 +46,37 @@ impl Connector {
             [] => SYSTEM_TRUST.clone(),
             _ => private_trust(ca),
         });
-        Self { host, port, tls }
+        Self { host, port, share, tls }
     }
 
     pub async fn connect(&self) -> io::Result<Link> {
         let connect = async {
+            let file = self.share.open();
             let stream = TcpStream::connect((self.host.as_str(), self.port)).await?;
             let pulse = Pulse::default();
-            let stream = Socket::new(stream, pulse.clone());
+            let stream = Socket::new(stream, Counted { pulse: pulse.clone(), _file: file });
             let Some(trust) = &self.tls else { return Link::over(stream, pulse).await };
             let trust = trust.clone().map_err(io::Error::other)?;
             let name = ServerName::try_from(self.host.clone()).map_err(io::Error::other)?;
             Link::over(TlsConnector::from(trust).connect(name, stream).await?, pulse).await
         };
         tokio::time::timeout(CONNECT_TIMEOUT, connect).await?
+    }
+}
+
+/// Goes with the socket, so that it still counts once it has become a tunnel.
+struct Counted {
+    pulse: Pulse,
+    _file: OpenFile,
+}
+
+impl Watcher for Counted {
+    fn on_read(&mut self) {
+        self.pulse.on_read();
+    }
+
+    fn on_write(&mut self) {
+        self.pulse.on_write();
     }
 }
 

@@ -21,7 +21,7 @@ use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 pub use self::{pool::Upstream, silence::Pulse};
-use crate::config::AppConfig;
+use crate::{config::AppConfig, listener::open_files::Share};
 
 /// The most that an app may answer to a request of the gateway's own.
 const MAX_ANSWER_BYTES: usize = 1024 * 1024;
@@ -65,7 +65,8 @@ impl Copies {
     }
 
     pub fn at(urls: &[Url], ca: &[CertificateDer<'static>]) -> Self {
-        let all = urls.iter().map(|url| Arc::new(Upstream::new(url, ca))).collect();
+        let share = Share::default();
+        let all = urls.iter().map(|url| Arc::new(Upstream::new(url, ca, share.clone()))).collect();
         Self { all, turn: AtomicUsize::default() }
     }
 
@@ -86,7 +87,7 @@ impl Copies {
             (turn..turn + count).find(|at| self.all[at % count].is_welcoming()).unwrap_or(turn);
         let mut at = first;
         loop {
-            let unanswered = match self.all[at % count].send(request).await {
+            let unanswered = match self.all[at % count].send_within_share(request).await {
                 Ok(response) => return Ok(response),
                 Err(unanswered) => unanswered,
             };

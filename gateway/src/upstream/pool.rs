@@ -18,8 +18,11 @@ use tokio::{sync::Notify, task::coop::unconstrained};
 use url::Url;
 
 use super::{Failure, Unanswered, connect::Connector, link::Link, spare::Spare};
+use crate::listener::open_files::{self, Share};
 
 const MAX_IDLE_PER_THREAD: usize = 256;
+
+type Sent = Result<Response<Incoming>, Box<Unanswered>>;
 
 pub struct Upstream {
     /// Host and port, as its own redirects would spell them.
@@ -36,10 +39,10 @@ pub struct Upstream {
 struct Idle(ThreadLocal<Mutex<Vec<Link>>>);
 
 impl Upstream {
-    pub fn new(url: &Url, ca: &[CertificateDer<'static>]) -> Self {
+    pub fn new(url: &Url, ca: &[CertificateDer<'static>], share: Share) -> Self {
         Self {
             authority: url.authority().try_into().expect("an authority is ASCII"),
-            connector: Connector::new(url, ca),
+            connector: Connector::new(url, ca, share),
             idle: Arc::default(),
             is_up: AtomicBool::new(true),
             is_draining: AtomicBool::new(false),
@@ -47,14 +50,29 @@ impl Upstream {
         }
     }
 
+    /// Sends even if the app has its share of open files, as a health check must.
+    pub async fn send(&self, request: Request<Body>) -> Sent {
+        self.send_over(self.idle.take(), request).await
+    }
+
+    /// Past the app's share it fails at once, since a request that waited would hold a file too.
+    pub async fn send_within_share(&self, request: Request<Body>) -> Sent {
+        let mut kept = self.idle.take();
+        if kept.is_none() && !self.connector.share.has_room() {
+            kept = self.idle.steal();
+            if kept.is_none() {
+                let cause = std::io::Error::other("the app has its share of the open files");
+                let failure = Failure::Unreachable(cause);
+                return Err(Box::new(Unanswered { failure, request: Some(request) }));
+            }
+        }
+        self.send_over(kept, request).await
+    }
+
     /// A kept-alive connection may be closing as it is reused. The request then goes again, if it
     /// was never written or if repeating it is safe.
-    pub async fn send(
-        &self,
-        mut request: Request<Body>,
-    ) -> Result<Response<Incoming>, Box<Unanswered>> {
+    async fn send_over(&self, mut kept: Option<Link>, mut request: Request<Body>) -> Sent {
         let has_own_host = request.headers().contains_key(header::HOST);
-        let mut kept = self.idle.take();
         loop {
             let is_reused = kept.is_some();
             let mut link = match kept.take() {
@@ -83,9 +101,15 @@ impl Upstream {
         }
     }
 
-    /// Lets go of the unused connections that the app has closed, or that have grown old.
+    /// Lets go of the unused connections that the app has closed, or that have grown old. When
+    /// files are scarce, the older half go too.
     pub async fn sweep(&self) {
         for stack in &self.idle.0 {
+            if open_files::are_scarce() {
+                let mut stack = stack.lock();
+                let older = stack.len() / 2;
+                stack.drain(..older);
+            }
             // A task's budget would end long before the stack does.
             unconstrained(async { stack.lock().retain_mut(Link::is_alive) }).await;
         }
@@ -138,7 +162,16 @@ impl fmt::Display for Upstream {
 impl Idle {
     /// The most recently used first: it is the least likely to have been closed.
     fn take(&self) -> Option<Link> {
-        let mut stack = self.0.get_or_default().lock();
+        Self::pop(self.0.get_or_default())
+    }
+
+    /// Takes one from any thread.
+    fn steal(&self) -> Option<Link> {
+        self.0.iter().find_map(Self::pop)
+    }
+
+    fn pop(stack: &Mutex<Vec<Link>>) -> Option<Link> {
+        let mut stack = stack.lock();
         std::iter::from_fn(|| stack.pop()).find(|link| !link.is_expired())
     }
 
