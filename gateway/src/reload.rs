@@ -45,7 +45,7 @@ pub async fn follow(gateway: Arc<Gateway>, mut requests: impl Stream<Item = ()> 
 async fn reload(gateway: &Gateway) {
     let estate = gateway.estate();
     let in_force = estate.clone();
-    let Ok(read) = spawn_blocking(move || in_force.config.reload()).await else { return };
+    let Ok(read) = spawn_blocking(move || in_force.config.reload(&[])).await else { return };
     let mistakes =
         match read.and_then(|read| needs_no_restart(&estate.config, &read.0).map(|()| read)) {
             Ok((config, held_back)) => {
@@ -58,9 +58,16 @@ async fn reload(gateway: &Gateway) {
             }
             Err(Mistakes(mistakes)) => mistakes,
         };
-    if **gateway.unapplied.load() != mistakes {
-        mistakes.iter().for_each(|mistake| tracing::error!("not applied: {mistake}"));
-        gateway.unapplied.store(mistakes.into());
+    gateway.report_unapplied(mistakes);
+}
+
+impl Gateway {
+    /// Puts what keeps the saved files out of force in the log, the status and the metrics.
+    pub fn report_unapplied(&self, mistakes: Vec<Mistake>) {
+        if **self.unapplied.load() != mistakes {
+            mistakes.iter().for_each(|mistake| tracing::error!("not applied: {mistake}"));
+            self.unapplied.store(mistakes.into());
+        }
     }
 }
 

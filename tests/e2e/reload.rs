@@ -100,6 +100,24 @@ async fn a_bad_central_file_or_a_new_address_leaves_the_config_in_force() {
 }
 
 #[tokio::test]
+async fn a_teams_mistake_costs_only_its_app_after_a_crash() {
+    let rule = "[[rules]]\nname = 'r'\ntools = ['wiki_*']\neffect = 'deny'";
+    let (app, mut estate) = (hello(), Estate::gateway(&format!("{INCLUDE}{rule}")).await);
+    deploy(&estate, "chat", &app.config("chat", "none"));
+    deploy(&estate, "wiki", &(app.config("wiki", "none") + "titel = 'Wiki'"));
+    estate.restart("gateway").await;
+    let chen = estate.client("chen").await;
+    assert_eq!(titles(&chen).await, ["Chat"]);
+    assert_eq!(unapplied(&estate).await[0]["key"], "apps.wiki.titel");
+    let passes = async |command| Process::run(estate.loggia(command)).await.status.success();
+    assert!(!passes(&["check"]).await && !passes(&["doctor"]).await);
+    assert!(passes(&["doctor", "chat"]).await);
+
+    deploy(&estate, "wiki", &app.config("wiki", "none"));
+    eventually_eq("the apps", ["Chat", "Wiki"], async || titles(&chen).await).await;
+}
+
+#[tokio::test]
 async fn sighup_reads_a_change_that_left_no_trace_on_the_file() {
     let app = hello();
     let mut estate = Estate::gateway(&(app.config("wiki", "none") + "title = 'One'")).await;

@@ -8,6 +8,7 @@ mod explain;
 mod guest;
 mod init;
 mod keys;
+mod log;
 mod passkeys;
 mod progress;
 mod schema;

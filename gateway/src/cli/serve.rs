@@ -1,14 +1,13 @@
-use std::{
-    io::{self, IsTerminal},
-    process::ExitCode,
-};
+use std::{io, process::ExitCode};
 
 use futures_util::stream;
-use loggia::Gateway;
+use loggia::{Gateway, config::Config};
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
-use super::ConfigFile;
+use super::{
+    ConfigFile,
+    log::{LevelFilter, Log},
+};
 
 /// Run the gateway
 ///
@@ -32,8 +31,8 @@ impl Serve {
     }
 
     async fn serve(self) -> anyhow::Result<ExitCode> {
-        let config = self.config.load()?;
-        start_logging(config.log.json, LevelFilter::INFO);
+        let (config, left_out) = Config::load_for_serving(&self.config.path)?;
+        let log = Log::start(config.log.json, LevelFilter::INFO);
         for loose_end in &config.loose_ends {
             tracing::warn!("{loose_end}");
         }
@@ -43,6 +42,7 @@ impl Serve {
         let admin = config.admin.map(loggia::bind).transpose()?;
         let public_url = config.public_url.to_string();
         let gateway = Gateway::open(config, None).await?;
+        gateway.report_unapplied(left_out);
         let reloads = stream::poll_fn(move |context| hangups.poll_recv(context));
         tokio::spawn(loggia::follow_config(gateway.clone(), reloads));
         if let Some(admin) = admin {
@@ -50,22 +50,10 @@ impl Serve {
             tokio::spawn(loggia::serve_admin(gateway.clone(), admin));
         }
         tracing::info!(public_url, "serving");
+        log.flush();
         println!("listening on {}", listener.local_addr()?);
         loggia::serve(gateway, listener, stop).await;
         Ok(ExitCode::SUCCESS)
-    }
-}
-
-pub fn start_logging(json: bool, level: LevelFilter) {
-    let filter = EnvFilter::builder().with_default_directive(level.into());
-    let logger = tracing_subscriber::fmt()
-        .with_env_filter(filter.from_env_lossy())
-        .with_writer(io::stderr)
-        // Reporting a log that cannot be written, as on a full disk, would panic.
-        .log_internal_errors(false);
-    match json {
-        true => logger.json().flatten_event(true).init(),
-        false => logger.with_ansi(io::stderr().is_terminal()).init(),
     }
 }
 

@@ -8,11 +8,11 @@ use loggia::{
 };
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
-use tracing_subscriber::filter::LevelFilter;
 
 use super::{
     guest::{self, Address, DEFAULT_PORT},
-    serve::{start_logging, stop_signal},
+    log::{LevelFilter, Log},
+    serve::stop_signal,
 };
 
 /// Put running apps on one page, on loopback, with no config
@@ -37,7 +37,7 @@ pub struct Try {
 impl Try {
     #[tokio::main]
     pub async fn run(self) -> anyhow::Result<ExitCode> {
-        start_logging(false, LevelFilter::WARN);
+        let _log = Log::start(false, LevelFilter::WARN);
         let mut guests = Vec::new();
         for address in self.apps {
             guests.push(address.meet().await?);

@@ -8,7 +8,11 @@ use std::{
 use glob::{MatchOptions, Pattern};
 use loggia_protocol::Digest;
 
-use super::{AppConfig, Mistake, Place, Table, Value, app, mistake::choose_from, source::Source};
+use super::{
+    AppConfig, Mistake, Place, Table, Value, app,
+    mistake::choose_from,
+    source::{Source, still_open},
+};
 
 const SHARED_ORIGIN: &str = "Serves the app's frame from /apps/ID/ instead of its own host. Its \
                              script is then trusted as much as the gateway.";
@@ -34,6 +38,14 @@ impl Sources {
     }
 }
 
+/// What a running gateway knows when it reads its files again.
+#[derive(Clone, Copy, Default)]
+pub struct Running<'a> {
+    pub apps: &'a [AppConfig],
+    /// Files that some program has yet to finish writing.
+    pub open_files: &'a [PathBuf],
+}
+
 /// The apps read so far, against which later mentions of an app are checked.
 #[derive(Default)]
 pub struct Roster {
@@ -44,11 +56,13 @@ pub struct Roster {
     pub loose_ends: Vec<Mistake>,
     /// In included files.
     pub mistakes: Vec<Mistake>,
+    /// The roles that included files name.
+    pub roles: Vec<(String, Place)>,
 }
 
 impl Roster {
-    /// An included file with a mistake leaves its app as it is `in_force`.
-    pub fn read(central: &Path, root: &Table, in_force: &[AppConfig]) -> Self {
+    /// An included file with a mistake leaves its app as it is `running`, or else out.
+    pub fn read(central: &Path, root: &Table, running: Running) -> Self {
         let mut roster = Self::default();
         roster.sources.files.push(central.into());
         let included = root
@@ -82,10 +96,10 @@ impl Roster {
         for path in included {
             let id = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             let known_mistakes = roster.mistakes.len();
-            roster.include(&id, path);
+            roster.include(&id, path, running);
             if roster.mistakes.len() > known_mistakes && !central_ids.contains(&id) {
                 roster.apps.retain(|app| app.id != id);
-                let kept = in_force.iter().find(|app| app.id == id).cloned();
+                let kept = running.apps.iter().find(|app| app.id == id).cloned();
                 roster.apps.extend(kept.map(|app| AppConfig { shared_origin: false, ..app }));
             }
         }
@@ -141,7 +155,7 @@ impl Roster {
         }
     }
 
-    fn include(&mut self, id: &str, path: PathBuf) {
+    fn include(&mut self, id: &str, path: PathBuf, running: Running) {
         if self.ids.iter().any(|known| known == id) {
             let place =
                 Place { file: path.display().to_string(), line: Some(1), key: String::new() };
@@ -150,10 +164,12 @@ impl Roster {
                 "define it once; for an included app the central file sets only `shared_origin`",
             ));
         } else {
-            match Source::read(&path) {
+            let is_open = running.open_files.contains(&path);
+            match if is_open { Err(still_open(&path)) } else { Source::read(&path) } {
                 Ok(source) => {
                     self.apps.extend(source.with_root(|root| own_app(id, root)));
                     source.add_to(&mut self.sources);
+                    self.roles.extend(source.roles.take());
                     self.mistakes.extend(source.into_mistakes());
                 }
                 Err(mistake) => self.mistakes.push(mistake),

@@ -1,12 +1,18 @@
 //! From the central file to a [`Config`], or to every mistake in it.
 
-use std::{net::IpAddr, path::Path};
+use std::{
+    net::IpAddr,
+    path::{Path, PathBuf},
+};
 
 use ipnet::IpNet;
 
 use super::{
-    AppConfig, Config, Mistake, Mistakes, PublicUrl, Table, Value, approval, audit, exposure,
-    flows, include::Roster, operations, signin, source::Source, surface, tls,
+    Config, Mistake, Mistakes, PublicUrl, Table, Value, approval, audit, exposure, flows,
+    include::{Roster, Running},
+    operations, signin,
+    source::{Source, still_open},
+    surface, tls,
 };
 use crate::policy::{Case, Policy};
 
@@ -31,25 +37,30 @@ impl Config {
         Self::whole(Source::parse(name.as_ref(), text))
     }
 
-    /// Reads the same files again. One team's mistake must not hold up another's deploy, so an
-    /// included file that has one leaves its app as it is, and the mistake is returned beside the
-    /// new config.
-    pub fn reload(&self) -> Result<(Self, Vec<Mistake>), Mistakes> {
-        let source = Source::read(&self.sources.files[0])?;
-        Self::from_source(source, &self.apps)
+    /// One team's mistake must not keep the gateway from starting, so an included file that has one
+    /// leaves its app out, and the mistake is returned beside the config.
+    pub fn load_for_serving(path: &Path) -> Result<(Self, Vec<Mistake>), Mistakes> {
+        Self::from_source(Source::read(path)?, Running::default())
+    }
+
+    /// Reads the same files again, but for the `open_files` that are still being written. An
+    /// included file that is among them, or has a mistake, leaves its app as it is.
+    pub fn reload(&self, open_files: &[PathBuf]) -> Result<(Self, Vec<Mistake>), Mistakes> {
+        let central = &self.sources.files[0];
+        let needed =
+            open_files.iter().filter(|it| *it == central || self.sources.named.contains_key(*it));
+        Mistakes::refuse(needed.map(|path| still_open(path)).collect())?;
+        Self::from_source(Source::read(central)?, Running { apps: &self.apps, open_files })
     }
 
     fn whole(source: Source) -> Result<Self, Mistakes> {
-        let (config, elsewhere) = Self::from_source(source, &[])?;
+        let (config, elsewhere) = Self::from_source(source, Running::default())?;
         Mistakes::refuse(elsewhere).map(|()| config)
     }
 
-    fn from_source(
-        source: Source,
-        in_force: &[AppConfig],
-    ) -> Result<(Self, Vec<Mistake>), Mistakes> {
+    fn from_source(source: Source, running: Running) -> Result<(Self, Vec<Mistake>), Mistakes> {
         let mut elsewhere = Vec::new();
-        let mut config = source.with_root(|root| read(&source, root, in_force, &mut elsewhere));
+        let mut config = source.with_root(|root| read(&source, root, running, &mut elsewhere));
         if let Some(config) = &mut config {
             source.add_to(&mut config.sources);
         }
@@ -64,7 +75,7 @@ impl Config {
 pub(super) fn read(
     source: &Source,
     root: &Table,
-    in_force: &[AppConfig],
+    running: Running,
     elsewhere: &mut Vec<Mistake>,
 ) -> Option<Config> {
     let public_url = root
@@ -80,7 +91,7 @@ pub(super) fn read(
     let session = root.key("session", "How long a session lasts.").or("{}", signin::session);
     let signin = signin::read(root);
     let approval = root.key("approval", "How a person approves a call.").or("{}", approval::read);
-    let mut roster = Roster::read(source.path(), root, in_force);
+    let mut roster = Roster::read(source.path(), root, running);
     let tls = root
         .key("tls", "With this table the gateway ends TLS itself.")
         .optional(|value| tls::read(value, public_url.as_ref(), &mut roster));
@@ -104,6 +115,10 @@ pub(super) fn read(
         root.key("operators", "Who sees the status view.").optional(operations::operators);
 
     elsewhere.extend(roster.mistakes);
+    if let Some(signin) = &signin {
+        let mentions = [source.roles.take(), roster.roles].concat();
+        roster.loose_ends.extend(signin::ungranted_roles(signin, mentions));
+    }
     let place = |key: &str| root.peek(key).map_or_else(|| root.place(), |value| value.place());
     for mistake in
         exposure::mistakes(public_url.as_ref(), listen, signin.as_ref(), &roster.apps, place)

@@ -38,7 +38,7 @@ pub use self::{
     audit::AuditConfig,
     flows::Flow,
     include::Sources,
-    mistake::{Mistake, Mistakes, Place, choose_from},
+    mistake::{Mistake, Mistakes, Place, choose_from, nearest},
     oidc::OidcSignIn,
     operations::Log,
     public_url::PublicUrl,
@@ -73,8 +73,8 @@ pub struct Config {
     pub audit: AuditConfig,
     pub surface: SurfaceConfig,
     pub sources: Sources,
-    /// Mentions of apps whose included file is absent. They fail `loggia check` but not the
-    /// gateway, so that a team can remove its file without waiting for the central one.
+    /// Mentions of apps whose included file is absent, and of roles that nothing grants. They fail
+    /// `loggia check` but not the gateway, so that one team's change need not wait for another's.
     pub loose_ends: Vec<Mistake>,
 }
 

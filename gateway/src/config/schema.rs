@@ -29,7 +29,7 @@ pub(super) struct Survey {
 /// Of the central file.
 pub fn central() -> Json {
     let mut schema =
-        Survey::of(|source, root| drop(load::read(source, root, &[], &mut Vec::new())));
+        Survey::of(|source, root| drop(load::read(source, root, <_>::default(), &mut Vec::new())));
     // For an included app, the central file has `shared_origin` alone.
     let app = &mut schema["properties"]["apps"]["additionalProperties"];
     let whole = json!({ "required": app["required"].take() });

@@ -1,6 +1,10 @@
 //! `[signin]` and `[session]`.
 
-use super::{DemoSignIn, Persona, SessionLimits, SignIn, Table, Value, oidc};
+use std::collections::BTreeSet;
+
+use super::{
+    DemoSignIn, Mistake, Persona, Place, SessionLimits, SignIn, Table, Value, choose_from, oidc,
+};
 
 pub fn session(value: &Value) -> Option<SessionLimits> {
     let table = value.table()?;
@@ -28,6 +32,20 @@ pub fn read(root: &Table) -> Option<SignIn> {
     let demo = table.key("demo", "Sign-in with one click and no password.").optional(demo);
     let oidc = table.key("oidc", "Sign-in at an OpenID Connect provider.").optional(oidc::read);
     Some(SignIn { demo, oidc })
+}
+
+/// Each mention of a role that nobody can have. A rule for it would never apply.
+pub fn ungranted_roles(signin: &SignIn, mentions: Vec<(String, Place)>) -> Vec<Mistake> {
+    let of_personas = signin.demo.iter().flat_map(|demo| &demo.personas).flat_map(|it| &it.roles);
+    let of_provider = signin.oidc.iter().flat_map(|oidc| &oidc.roles).map(|(role, _)| role);
+    let granted: BTreeSet<_> = of_personas.chain(of_provider).map(String::as_str).collect();
+    let granted = Vec::from_iter(granted);
+    let ungranted = mentions.into_iter().filter(|(role, _)| !granted.contains(&role.as_str()));
+    let mistake = |(role, place): (String, Place)| {
+        let problem = format!("nothing under `[signin]` grants the role {role:?}");
+        place.mistake(problem, choose_from(&role, &granted))
+    };
+    ungranted.map(mistake).collect()
 }
 
 fn demo(value: &Value) -> Option<DemoSignIn> {

@@ -24,6 +24,8 @@ pub struct Source {
     mistakes: RefCell<Vec<Mistake>>,
     /// The files that its values name.
     named: RefCell<Vec<(PathBuf, Option<Digest>)>>,
+    /// The roles that its values name.
+    pub(super) roles: RefCell<Vec<(String, Place)>>,
     /// Present when the readers run only to draw the schema.
     pub(super) survey: Option<Survey>,
 }
@@ -50,6 +52,7 @@ impl Source {
             broken_lines: HashSet::new(),
             mistakes: RefCell::default(),
             named: RefCell::default(),
+            roles: RefCell::default(),
             survey: None,
         };
         for error in errors {
@@ -120,6 +123,12 @@ impl Source {
         mistakes.sort_by_key(|mistake| mistake.place.line);
         mistakes
     }
+}
+
+/// What has been written so far may be valid, and lack a rule.
+pub fn still_open(path: &Path) -> Mistake {
+    let place = Place { file: path.display().to_string(), ..Place::default() };
+    place.mistake("a program is still writing the file", "let it finish and close the file")
 }
 
 pub fn read_text(path: &Path) -> io::Result<String> {

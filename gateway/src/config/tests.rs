@@ -10,7 +10,7 @@ signin.demo.personas.chen = { name = "Chen", roles = ["employee"] }
 apps.wiki.upstream = "http://127.0.0.1:9101"
 apps.wiki.roles = ["employee"]
 "#;
-const SHOP: &str = "[apps.shop]\nupstream = 'http://shop:80'\nroles = ['buyer']\n";
+const SHOP: &str = "[apps.shop]\nupstream = 'http://shop:80'\nroles = ['employee']\n";
 
 fn parse(extra: &str) -> Result<Config, Mistakes> {
     Config::parse("etc/loggia.toml", &format!("{BASE}{extra}"))

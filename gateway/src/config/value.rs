@@ -265,7 +265,13 @@ impl<'a> Value<'a> {
             let fix = r#"quote each role on its own, like ["employee", "auditor"]"#;
             return self.refuse(format_args!("{role:?} has a comma or an outer space"), fix);
         }
+        self.note_role(&role);
         Some(role)
+    }
+
+    /// Remembers that this value names a role, which some way of signing in should grant.
+    pub fn note_role(&self, role: &str) {
+        self.source.roles.borrow_mut().push((role.into(), self.place()));
     }
 }
 

@@ -5,6 +5,7 @@ mod connections;
 mod headers;
 mod paths;
 mod properties;
+mod starvation;
 mod streams;
 
 use loggia_tests::{Client, Estate, Head, Process, Wire, WireServer};
