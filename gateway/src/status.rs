@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::{
     Gateway, Refused, SignedIn,
     config::Flow,
+    doctor,
     estate::{App, Estate},
     relay::{self, Progress},
     reply,
@@ -34,6 +35,9 @@ pub async fn endpoint(
     let mut config = estate.config.sources.summary();
     config["in_force_since"] = json!(estate.since);
     config["unapplied"] = json!(**gateway.unapplied.load());
+    config["loose_ends"] = json!(estate.config.loose_ends);
+    let tools = doctor::tool_names(&estate).await;
+    config["unmatched"] = json!(estate.config.policy.unmatched(&estate.config.apps, &tools));
     let version = env!("CARGO_PKG_VERSION");
     let report = json!({ "version": version, "apps": apps, "flows": flows, "config": config });
     Ok(reply::json(StatusCode::OK, &report))

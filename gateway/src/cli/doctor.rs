@@ -60,24 +60,32 @@ impl Doctor {
                 app.roles.clone_from(&self.roles);
             }
             for url in &app.upstreams {
-                let report = doctor::examine(app, url, &signer).await;
-                if !self.json {
-                    print(&report, app.tools);
-                }
-                reports.push(report);
+                reports.push(doctor::examine(app, url, &signer).await);
             }
+        }
+        // Other roles than the app's own may be shown only some of its tools.
+        if let Some(config) = self.config()?.filter(|_| self.roles.is_empty()) {
+            doctor::check_rules(&config, &mut reports);
         }
         let ok = reports.iter().all(Report::passed);
         if self.json {
             print_json(&json!({ "ok": ok, "apps": reports }))?;
+        } else {
+            for app in &apps {
+                reports.iter().filter(|it| it.app == app.id).for_each(|it| print(it, app.tools));
+            }
         }
         Ok(ExitCode::from(u8::from(!ok)))
     }
 
-    /// Only the default file may be absent.
+    /// Only the default file may be absent. A named app is examined despite another team's mistake.
     fn config(&self) -> Result<Option<Config>, Mistakes> {
         let path = &self.config.path;
-        (path.exists() || path != Path::new(DEFAULT_CONFIG)).then(|| self.config.load()).transpose()
+        let load = || match (Config::load_for_serving(path)?, &self.app) {
+            ((config, _), Some(id)) if config.app(id).is_some() => Ok(config),
+            ((config, mistakes), _) => Mistakes::refuse(mistakes).map(|()| config),
+        };
+        (path.exists() || path != Path::new(DEFAULT_CONFIG)).then(load).transpose()
     }
 
     /// The store's keys sign only for an app that the config or the user names. Otherwise whatever
@@ -126,6 +134,10 @@ fn print(report: &Report, tools: ToolSource) {
             Level::Unchecked => "unchecked",
             Level::Warning => "warning",
         };
-        println!("  {level}: {}\n    fix: {}", printable(&finding.problem), finding.fix);
+        println!(
+            "  {level}: {}\n    fix: {}",
+            printable(&finding.problem),
+            printable(&finding.fix)
+        );
     }
 }

@@ -4,22 +4,27 @@
 //! consequential one is only asked for its review.
 
 mod assertions;
+mod names;
 mod signer;
 mod tools;
 mod visit;
 
-use std::fmt::Display;
+use std::{collections::BTreeSet, fmt::Display};
 
 use loggia_protocol::Scope;
 use serde::Serialize;
 use url::Url;
 
+pub(crate) use self::names::tool_names;
 use self::visit::{CHANGES, Visit, request};
 pub use self::{
     signer::Signer,
     visit::{Expectations, Listed, expectations, listed},
 };
-use crate::config::{AppConfig, ToolSource};
+use crate::{
+    config::{AppConfig, Config, ToolSource},
+    policy::{ToolNames, Unmatched},
+};
 
 /// What was found in one copy of an app.
 #[derive(Serialize)]
@@ -29,6 +34,9 @@ pub struct Report {
     /// How many tools it showed to any role.
     pub tools: usize,
     pub findings: Vec<Finding>,
+    /// Of every tool that it offered or withheld, if it gave all of its lists.
+    #[serde(skip)]
+    names: Option<BTreeSet<String>>,
 }
 
 #[derive(PartialEq, Serialize)]
@@ -52,8 +60,13 @@ pub enum Level {
 /// Examines the copy of `app` at `url`.
 pub async fn examine(app: &AppConfig, url: &Url, signer: &Signer) -> Report {
     let visit = Visit::new(app, url, signer);
-    let mut report =
-        Report { app: app.id.clone(), url: url.clone(), tools: 0, findings: Vec::new() };
+    let mut report = Report {
+        app: app.id.clone(),
+        url: url.clone(),
+        tools: 0,
+        findings: Vec::new(),
+        names: None,
+    };
     if let Err(failure) = visit.ask("/", None, None).await {
         report.fault("unreachable", failure, "start the app, or correct its address");
         return report;
@@ -80,6 +93,31 @@ pub async fn examine(app: &AppConfig, url: &Url, signer: &Signer) -> Report {
     }
     assertions::check(&visit, &offered, &mut report).await;
     report
+}
+
+/// Adds to the reports each pattern in a rule that matches none of the tools that were listed.
+pub fn check_rules(config: &Config, reports: &mut [Report]) {
+    let mut known = ToolNames::new();
+    for app in &config.apps {
+        let copies = reports.iter().filter(|report| report.app == app.id);
+        for names in copies.filter_map(|report| report.names.clone()) {
+            known.entry(&app.id).or_default().extend(names);
+        }
+    }
+    for unmatched in config.policy.unmatched(&config.apps, &known) {
+        let Unmatched { rule, pattern, nearest, apps, is_certain } = unmatched;
+        let Some(report) = reports.iter_mut().find(|it| apps.contains(&it.app.as_str())) else {
+            continue;
+        };
+        let apps = apps.join(" or ");
+        let problem =
+            format!("the rule `{rule}` names {pattern:?}, which matches no tool of {apps}");
+        let guess = nearest.map(|name| format!("did you mean {name:?}? Otherwise, "));
+        let fix = guess.unwrap_or_default()
+            + "remove the pattern, or have the app name the tool in `withheld` while it is not offered";
+        let level = if is_certain { Level::Fault } else { Level::Warning };
+        report.add(level, "unmatched_pattern", problem, fix);
+    }
 }
 
 async fn check_stream(visit: &Visit<'_>, report: &mut Report) {

@@ -1,6 +1,11 @@
 //! Is the app's list quick, and is each of its tools one that an agent and a person can use?
 
-use std::{collections::HashSet, slice, sync::Arc, time::Instant};
+use std::{
+    collections::{BTreeSet, HashSet},
+    slice,
+    sync::Arc,
+    time::Instant,
+};
 
 use http::StatusCode;
 use loggia_protocol::{Answer, Outcome, Review, Scope};
@@ -22,9 +27,9 @@ const NOWHERE: &str = "/_loggia/nowhere";
 /// the first, or `None` if the app gives no list.
 pub async fn check(visit: &Visit<'_>, report: &mut Report) -> Option<Vec<Arc<VettedTool>>> {
     let (all, catalog) = (&visit.app.roles, Catalog::default());
-    let alone = all.iter().map(slice::from_ref).filter(|_| all.len() > 1);
     let (mut seen, mut offered) = (HashSet::new(), Vec::new());
-    for roles in [&all[..]].into_iter().chain(alone) {
+    let mut names = BTreeSet::new();
+    for roles in role_sets(all) {
         let body = fetch(visit, roles, report).await?;
         let offer = catalog.offer(&visit.app.id, &body).ok()?;
         for (name, why) in catalog.dropped() {
@@ -32,6 +37,7 @@ pub async fn check(visit: &Visit<'_>, report: &mut Report) -> Option<Vec<Arc<Vet
             report.fault("dropped_tool", format!("{name}: {why}"), fix);
         }
         for (name, standing) in &offer.tools {
+            names.insert(name.clone());
             let (Standing::Offered(tool) | Standing::NotNow(tool, _)) = standing else { continue };
             if roles == all && matches!(standing, Standing::Offered(_)) {
                 offered.push(tool.clone());
@@ -43,8 +49,14 @@ pub async fn check(visit: &Visit<'_>, report: &mut Report) -> Option<Vec<Arc<Vet
         }
         report.tools = seen.len();
     }
+    report.names = Some(names);
     check_speed(visit, report).await;
     Some(offered)
+}
+
+pub fn role_sets(all: &[String]) -> Vec<&[String]> {
+    let alone = all.iter().map(slice::from_ref).filter(|_| all.len() > 1);
+    [all].into_iter().chain(alone).collect()
 }
 
 async fn fetch(visit: &Visit<'_>, roles: &[String], report: &mut Report) -> Option<bytes::Bytes> {

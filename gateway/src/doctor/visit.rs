@@ -12,7 +12,7 @@ use url::Url;
 
 use super::Signer;
 use crate::{
-    config::AppConfig,
+    config::{AppConfig, PublicUrl},
     estate::App,
     upstream::{Copies, Failure},
 };
@@ -71,19 +71,7 @@ impl<'a> Visit<'a> {
 
     /// Claims that the app should accept, for a person who has no data in it.
     pub fn claims(&self, scope: Scope, roles: &[String]) -> Claims {
-        let exp = jiff::Timestamp::now().as_second() + SECONDS_LEFT;
-        Claims {
-            iss: self.signer.issuer.to_string(),
-            aud: self.app.id.clone(),
-            sub: "loggia:doctor".into(),
-            sid: "loggia:doctor".into(),
-            name: "Loggia doctor".into(),
-            email: String::new(),
-            roles: roles.into(),
-            iat: exp - Claims::LIFETIME_SECONDS,
-            exp,
-            scope,
-        }
+        claims(&self.signer.issuer, &self.app.id, scope, roles)
     }
 
     /// What to do about an app that refuses those claims.
@@ -144,4 +132,20 @@ pub fn request(path: &str, assertion: Option<String>, json: Option<&str>) -> Req
 
 pub fn refusal_in(body: &[u8]) -> Option<Refusal> {
     serde_json::from_slice::<Answer<IgnoredAny>>(body).ok()?.result.refusal().cloned()
+}
+
+pub fn claims(issuer: &PublicUrl, app: &str, scope: Scope, roles: &[String]) -> Claims {
+    let exp = jiff::Timestamp::now().as_second() + SECONDS_LEFT;
+    Claims {
+        iss: issuer.to_string(),
+        aud: app.into(),
+        sub: "loggia:doctor".into(),
+        sid: "loggia:doctor".into(),
+        name: "Loggia doctor".into(),
+        email: String::new(),
+        roles: roles.into(),
+        iat: exp - Claims::LIFETIME_SECONDS,
+        exp,
+        scope,
+    }
 }

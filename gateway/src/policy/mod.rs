@@ -12,6 +12,7 @@ mod read;
 mod rule;
 #[cfg(test)]
 mod tests;
+mod unmatched;
 mod verdict;
 
 use std::sync::Arc;
@@ -26,6 +27,7 @@ pub use self::{
     history::History,
     limits::{Allowance, Limits},
     rule::{Effect, Rate, Rule},
+    unmatched::{ToolNames, Unmatched},
     verdict::{Candidates, Verdict},
 };
 use crate::{session::Person, surface::VettedTool};

@@ -118,7 +118,7 @@ fn glob(value: &Value, roster: &mut Roster) -> Option<Pattern> {
 }
 
 /// Whether `glob` matches some name that starts with `{id}_` and goes on.
-fn can_match(glob: &str, id: &str) -> bool {
+pub(super) fn can_match(glob: &str, id: &str) -> bool {
     let mut glob = glob.bytes();
     for wanted in id.bytes().chain(*b"_") {
         match glob.next() {

@@ -5,7 +5,7 @@ use crate::config::{Config, Mistakes};
 
 /// Four lines, so what a test appends starts at line 5.
 const BASE: &str = r#"public_url = "http://loggia.localhost:8080"
-signin.demo.personas.chen = { name = "Chen", roles = ["employee"] }
+signin.demo.personas.chen = { name = "Chen", roles = ["employee", "manager"] }
 apps.shop = { upstream = "http://a", roles = ["employee", "manager"], tools = "server" }
 apps.mail = { upstream = "http://b", roles = ["employee"], tools = "page" }
 "#;
@@ -98,10 +98,74 @@ fn a_condition_without_an_answer_refuses_and_quotes_no_argument() {
 }
 
 #[test]
+fn the_work_of_a_condition_is_bounded_and_one_pass_over_large_arguments_fits() {
+    let ids = Vec::from_iter(0..40_000);
+    let by_id = Value::from_iter(ids.iter().map(|id| (id.to_string(), true)));
+    let question = buy(json!({ "ids": ids, "by_id": by_id, "nested": [ids], "short": "a",
+                               "text": "a".repeat(300_000) }));
+    for condition in [
+        "!args.ids.all(i, i in args.ids)",
+        "args.ids.all(i, i in args.ids) || true",
+        "args.ids.all(i, args.ids == args.ids)",
+        "args.ids.all(i, size(args.ids + [i]) > 0)",
+        "args.ids.all(i, args.nested.all(row, true))",
+        "args.ids.all(i, args.?nested[0][0].hasValue())",
+        "args.ids.all(i, !args.text.contains('b'))",
+        "args.ids.all(i, size(args.text) > 0)",
+        "args.ids.all(i, 'a'.matches(args.short))",
+        "size(args.ids.map(i, args.text)) > 0",
+        "size(args.text.replace('a', args.text)) > 0",
+        "size(args.text.split('').join(args.text)) > 0",
+        "args.text.indexOf(args.text + 'b') > 0",
+    ] {
+        let found = confirm_when(condition, &question);
+        assert!(found.reason.contains("too much work"), "{condition}: {found}");
+    }
+    for condition in [
+        "args.ids.all(i, i >= 0 && i < size(args.ids)) && 39999 in args.ids",
+        "args.ids.all(i, string(i) in args.by_id && args.ids[i] == i)",
+        "size(args.ids.filter(i, i in [1, 2, 3]).map(i, i * 2)) == 3",
+        "args.text.replace('a', args.short).upperAscii().matches('^A+$')",
+    ] {
+        let found = confirm_when(condition, &question);
+        assert_eq!(found.decision, Decision::Confirm, "{condition}: {found}");
+    }
+}
+
+#[test]
+fn a_patterns_classes_are_ascii_whether_it_is_written_or_computed() {
+    for (pattern, text, matches) in [
+        (r"^\d+$", "123", true),
+        (r"^\d+$", "١٢٣", false),
+        (r"^[\d.]+$", "١.٢", false),
+        (r"^\D[^\d]$", "١٢", true),
+        (r"^\w+$", "Köln", false),
+        (r"^\W\S$", "ö\u{a0}", true),
+        (r"\s", "\u{2003}", false),
+        (r"\bln\b", "Köln", true),
+        (r"\Bln", "Köln", false),
+        (r"^\\d.\pL$", r"\döö", true),
+    ] {
+        let question = buy(json!({ "text": text, "pattern": pattern }));
+        for pattern in [&format!("r'{pattern}'"), "args.pattern"] {
+            let found = confirm_when(&format!("args.text.matches({pattern})"), &question);
+            let expected = if matches { Decision::Confirm } else { Decision::Allow };
+            assert_eq!(found.decision, expected, "{pattern} on {text}: {found}");
+        }
+    }
+}
+
+#[test]
 fn the_deepest_conditions_that_load_fit_a_threads_stack() {
-    for (open, close) in
-        [("", " + 1"), ("(", ")"), ("int(", ")"), ("double(1 + ", ")"), ("[", "][0]")]
-    {
+    for (open, close) in [
+        ("", " + 1"),
+        ("(", ")"),
+        ("int(", ")"),
+        ("double(1 + ", ")"),
+        ("[", "][0]"),
+        ("[1, 1][", "]"),
+        ("[", "].map(x, x)[0]"),
+    ] {
         let deepest = (1..100).map_while(|depth| {
             let when = format!("{}args.n{} > 0", open.repeat(depth), close.repeat(depth));
             parse(&format!(
@@ -261,4 +325,26 @@ fn a_case_fails_on_another_decision_or_an_idle_rule() {
     let failures = config.unwrap().check().unwrap_err().0;
     assert_eq!(failures.iter().flat_map(|f| f.place.line).collect::<Vec<_>>(), [7, 8]);
     assert!(failures[0].problem.contains("expects allow, and gets deny, by the rule `r`"));
+}
+
+#[test]
+fn a_role_that_nothing_grants_fails_check_wherever_it_is_named() {
+    let check = |extra: &str| {
+        let lead = "signin.demo.personas.ana = { name = 'Ana', roles = ['contractor'] }";
+        parse(&format!("{extra}\n{lead}")).unwrap().check()
+    };
+    let rule = |keys| format!("rules = [{{ name = 'r', tools = ['*'], effect = 'deny', {keys} }}]");
+    for mention in [
+        rule("roles = ['ROLE']"),
+        rule("except_roles = ['ROLE']"),
+        rule("when = '\"ROLE\" in user.roles'"),
+        "cases = [{ roles = ['ROLE'], tool = 'shop_buy', expect = 'deny' }]".into(),
+        "apps.wiki = { upstream = 'http://c', roles = ['ROLE'] }".into(),
+        "audit.roles = ['ROLE']".into(),
+        "operators.roles = ['ROLE']".into(),
+    ] {
+        assert_eq!(check(&mention.replace("ROLE", "contractor")), Ok(()));
+        let found = check(&mention.replace("ROLE", "contractors")).unwrap_err().to_string();
+        assert!(found.contains("c.toml:5: ") && found.contains("mean `contractor`?"), "{found}");
+    }
 }

@@ -112,3 +112,17 @@ async fn it_tells_a_review_that_refuses_from_an_address_that_the_app_lacks() {
     assert_eq!(unreviewed.len(), 1, "{apps:#?}");
     assert!(unreviewed[0]["problem"].as_str().unwrap().starts_with("a_erase:"), "{apps:#?}");
 }
+
+#[tokio::test]
+async fn it_fails_a_rule_whose_pattern_matches_no_tool() {
+    // The first is withheld until there is a draft, and still counts.
+    let rule = "[[rules]]\nname = 'no-lines'\neffect = 'deny'\n\
+                tools = ['expense_add_expense_line', '*_report', 'expense_ad_expense_line']";
+    let estate = Estate::with_apps(&["expense"], rule).await;
+    let (passed, apps) = examined(estate.loggia(&["doctor"])).await;
+    assert_eq!((passed, codes(&apps[0])), (false, vec!["unmatched_pattern"]), "{apps:#?}");
+    let finding = apps[0]["findings"][0].to_string();
+    for text in ["no-lines", "expense_ad_expense_line", r#"mean \"expense_add_expense_line"#] {
+        assert!(finding.contains(text), "{finding}");
+    }
+}

@@ -9,7 +9,8 @@ use cel::{
 
 use super::{
     Condition,
-    functions::{self, ENV, MATCHES, NARROW, WIDEN},
+    functions::{ENV, NARROW, WIDEN},
+    matches, meter,
     variables::{NAMES, fields},
 };
 use crate::config::{Value, choose_from};
@@ -46,6 +47,7 @@ impl Condition {
         if compiler.visit(&mut expression) > MAX_DEPTH.into() {
             return too_deep(value);
         }
+        meter::instrument(&mut expression);
         Some(Self { expression: Arc::new(expression), reads: compiler.reads })
     }
 }
@@ -178,15 +180,25 @@ impl Compiler<'_> {
             self.compared(left, right);
             self.compared(right, left);
         }
-        if name == "matches"
-            && let Some(pattern) = call.args.last().and_then(literal_text)
+        if let (op::IN, [role, list]) = (name, &call.args[..])
+            && let Some(role) = literal_text(role).filter(|_| self.is_user_roles(list))
         {
-            if functions::regex(pattern).is_err() {
+            self.value.note_role(role);
+        }
+        if name == "matches" {
+            let pattern = call.args.last().and_then(literal_text);
+            if let Some(pattern) = pattern.filter(|pattern| matches::cached(pattern).is_err()) {
                 self.refuse(format!("{pattern:?} is not a regular expression"), "use RE2 syntax");
             }
-            call.func_name = MATCHES.into();
+            call.func_name = pattern.map_or(matches::COMPUTED, |_| matches::LITERAL).into();
             call.args.splice(..0, call.target.take().map(|target| *target));
         }
+    }
+
+    fn is_user_roles(&self, node: &IdedExpr) -> bool {
+        let is_user = |expr: &Expr| matches!(expr, Expr::Ident(name) if name == "user");
+        matches!(&node.expr, Expr::Select(it) if it.field == "roles" && is_user(&it.operand.expr))
+            && !self.locals.iter().any(|local| local == "user")
     }
 
     fn compared(&self, variable: &IdedExpr, other: &IdedExpr) {
@@ -225,7 +237,7 @@ fn literal_text(node: &IdedExpr) -> Option<&str> {
     }
 }
 
-fn wrap(node: &mut IdedExpr, function: &str) {
+pub fn wrap(node: &mut IdedExpr, function: &str) {
     let args = vec![mem::take(node)];
     node.expr = Expr::Call(CallExpr { func_name: function.into(), target: None, args });
 }

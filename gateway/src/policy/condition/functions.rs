@@ -10,25 +10,28 @@ use std::sync::{Arc, LazyLock};
 use cel::{
     Context, DeclarationError, Env, ExecutionError, RuntimeOptions,
     common::{
-        types::{CelBool, CelDouble, CelInt, CelString, DYN_TYPE, STRING_TYPE},
+        types::{CelDouble, CelInt, DYN_TYPE, STRING_TYPE},
         value::{CowVal, Val},
     },
     extensions,
 };
-use moka::sync::Cache;
-use regex::Regex;
+
+use super::{cost, matches};
 
 // No condition can spell these names.
 pub const WIDEN: &str = "@widen";
 pub const NARROW: &str = "@narrow";
-pub const MATCHES: &str = "@matches";
 
-/// Loop steps in one evaluation. Nested loops over a large argument would hold a thread.
+/// Loop steps in one evaluation.
 const MAX_ITERATIONS: u64 = 100_000;
 
 pub static ENV: LazyLock<Arc<Env>> =
     LazyLock::new(|| Arc::new(environment().expect("no two functions share a name")));
-pub static ROOT: LazyLock<Context> = LazyLock::new(|| Context::with_env(ENV.clone()));
+pub static ROOT: LazyLock<Context> = LazyLock::new(|| {
+    let mut root = Context::with_env(ENV.clone());
+    root.set_interrupt(&cost::is_exhausted);
+    root
+});
 
 fn environment() -> Result<Env, DeclarationError> {
     let mut env = Env::stdlib();
@@ -36,7 +39,10 @@ fn environment() -> Result<Env, DeclarationError> {
     env.add_extension(extensions::strings)?;
     env.add_overload(WIDEN, WIDEN, vec![DYN_TYPE], widen)?;
     env.add_overload(NARROW, NARROW, vec![DYN_TYPE], narrow)?;
-    env.add_overload(MATCHES, MATCHES, vec![STRING_TYPE, STRING_TYPE], matches)?;
+    let texts = || vec![STRING_TYPE, STRING_TYPE];
+    env.add_overload(matches::LITERAL, matches::LITERAL, texts(), matches::literal)?;
+    env.add_overload(matches::COMPUTED, matches::COMPUTED, texts(), matches::computed)?;
+    cost::declare(&mut env)?;
     Ok(env)
 }
 
@@ -48,7 +54,7 @@ pub fn number<'v>(value: f64) -> Box<dyn Val + 'v> {
     }
 }
 
-type Evaluated<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
+pub type Evaluated<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
 
 fn widen<'b, 'v>(mut args: Vec<CowVal<'b, 'v>>) -> Evaluated<'b, 'v> {
     let value = args.remove(0);
@@ -64,17 +70,4 @@ fn narrow<'b, 'v>(mut args: Vec<CowVal<'b, 'v>>) -> Evaluated<'b, 'v> {
         Some(double) => Ok(CowVal::Owned(number(double))),
         None => Ok(value),
     }
-}
-
-/// `matches` with a literal pattern, which CEL's own would compile for every call.
-fn matches<'b, 'v>(args: Vec<CowVal<'b, 'v>>) -> Evaluated<'b, 'v> {
-    let text = |at: usize| args[at].downcast_ref::<CelString>().map_or("", CelString::inner);
-    let pattern =
-        regex(text(1)).map_err(|cause| ExecutionError::function_error("matches", cause))?;
-    Ok(CowVal::owned(CelBool::from(pattern.is_match(text(0)))))
-}
-
-pub fn regex(pattern: &str) -> Result<Arc<Regex>, Arc<regex::Error>> {
-    static COMPILED: LazyLock<Cache<String, Arc<Regex>>> = LazyLock::new(|| Cache::new(4096));
-    COMPILED.try_get_with_by_ref(pattern, || Regex::new(pattern).map(Arc::new))
 }

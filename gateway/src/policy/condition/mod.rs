@@ -1,7 +1,10 @@
 //! A rule's `when`: a CEL expression over `args`, `user`, `tool` and `caller`.
 
 mod compile;
+mod cost;
 mod functions;
+mod matches;
+mod meter;
 mod variables;
 
 use std::{fmt, sync::Arc};
@@ -32,7 +35,8 @@ impl Condition {
     }
 
     pub fn holds(&self, variables: &mut Variables, caller: Caller) -> Result<bool, Unevaluable> {
-        match variables.scope(&self.reads, caller).resolve(&self.expression)? {
+        let scope = variables.scope(&self.reads, caller);
+        match cost::metered(|| scope.resolve(&self.expression))? {
             Value::Bool(holds) => Ok(holds),
             _ => Err(Unevaluable("its condition is neither true nor false".into())),
         }
@@ -45,6 +49,7 @@ impl From<ExecutionError> for Unevaluable {
         Self(match error {
             NoSuchKey(key) => format!("there is no field `{key:.64}`"),
             NoSuchOverload(_) | IterationBudgetExceeded { .. } => error.to_string(),
+            Interrupted => "it takes too much work for arguments of this size".into(),
             FunctionError { function, .. } => format!("`{function}` cannot take its argument"),
             DivisionByZero(_) | RemainderByZero(_) => "a result is not a finite number".into(),
             IndexOutOfBounds(_) => "a list is too short".into(),

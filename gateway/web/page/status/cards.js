@@ -1,7 +1,7 @@
 // The parts of the status view.
 
 /** @import { Child } from "../dom.js" */
-/** @import { AppStatus, Config, Flow, Mistake, Status } from "./types.js" */
+/** @import { AppStatus, Config, Flow, Mistake, Status, Unmatched } from "./types.js" */
 import { h } from "../dom.js";
 import { withCode } from "../views/parts.js";
 import { counted, dayAndClock, roleList } from "../words.js";
@@ -15,7 +15,7 @@ export function summary({ apps, flows, config }) {
   const down = copies.filter(({ state }) => state === "down").length;
   const dropped = apps.flatMap((app) => app.dropped).length;
   const heldUp = flows?.filter((flow) => flow.problem).length;
-  const mistakes = config.unapplied.length;
+  const mistakes = config.unapplied.length + config.loose_ends.length + config.unmatched.length;
   return [
     tile("Copies up", `${copies.length - down} of ${copies.length}`, down > 0 && "danger"),
     tile("Dropped tools", String(dropped), dropped > 0 && "warn"),
@@ -69,7 +69,7 @@ function holdUp({ from, to, problem }) {
  * @param {Config} config
  * @param {string} version
  */
-export function configCard({ digest, files, in_force_since, unapplied }, version) {
+export function configCard({ digest, files, in_force_since, unapplied, loose_ends, unmatched }, version) {
   const facts = h(
     "dl",
     { class: "facts" },
@@ -78,13 +78,25 @@ export function configCard({ digest, files, in_force_since, unapplied }, version
     [h("dt", {}, "Loggia"), h("dd", {}, version)],
   );
   const rows = Object.entries(files).map(([file, digest]) => [h("code", {}, file), short(digest)]);
-  return [header("Config"), ...unapplied.map(notApplied), facts, table(["File", "SHA-256"], rows, "No file.")];
+  const problems = [
+    unapplied.map((it) => mistake("Saved, and not applied", it)),
+    loose_ends.map((it) => mistake("In force, with a mistake", it)),
+    unmatched.map(unmatchedPattern),
+  ];
+  return [header("Config"), ...problems.flat(), facts, table(["File", "SHA-256"], rows, "No file.")];
 }
 
-/** @param {Mistake} mistake */
-function notApplied({ file, line, key, problem, fix }) {
+/** @type {(title: string, mistake: Mistake) => Node} */
+function mistake(title, { file, line, key, problem, fix }) {
   const place = h("code", {}, [file, line].filter(Boolean).join(":"), key && ` ${key}`);
-  return notice("warn", "Saved, and not applied", h("p", {}, place, ": ", withCode(problem)), h("p", {}, "Fix: ", withCode(fix)));
+  return notice("warn", title, h("p", {}, place, ": ", withCode(problem)), h("p", {}, "Fix: ", withCode(fix)));
+}
+
+/** @param {Unmatched} unmatched */
+function unmatchedPattern({ rule, pattern, nearest, apps }) {
+  const listed = ` matches none of the tools of ${apps.join(", ")}.`;
+  const guess = nearest && [" Did you mean ", h("code", {}, nearest), "?"];
+  return notice("warn", `The rule ${rule} has a pattern that matches no tool`, h("p", {}, h("code", {}, pattern), listed, guess));
 }
 
 /** @param {number} seconds */

@@ -30,6 +30,17 @@ export interface Config {
   files: Record<string, string>;
   in_force_since: string;
   unapplied: Mistake[];
+  /** In force, and `loggia check` fails on them. */
+  loose_ends: Mistake[];
+  unmatched: Unmatched[];
+}
+
+/** A rule's pattern that matches none of the tools that `apps` have listed. */
+export interface Unmatched {
+  rule: string;
+  pattern: string;
+  nearest: string | null;
+  apps: string[];
 }
 
 export interface Mistake {
