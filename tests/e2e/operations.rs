@@ -1,6 +1,13 @@
 //! What a platform team watches: health, metrics, logs, and the drain.
 
-use loggia_tests::{Estate, Port, WireServer, eventually_eq, http};
+use std::{env, fs, process::Command};
+
+use axum::{
+    Json, Router,
+    http::HeaderMap,
+    routing::{get, post},
+};
+use loggia_tests::{Answer, Estate, Mock, Port, Process, WireServer, eventually_eq, http};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
@@ -26,6 +33,25 @@ impl Rig {
         (response.status().as_u16(), response.text().await.unwrap())
     }
 
+    /// Each sample as `name{labels} value`, once Prometheus's own strict parser has accepted the page.
+    async fn samples(&self) -> String {
+        const PARSE: &str = r#"
+import sys
+from prometheus_client.openmetrics.parser import text_string_to_metric_families as parse
+for family in parse(open(sys.argv[1]).read()):
+    for it in family.samples:
+        labels = ",".join(f'{name}="{value}"' for name, value in sorted(it.labels.items()))
+        print(f"{it.name}{{{labels}}} {it.value}")
+"#;
+        let page = self.estate.directory().join("metrics.txt");
+        fs::write(&page, self.admin("/metrics").await.1).unwrap();
+        let mut python = Command::new(env::var("PYTHON").unwrap_or("/usr/bin/python3".into()));
+        python.args(["-c", PARSE]).arg(page);
+        let parsed = Process::run(python).await;
+        assert!(parsed.status.success(), "{}", parsed.output);
+        parsed.output
+    }
+
     async fn logged(&mut self, text: &str) -> Value {
         serde_json::from_str(&self.estate.process("gateway").wait_for_line(text).await).unwrap()
     }
@@ -37,15 +63,20 @@ async fn metrics_count_requests_and_calls_and_are_only_on_the_admin_listener() {
     let chen = rig.estate.client("chen").await;
     chen.call_ok("identity_get_run_receipt", json!({})).await;
     chen.call("identity_nothing", json!({})).await;
+    chen.call_ok("call_tool", json!({"tool": "identity_get_run_receipt"})).await;
+    chen.call("call_tool", json!({"tool": "identity_nothing"})).await;
+    chen.call_ok("get_signin_status", json!({})).await;
     chen.get("/apps/identity/").send().await.unwrap();
-    let (status, metrics) = rig.admin("/metrics").await;
-    assert_eq!(status, 200);
+    let metrics = rig.samples().await;
     for line in [
-        r#"loggia_requests_total{app="identity",status="2xx"} 2"#,
-        r#"loggia_calls_total{app="identity",status="2xx"} 1"#,
-        r#"loggia_calls_total{app="identity",status="4xx"} 1"#,
-        r#"loggia_request_duration_seconds_count{app="identity"} 3"#,
-        "loggia_store_up 1",
+        r#"loggia_requests_total{app="identity",status="2xx"} 3"#,
+        r#"loggia_calls_total{app="identity",status="2xx"} 2"#,
+        r#"loggia_calls_total{app="identity",status="4xx"} 2"#,
+        r#"loggia_calls_total{app="loggia",status="2xx"} 1"#,
+        r#"loggia_calls_total{app="loggia",status="4xx"} 0"#,
+        r#"loggia_request_duration_seconds_bucket{app="identity",le="+Inf"} 5"#,
+        r#"loggia_request_duration_seconds_count{app="identity"} 5"#,
+        "loggia_store_up{} 1",
     ] {
         assert!(metrics.lines().any(|it| it == line), "{line} is not in\n{metrics}");
     }
@@ -71,7 +102,6 @@ async fn a_request_has_one_id_in_the_app_the_response_and_the_log() {
     let id =
         response.await.unwrap().unwrap().headers()["x-request-id"].to_str().unwrap().to_owned();
     assert_eq!(received.all("x-request-id"), [&id]);
-    assert_eq!(received.all("traceparent"), [format!("00-{trace}-{id}-01")]);
     let line = rig.logged(&id).await;
     for (field, value) in
         [("sub", "chen"), ("app", "wiki"), ("path", "/apps/wiki/page"), ("trace", trace)]
@@ -79,6 +109,28 @@ async fn a_request_has_one_id_in_the_app_the_response_and_the_log() {
         assert_eq!(line[field], value, "{line}");
     }
     assert!(!rig.estate.process("gateway").log().contains("hunter2"));
+}
+
+#[tokio::test]
+async fn an_app_gets_the_clients_trace_context_or_none() {
+    let echo = async |headers: HeaderMap| {
+        let values = |name| Vec::from_iter(headers.get_all(name).iter().flat_map(|it| it.to_str()));
+        Json(json!({"result": {"ok": true, "data": [values("traceparent"), values("tracestate")]}}))
+    };
+    let tool = json!({"name": "echo", "description": "It.", "inputSchema": {"type": "object"}});
+    let routes = Router::new().route("/_loggia/tools", get(Json(json!({"tools": [tool]}))));
+    let app = Mock::serve(routes.route("/_loggia/tools/echo", post(echo)).route("/", get(echo)));
+    let estate = Estate::gateway(&app.config("wiki", "server")).await;
+    let chen = estate.client("chen").await;
+
+    let parent = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01";
+    for request in [chen.get("/apps/wiki/"), chen.call_request("wiki_echo", &json!({}))] {
+        let untraced = Answer::to(request.try_clone().unwrap()).await;
+        assert_eq!(untraced.result()["data"], json!([[], []]));
+        let traced = request.header("traceparent", parent).header("tracestate", "a=1");
+        let traced = Answer::to(traced.header("tracestate", "b=2")).await;
+        assert_eq!(traced.result()["data"], json!([[parent], ["a=1", "b=2"]]));
+    }
 }
 
 #[tokio::test]

@@ -33,7 +33,7 @@ impl Traffic {
 
     /// The total in seconds, and each bucket's upper bound and own count.
     pub fn durations(&self) -> (f64, Vec<(f64, u64)>) {
-        let bounds = BUCKETS.iter().map(|micros| *micros as f64 / 1e6).chain([f64::MAX]);
+        let bounds = BUCKETS.iter().map(|micros| *micros as f64 / 1e6).chain([f64::INFINITY]);
         let counts = self.durations.iter().map(|count| count.load(Relaxed));
         (self.total_micros.load(Relaxed) as f64 / 1e6, bounds.zip(counts).collect())
     }

@@ -48,16 +48,21 @@ struct Authorized {
     allowance: Allowance,
 }
 
+/// `on_tool` hears which tool is called, which for `call_tool` is not the one in the address.
 pub async fn endpoint(
     gateway: &Arc<Gateway>,
     estate: Arc<Estate>,
     request: Request<Incoming>,
+    on_tool: impl FnOnce(&str),
 ) -> Result<Response, Refusal> {
     let session = gateway.sessions.find(request.headers(), None).await?;
     let mut record = Record::open(gateway, &estate, session.clone(), &request)?;
     let ending = match Call::read(&estate, request, session).await.and_then(Call::unwrap_call_tool)
     {
-        Ok(call) => run(gateway, &estate, call, &mut record).await,
+        Ok(call) => {
+            on_tool(&call.tool);
+            run(gateway, &estate, call, &mut record).await
+        }
         Err(unreadable) => Err(unreadable),
     };
     record.close(&ending);

@@ -40,9 +40,9 @@ impl Client {
         Self { gateway, peer: Peer::new(ip), endpoints }
     }
 
-    pub async fn handle(&self, mut request: Request<Incoming>) -> Response {
+    pub async fn handle(&self, request: Request<Incoming>) -> Response {
         let estate = self.gateway.estate();
-        let mut record = Record::begin(&mut request, &self.peer, &estate);
+        let mut record = Record::begin(&request, &self.peer, &estate);
         let has_http1_body = request.version() < Version::HTTP_2 && !request.body().is_end_stream();
         let routed = self.route(request, &estate, &mut record).await;
         let may_leave_body_unread = has_http1_body && routed.is_err();
@@ -82,6 +82,9 @@ impl Client {
     ) -> Result<Response, Refusal> {
         let (gateway, fetch) = (&self.gateway, record.fetch);
         let address = Address::of(&request, estate)?;
+        if let Address::Call = address {
+            record.note_call(&request.uri().path()[call::PATH.len()..]);
+        }
         if let Err(refusal) = origin::check(&request, fetch, &address, estate) {
             return match address {
                 Address::Call => Box::pin(call::refuse(gateway, estate, request, refusal)).await,
@@ -94,9 +97,9 @@ impl Client {
             Address::App(app, via) => self.enter_app(request, estate, app, via, record).await,
             // Boxed, so that their larger states do not weigh on every proxied request.
             Address::Call => {
-                record.note_call(request.uri().path());
                 request.extensions_mut().insert(record.trace.clone());
-                Box::pin(call::endpoint(gateway, estate.clone(), request)).await
+                let count_as = |tool: &str| record.note_call(tool);
+                Box::pin(call::endpoint(gateway, estate.clone(), request, count_as)).await
             }
             Address::Surface if request.method() == Method::POST => {
                 Box::pin(surface::frames::endpoint(gateway, estate, request)).await

@@ -7,7 +7,7 @@ use loggia_protocol::Refusal;
 
 use super::{Fetch, Peer, Trace};
 use crate::{
-    Gateway, call,
+    Gateway,
     estate::{App, Estate},
     session::Session,
 };
@@ -29,9 +29,9 @@ pub struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
-    pub fn begin<B>(request: &mut Request<B>, peer: &Peer, estate: &'a Estate) -> Self {
+    pub fn begin<B>(request: &Request<B>, peer: &Peer, estate: &'a Estate) -> Self {
         Self {
-            trace: Trace::begin(request.headers_mut()),
+            trace: Trace::begin(request.headers()),
             fetch: Fetch::of(request.headers()),
             app: None,
             session: None,
@@ -45,8 +45,8 @@ impl<'a> Record<'a> {
     }
 
     /// Counts the request as a call, of the app whose prefix the tool has.
-    pub fn note_call(&mut self, path: &str) {
-        let id = path[call::PATH.len()..].split_once('_').map(|(id, _)| id);
+    pub fn note_call(&mut self, tool: &str) {
+        let id = tool.split_once('_').map(|(id, _)| id);
         self.app = id.and_then(|id| self.estate.app(id)).map(Arc::as_ref);
         self.is_call = true;
     }

@@ -123,23 +123,3 @@ async fn only_trusted_proxies_stand_between_the_client_and_the_gateway() {
         assert!(flat.ends_with(&hops.join(",")), "{claim:?}: {chain}");
     }
 }
-
-#[tokio::test]
-async fn a_trace_is_joined_only_when_it_is_valid_and_is_always_passed_on_valid() {
-    let mut rig = Rig::start().await;
-    let is_valid = |parent: &str| {
-        let fields: Vec<_> = parent.split('-').collect();
-        fields.iter().map(|field| field.len()).eq([2, 32, 16, 2])
-            && fields.concat().bytes().all(|digit| b"0123456789abcdef".contains(&digit))
-            && fields[0] == "00"
-            && fields[1..3].iter().all(|id| id.bytes().any(|digit| digit != b'0'))
-    };
-    let pattern =
-        "(00|00|00|ff)-([0-9a-f]{32}|[0-9a-f]{31}[aG-]?|0{32})-([0-9a-f]{16}|0{15}[01é])-0[01]1?";
-    for parent in samples(pattern) {
-        let request = rig.received("/apps/wiki/", &format!("traceparent: {parent}\n")).await;
-        let passed = request.all("traceparent").concat();
-        assert!(is_valid(&passed), "{parent}: {passed}");
-        assert_eq!(parent.starts_with(&passed[..36]), is_valid(&parent), "{parent}: {passed}");
-    }
-}
