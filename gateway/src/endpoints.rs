@@ -8,16 +8,17 @@ use axum::{
     body::to_bytes,
     extract::State,
     middleware::{from_fn, map_response},
-    response::Response,
+    response::{IntoResponse, Response},
     routing::{any, get, post},
 };
-use http::{StatusCode, header::CONTENT_TYPE};
+use http::{HeaderMap, StatusCode, header::CONTENT_TYPE};
 use loggia_protocol::Refusal;
 use serde_json::json;
 
 use crate::{
     Gateway, live,
     reply::{self, Refused},
+    route::Fetch,
     session::signin,
     store::deadline,
     web,
@@ -43,8 +44,8 @@ pub fn router(gateway: &Arc<Gateway>) -> Router {
     router.layer(map_response(as_refusal)).with_state(gateway.clone())
 }
 
-/// axum turns a wrong method, path or upgrade away in plain text, which a script does not expect.
-async fn as_refusal(response: Response) -> Response {
+/// axum turns a wrong method, path or upgrade away in plain text, for neither script nor person.
+async fn as_refusal(request: HeaderMap, response: Response) -> Response {
     let kind = response.headers().get(CONTENT_TYPE);
     let is_plain = kind.is_none_or(|kind| kind.as_bytes().starts_with(b"text/plain"));
     let status = response.status();
@@ -52,12 +53,20 @@ async fn as_refusal(response: Response) -> Response {
         return response;
     }
     let text = to_bytes(response.into_body(), 1024).await.unwrap_or_default();
-    reply::refusal_json(match status {
+    let refusal = match status {
         StatusCode::METHOD_NOT_ALLOWED => {
-            Refusal::new(status, "method_not_allowed", "This address takes the methods in `Allow`.")
+            Refusal::new(status, "method_not_allowed", "This address cannot be used in this way.")
         }
-        _ => Refusal::new(status, "bad_request", format!("{}.", String::from_utf8_lossy(&text))),
-    })
+        _ => reply::with_cause(
+            Refusal::new(status, "bad_request", "This request cannot be understood."),
+            String::from_utf8_lossy(&text),
+        ),
+    };
+    // A script's answer is made here, so that it keeps the `Allow` that axum is about to add.
+    match Fetch::of(&request).is_navigation() {
+        true => Refused(refusal).into_response(),
+        false => reply::refusal_json(refusal),
+    }
 }
 
 /// What the page needs before anyone has signed in.

@@ -1,5 +1,7 @@
 //! The gateway's own responses: JSON for programs, and a small page for a person.
 
+use std::fmt::Display;
+
 use axum::{
     body::{Body, to_bytes},
     extract::{FromRequest, Request},
@@ -12,6 +14,7 @@ use hyper::body::{Body as _, Incoming};
 use loggia_protocol::{Answer, Outcome, Refusal};
 use maud::{DOCTYPE, Markup, html};
 use serde::{Serialize, de::DeserializeOwned};
+use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
 pub const ORIGIN_AGENT_CLUSTER: (HeaderName, HeaderValue) =
@@ -61,6 +64,24 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for SmallJson<T> {
     }
 }
 
+/// Reads a query or a form. A refusal has `code`, and names the parameter that is at fault.
+pub fn parameters<T: DeserializeOwned>(code: &'static str, encoded: &[u8]) -> Result<T, Refusal> {
+    let pairs = serde_urlencoded::Deserializer::new(form_urlencoded::parse(encoded));
+    serde_path_to_error::deserialize(pairs).map_err(|error| {
+        let message = match error.path().iter().next() {
+            Some(name) => format!("This request's “{name}” is not valid."),
+            None => "A part of this request is missing, or is given twice.".into(),
+        };
+        with_cause(bad_request(code, message), error.inner())
+    })
+}
+
+/// A library's error is for a programmer, so it goes in `data.cause`. The message may be shown to
+/// a person.
+pub fn with_cause(refusal: Refusal, cause: impl Display) -> Refusal {
+    refusal.with_data(json!({ "cause": cause.to_string() }))
+}
+
 /// A request's whole body, which must be within `limit` bytes and arrive by `deadline`.
 pub async fn read_body(body: Incoming, limit: usize, deadline: Instant) -> Result<Bytes, Refusal> {
     if body.size_hint().lower() > limit as u64 {
@@ -98,25 +119,29 @@ pub fn refusal_json(refusal: Refusal) -> Response {
 pub fn refusal_page(refusal: &Refusal, request_id: &str, home: Option<&str>) -> Response {
     let title = refusal.status.canonical_reason().unwrap_or("Error");
     let body = html! {
-        p {
-            @for (at, part) in for_person(refusal).split('`').enumerate() {
-                @if at % 2 == 1 { code { (part) } } @else { (part) }
-            }
-        }
+        (explanation(refusal))
         p { code { (refusal.code) } " · request " code { (request_id) } }
         @if let Some(home) = home { a.button href=(home) { "Back to Loggia" } }
     };
     page(refusal.status, title, body)
 }
 
-/// Some refusals are worded for an agent, or quote a parser.
-fn for_person(refusal: &Refusal) -> &str {
-    match &*refusal.code {
-        "not_signed_in" => "You are not signed in.",
-        "bad_query" | "bad_filter" | "bad_form" | "bad_request" => {
-            "This link is incomplete or mistyped."
+/// A refusal's message on a page. One that is worded for an agent or an operator is replaced.
+pub fn explanation(refusal: &Refusal) -> Markup {
+    let message = html! {
+        p {
+            @for (at, part) in refusal.message.split('`').enumerate() {
+                @if at % 2 == 1 { code { (part) } } @else { (part) }
+            }
         }
-        _ => &refusal.message,
+    };
+    match &*refusal.code {
+        "not_signed_in" => html! { p { "You are not signed in." } },
+        "provider_unavailable" | "provider_untrusted" => html! {
+            p { "The sign-in provider is not answering as it should. Try again shortly." }
+            details { summary { "Details for your administrator" } (message) }
+        },
+        _ => message,
     }
 }
 

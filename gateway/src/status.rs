@@ -23,8 +23,7 @@ pub async fn endpoint(
 ) -> Result<Response, Refused> {
     let estate = gateway.estate();
     if !estate.is_operator(&session) {
-        let message =
-            "The status is for the roles that `[operators]` lists in the gateway's config.";
+        let message = "The status is for the people who operate this gateway.";
         return Err(Refusal::forbidden("role_required", message).into());
     }
     let flows = &estate.config.flows;

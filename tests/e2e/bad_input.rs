@@ -2,7 +2,8 @@
 
 use std::{fs, net::TcpListener};
 
-use loggia_tests::{APPS, Answer, Estate, Finished, Process, binary, workspace};
+use axum::Router;
+use loggia_tests::{APPS, Answer, Estate, Finished, Mock, Process, binary, workspace};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -123,4 +124,44 @@ async fn a_bad_call_is_refused_by_name_and_changes_nothing() {
     assert_eq!(anonymous.refusal(), (401, "not_signed_in"));
 
     assert_eq!(chen.call_ok("expense_get_open_report", json!({})).await, before);
+}
+
+#[tokio::test]
+async fn a_person_is_shown_no_parser_error_backtick_or_advice_for_an_agent() {
+    let provider = Mock::serve(Router::new().fallback("not JSON"));
+    let issuer = provider.url();
+    let oidc = format!(
+        "signin.oidc = {{ issuer = {issuer:?}, client_id = 'a', client_secret = 'b', roles.employee = ['Staff'] }}"
+    );
+    let estate = Estate::with_apps(&["expense"], &oidc).await;
+    let chen = estate.client("chen").await;
+    let sign_in = || chen.post("/_loggia/signin/demo");
+    let handoff = estate.anonymous().get("/_loggia/enter?app=expense");
+    for (request, said) in [
+        (chen.get("/_loggia/enter?mark=zz"), "“mark” is not valid"),
+        (chen.get("/_loggia/audit/entries?since=today"), "“since” is not valid"),
+        (chen.get("/_loggia/audit/entries?sub=chen"), "“sub” is not valid"),
+        (chen.get("/_loggia/audit/entries?kind=call&kind=call"), "given twice"),
+        (chen.get("/_loggia/audit/verification"), "for auditors"),
+        (chen.get("/_loggia/status"), "who operate"),
+        (chen.get("/_loggia/signout"), "cannot be used in this way"),
+        (chen.get("/_loggia/live"), "cannot be understood"),
+        (chen.get("/_loggia/%ff"), "cannot be understood"),
+        (chen.get("/_loggia/signin/oidc"), "not answering as it should"),
+        (sign_in().form(&[("next", "/")]), "is missing"),
+        (sign_in().form(&[("persona", "nobody")]), "no such persona"),
+        (sign_in().json(&json!({})), "not the sign-in form"),
+        (handoff, "You are not signed in"),
+    ] {
+        let request = request.header("sec-fetch-dest", "iframe");
+        let response = request.header("sec-fetch-site", "same-origin").send().await.unwrap();
+        let page = response.text().await.unwrap();
+        assert!(page.starts_with("<!DOCTYPE") && page.contains(said), "{said}: {page}");
+        assert!(!page.contains('`') && !page.contains("deserialize"), "{page}");
+    }
+
+    let filter = Answer::to(chen.get("/_loggia/audit/entries?before=x")).await;
+    assert_eq!(filter.result()["message"], "This request's “before” is not valid.");
+    assert_eq!(filter.result()["data"]["cause"], "invalid digit found in string");
+    assert_eq!(chen.get("/_loggia/signout").send().await.unwrap().headers()["allow"], "POST");
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    extract::{Query, State, rejection::QueryRejection},
+    extract::{RawQuery, State},
     middleware::from_fn,
     response::Response,
     routing::get,
@@ -59,10 +59,9 @@ pub fn router() -> Router<Arc<Gateway>> {
 async fn entries(
     State(gateway): State<Arc<Gateway>>,
     SignedIn(session): SignedIn,
-    filter: Result<Query<Filter>, QueryRejection>,
+    RawQuery(query): RawQuery,
 ) -> Result<Response, Refused> {
-    let Query(mut filter) =
-        filter.map_err(|it| reply::bad_request("bad_filter", it.body_text()))?;
+    let mut filter: Filter = reply::parameters("bad_filter", query.unwrap_or_default().as_bytes())?;
     let person = &session.person;
     let everyone = gateway.estate().config.audit.admits(&person.roles);
     if !everyone && *filter.person.get_or_insert_with(|| person.sub.clone()) != person.sub {
@@ -94,7 +93,6 @@ async fn verification(
 }
 
 fn not_an_auditor() -> Refusal {
-    let message = "You can read only your own entries. The whole log is for the roles that \
-                   `[audit]` lists in the gateway's config.";
+    let message = "You can read only your own entries. The whole log is for auditors.";
     Refusal::forbidden("role_required", message)
 }

@@ -195,7 +195,7 @@ fn explain(
     again.extend_pairs(wish.map(|wish| ("next", &wish.next)));
     again.extend_pairs(wish.filter(|wish| wish.forced).map(|_| ("fresh", "1")));
     let body = html! {
-        p { (refusal.message) }
+        (reply::explanation(&refusal))
         p { code { (refusal.code) } }
         .actions {
             a.button.primary href=(again.finish()) { "Try again" }

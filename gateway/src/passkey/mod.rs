@@ -193,7 +193,8 @@ fn unasked() -> Refusal {
 }
 
 fn rejected(cause: impl Display) -> Refusal {
-    Refusal::forbidden("passkey_rejected", format!("The passkey was not accepted. {cause}."))
+    let message = "The passkey was not accepted. Try again, or use another one.";
+    crate::reply::with_cause(Refusal::forbidden("passkey_rejected", message), cause)
 }
 
 #[cfg(test)]

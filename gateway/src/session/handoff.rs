@@ -8,7 +8,7 @@
 
 use std::sync::Arc;
 
-use axum::{extract::Query, response::Response};
+use axum::response::Response;
 use http::{HeaderMap, Request, StatusCode};
 use loggia_protocol::{Digest, Refusal, random_id};
 use serde::Deserialize;
@@ -64,8 +64,8 @@ pub async fn endpoint<B>(
     fetch: Fetch,
 ) -> Result<Response, Refusal> {
     let (request, _) = request.into_parts();
-    let Query(mut step) = Query::<Step>::try_from_uri(&request.uri)
-        .map_err(|cause| reply::bad_request("bad_query", cause.body_text()))?;
+    let query = request.uri.query().unwrap_or_default();
+    let mut step: Step = reply::parameters("bad_query", query.as_bytes())?;
     step.to = local_target(&estate.config.public_url, &step.to);
     match host_of {
         None => issue_ticket(gateway, estate, &request.headers, &step, fetch).await,

@@ -3,8 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{
-    Form,
-    extract::{State, rejection::FormRejection},
+    extract::{RawForm, State, rejection::RawFormRejection},
     response::Response,
 };
 use http::{HeaderMap, header::SET_COOKIE};
@@ -23,7 +22,7 @@ use crate::{
 };
 
 #[derive(Deserialize)]
-pub struct PersonaForm {
+struct PersonaForm {
     persona: String,
     #[serde(default)]
     next: String,
@@ -32,16 +31,18 @@ pub struct PersonaForm {
 pub async fn persona(
     State(gateway): State<Arc<Gateway>>,
     headers: HeaderMap,
-    form: Result<Form<PersonaForm>, FormRejection>,
+    form: Result<RawForm, RawFormRejection>,
 ) -> Result<Response, Refused> {
     let personas = personas::of(&gateway.estate().config);
     if personas.is_empty() {
         return Err(reply::not_found().into());
     }
-    let Form(form) = form.map_err(|cause| reply::bad_request("bad_form", cause.body_text()))?;
+    let not_a_form = reply::bad_request("bad_form", "This request is not the sign-in form.");
+    let RawForm(form) = form.map_err(|cause| reply::with_cause(not_a_form, cause))?;
+    let form: PersonaForm = reply::parameters("bad_form", &form)?;
     let Some(person) = personas.iter().find(|it| it.sub == form.persona) else {
         let ids: Vec<_> = personas.iter().map(|it| it.sub.as_str()).collect();
-        let message = format!("`persona` is one of {}.", ids.join(", "));
+        let message = format!("There is no such persona. Choose one of {}.", ids.join(", "));
         let refusal = reply::bad_request("unknown_persona", message);
         note_failure(&gateway, &refusal);
         return Err(refusal.into());
