@@ -18,7 +18,7 @@ use axum::{
     routing::{get, post},
 };
 use loggia_database::Database;
-use loggia_protocol::{Digest, chain::Head, random_id};
+use loggia_protocol::{Digest, chain::Head};
 use loggia_tests::{Answer, Client, Estate, Finished, Mock, Process, eventually};
 use serde_json::{Value, json};
 use sqlx::AssertSqlSafe;
@@ -29,7 +29,6 @@ struct Fixture {
     estate: Estate,
     /// Its own settings, but for the app.
     config: String,
-    store: String,
     shop: Mock,
     bought: Arc<AtomicUsize>,
     /// Calls wait at the app while a test holds this.
@@ -40,12 +39,9 @@ impl Fixture {
     async fn start(extra_config: &str) -> Self {
         let (bought, gate) = (Arc::<AtomicUsize>::default(), Arc::<RwLock<()>>::default());
         let shop = Mock::serve(shop(bought.clone(), gate.clone()));
-        let postgres = postgres_schema().await;
-        let store = postgres.as_ref().map_or(String::new(), |url| format!("store = {url:?}\n"));
-        let config = format!("{store}{extra_config}\n");
+        let config = format!("{extra_config}\n");
         let estate = Estate::gateway(&(config.clone() + &shop.config("shop", "server"))).await;
-        let store = postgres.unwrap_or_else(|| estate.database("gateway"));
-        Self { estate, config, store, shop, bought, gate }
+        Self { estate, config, shop, bought, gate }
     }
 
     fn bought(&self) -> usize {
@@ -88,7 +84,7 @@ impl Fixture {
     }
 
     async fn store(&self) -> Database {
-        Database::open(&self.store).await.unwrap()
+        Database::open(&self.estate.database("gateway")).await.unwrap()
     }
 
     async fn execute(&self, sql: &str) {
@@ -110,17 +106,6 @@ impl Fixture {
         }
         transaction.commit().await.unwrap();
     }
-}
-
-/// A new schema, if `LOGGIA_TEST_POSTGRES` is the URL of a throwaway database.
-async fn postgres_schema() -> Option<String> {
-    let url = std::env::var("LOGGIA_TEST_POSTGRES").ok()?;
-    let schema = format!("audit_{:.16}", Digest::of_bytes(random_id()).to_string());
-    let database = Database::open(&url).await.unwrap();
-    let create = sqlx::raw_sql(AssertSqlSafe(format!("CREATE SCHEMA {schema}")));
-    create.execute(database.readers()).await.unwrap();
-    let separator = if url.contains('?') { '&' } else { '?' };
-    Some(format!("{url}{separator}options=-csearch_path%3D{schema}"))
 }
 
 fn shop(bought: Arc<AtomicUsize>, gate: Arc<RwLock<()>>) -> Router {

@@ -145,7 +145,8 @@ impl Approvals {
             let proof = prove(&mut ledger, &approval, ceremony, gesture, settings.method).await;
             if let Err(Halt::Refused(refusal)) = &proof {
                 let evidence = json!({ "answered_in": ceremony.session });
-                ledger.audit(&approval, Some(refusal), evidence).await?;
+                // Nothing shows that it was the person who tried.
+                ledger.audit(&approval, None, Some(refusal), evidence).await?;
             }
             let (method, mut evidence) = proof?;
             evidence["answered_in"] = json!(ceremony.session);

@@ -47,6 +47,7 @@ impl Approvals {
             return Err(anew(mismatch.refusal()));
         }
         approval.state = approval.present_state();
+        approval.sender = Some(repeat.caller);
         match approval.state.after(Event::Forward) {
             Some(_) => Ok(approval),
             None => Err(approval.refusal()),
@@ -63,7 +64,7 @@ impl Approvals {
     ) -> Result<Approval, Refusal> {
         let mut ledger = self.ledger(&approval.request.sub).await?;
         let spent = async {
-            let mut approval = ledger.find(&approval.id).await?;
+            let mut approval = ledger.reread(approval).await?;
             if approval.state == State::Approved {
                 match approval.request.rules_digest == rules {
                     true => charge()?,
@@ -81,7 +82,7 @@ impl Approvals {
     pub async fn finish(&self, approval: &Approval, outcome: Outcome) -> Result<Approval, Refusal> {
         let mut ledger = self.ledger(&approval.request.sub).await?;
         let finished = async {
-            let mut approval = ledger.find(&approval.id).await?;
+            let mut approval = ledger.reread(approval).await?;
             approval.outcome.get_or_insert(outcome);
             ledger.settle(&mut approval, Event::Finish).await?;
             Ok(approval)

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use loggia_database::Transaction;
-use loggia_protocol::{Refusal, random_id};
+use loggia_protocol::{Caller, Refusal, random_id};
 use serde_json::{Value, json};
 use sqlx::{Any, Executor};
 
@@ -51,6 +51,7 @@ fn parse(row: Row) -> sqlx::Result<Approval> {
         expires_ms,
         now_ms,
         session_ended: session.is_none(),
+        sender: None,
     })
 }
 
@@ -136,6 +137,11 @@ impl Ledger<'_> {
         Ok(approval)
     }
 
+    /// `approval` as it is stored now.
+    pub async fn reread(&mut self, approval: &Approval) -> Attempt<Approval> {
+        Ok(Approval { sender: approval.sender, ..self.find(&approval.id).await? })
+    }
+
     pub async fn live(&mut self) -> sqlx::Result<Vec<Approval>> {
         let mut approvals = live(&mut *self.transaction, self.sub).await?;
         for approval in &mut approvals {
@@ -165,6 +171,7 @@ impl Ledger<'_> {
             expires_ms: now_ms + within.as_millis() as i64,
             now_ms,
             session_ended: false,
+            sender: None,
         };
         sqlx::query("INSERT INTO approvals VALUES ($1, $2, $3, $4, $5, 'null', 'null', 1, $6, $7)")
             .bind(&approval.id)
@@ -176,7 +183,7 @@ impl Ledger<'_> {
             .bind(approval.expires_ms)
             .execute(&mut *self.transaction)
             .await?;
-        self.announce(&approval, json!({})).await?;
+        self.announce(&approval, Some(approval.request.caller), json!({})).await?;
         Ok(approval)
     }
 
@@ -195,7 +202,7 @@ impl Ledger<'_> {
     ) -> Attempt<()> {
         let state = approval.state.after(event).ok_or_else(|| approval.refusal())?;
         if state != approval.state {
-            self.enter(approval, state, lifetime, evidence).await?;
+            self.enter(approval, state, event, lifetime, evidence).await?;
         }
         Ok(())
     }
@@ -213,11 +220,13 @@ impl Ledger<'_> {
     pub async fn audit(
         &mut self,
         approval: &Approval,
+        actor: Option<Caller>,
         refusal: Option<&Refusal>,
         mut detail: Value,
     ) -> sqlx::Result<()> {
         let (request, state) = (&approval.request, json!(approval.state));
         detail["approval"] = json!(approval.id);
+        detail["asked_by"] = json!(request.caller);
         detail["digest"] = json!(request.digest());
         if let Some(consent) = approval.consent {
             detail["method"] = json!(consent.method);
@@ -228,7 +237,7 @@ impl Ledger<'_> {
             session: Some(&request.session),
             app: Some(&request.app),
             tool: Some(&request.tool),
-            caller: Some(request.caller),
+            caller: actor,
             arguments: Some(request.arguments_digest()),
             ..audit::Entry::new(Kind::Approval, outcome)
         };
@@ -238,7 +247,7 @@ impl Ledger<'_> {
     async fn lapse_if_due(&mut self, approval: &mut Approval) -> sqlx::Result<()> {
         match approval.present_state() {
             state if state == approval.state => Ok(()),
-            state => self.enter(approval, state, KEPT_FOR, json!({})).await,
+            state => self.enter(approval, state, Event::Lapse, KEPT_FOR, json!({})).await,
         }
     }
 
@@ -246,6 +255,7 @@ impl Ledger<'_> {
         &mut self,
         approval: &mut Approval,
         state: State,
+        event: Event,
         lifetime: Duration,
         evidence: Value,
     ) -> sqlx::Result<()> {
@@ -263,11 +273,16 @@ impl Ledger<'_> {
         .bind(approval.expires_ms)
         .execute(&mut *self.transaction)
         .await?;
-        self.announce(approval, evidence).await
+        self.announce(approval, approval.actor(event), evidence).await
     }
 
-    async fn announce(&mut self, approval: &Approval, evidence: Value) -> sqlx::Result<()> {
-        self.audit(approval, None, evidence).await?;
+    async fn announce(
+        &mut self,
+        approval: &Approval,
+        actor: Option<Caller>,
+        evidence: Value,
+    ) -> sqlx::Result<()> {
+        self.audit(approval, actor, None, evidence).await?;
         if !std::mem::replace(&mut self.has_changes, true) {
             let notice = Notice::ApprovalsChanged { sub: self.sub.into() };
             notices::post(&mut self.transaction, &notice).await?;

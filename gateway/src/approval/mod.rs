@@ -69,6 +69,8 @@ pub struct Approval {
     /// That clock, when this was read.
     now_ms: i64,
     session_ended: bool,
+    /// Who sent the call that names it now. This need not be who asked for it.
+    sender: Option<Caller>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -114,6 +116,16 @@ impl Approval {
     fn present_state(&self) -> State {
         let lapsed = self.state.after(state::Event::Lapse).filter(|_| self.is_due());
         lapsed.unwrap_or(self.state)
+    }
+
+    /// Who causes `event`, or `None` for the gateway itself.
+    fn actor(&self, event: state::Event) -> Option<Caller> {
+        use state::Event::*;
+        match event {
+            Approve | Decline | Revoke => Some(Caller::Person),
+            Forward | Finish => self.sender,
+            Lapse | Outdate => None,
+        }
     }
 
     fn is_due(&self) -> bool {

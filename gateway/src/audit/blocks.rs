@@ -34,6 +34,8 @@ pub struct Summary {
 pub type Row = (i64, i64, String);
 
 impl Term {
+    /// Stored summaries are verified against this, so it never changes. It marks every call that
+    /// is not `ok` as refused, and a search leaves out those that were not.
     pub fn all_in(entry: &Entry) -> impl Iterator<Item = Self> {
         let is_call = matches!(entry.kind, Kind::Call | Kind::Refusal | Kind::Repeat);
         let refused = (is_call && entry.outcome != "ok").then_some(REFUSED);

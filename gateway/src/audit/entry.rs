@@ -9,6 +9,13 @@ use serde_json::Value;
 
 use crate::{config::Config, session::Session};
 
+/// The outcome of a page tool's call, which runs in the browser.
+pub const PERMITTED: &str = "permitted";
+/// The outcome of a call whose caller hung up before its answer.
+pub const ABANDONED: &str = "abandoned";
+/// The outcomes of a call that was not refused. No app's code is recorded as one of them.
+pub const NOT_REFUSED: [&str; 3] = ["ok", PERMITTED, ABANDONED];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -58,6 +65,7 @@ pub struct Entry<'a> {
     /// Stands for any other name, which is the caller's own text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_digest: Option<Digest>,
+    /// Who took this step. A step that the gateway took by itself has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub caller: Option<Caller>,
     #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]

@@ -19,6 +19,8 @@ mod prune;
 mod queue;
 mod search;
 mod tally;
+#[cfg(test)]
+mod testing;
 pub(crate) mod upkeep;
 pub mod verify;
 mod writer;
@@ -26,7 +28,7 @@ mod writer;
 pub(crate) use self::claims::{Claim, Claimed};
 pub use self::{
     chain::append,
-    entry::{Entry, Kind},
+    entry::{ABANDONED, Entry, Kind, NOT_REFUSED, PERMITTED},
     prune::prune,
     queue::{Audit, Durable},
 };

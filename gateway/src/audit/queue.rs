@@ -189,3 +189,6 @@ fn unavailable(problem: &str) -> Refusal {
     );
     Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "audit_unavailable", message)
 }
+
+#[cfg(test)]
+mod tests;

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use sqlx::{AnyConnection, AssertSqlSafe};
 
 use super::{
-    Entry, Kind,
+    Entry, Kind, NOT_REFUSED,
     blocks::{self, REFUSED, SIZE, Term},
     chain,
     checkpoint::Purpose,
@@ -123,8 +123,13 @@ impl Filter {
     /// Text that is no entry matches only a search for everything.
     fn matches(&self, terms: &[Term], text: &str) -> bool {
         let Ok(entry) = serde_json::from_str::<Entry>(text) else { return terms.is_empty() };
-        self.since.is_none_or(|since| entry.at >= since)
+        let wants_refused = self.outcome.as_deref() == Some(REFUSED);
+        !(wants_refused && NOT_REFUSED.contains(&&*entry.outcome))
+            && self.since.is_none_or(|since| entry.at >= since)
             && self.until.is_none_or(|until| entry.at < until)
             && terms.iter().all(|wanted| Term::all_in(&entry).any(|term| term == *wanted))
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -231,3 +231,6 @@ impl From<link::Fault> for Fault {
 fn fault(code: &'static str, seq: i64, message: impl Into<String>) -> Fault {
     Fault { code, seq, message: message.into() }
 }
+
+#[cfg(test)]
+mod tests;

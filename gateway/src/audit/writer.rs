@@ -122,3 +122,6 @@ impl Batch {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

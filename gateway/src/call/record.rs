@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Gateway,
-    audit::{self, Claim, Claimed, Durable, Kind},
+    audit::{self, ABANDONED, Claim, Claimed, Durable, Kind, NOT_REFUSED, PERMITTED},
     estate::{Entry, Estate},
     session::Session,
     surface::{Standing, own},
@@ -75,7 +75,10 @@ impl Record {
         let offer = call.tool.split_once('_').and_then(|(app, _)| call.frames.offer(app));
         let standing = offer.and_then(|offer| offer.standing(&call.tool));
         self.is_in_frame = matches!(standing, Some(Standing::Offered(_)));
-        self.caller = call.caller;
+        // An approved call goes to its app as from whoever asked. The log names whoever sent it.
+        if self.arguments.is_none() {
+            self.caller = call.caller;
+        }
         self.arguments = Some(Digest::of(&call.arguments));
     }
 
@@ -134,7 +137,7 @@ impl Record {
         }
         // What becomes of a call in a frame, only the frame could say.
         let is_for_page = ending.as_ref().is_ok_and(|answer| answer.run.is_some());
-        self.write(refusal.map_or(if is_for_page { "permitted" } else { "ok" }, plain_code));
+        self.write(refusal.map_or(if is_for_page { PERMITTED } else { "ok" }, plain_code));
     }
 
     fn rule_behind(&self, refusal: &Refusal) -> Option<&str> {
@@ -184,7 +187,7 @@ impl Record {
 
 impl Drop for Record {
     fn drop(&mut self) {
-        self.write("abandoned");
+        self.write(ABANDONED);
     }
 }
 
@@ -192,5 +195,6 @@ impl Drop for Record {
 fn plain_code(refusal: &Refusal) -> &str {
     let code = &*refusal.code;
     let is_word = code.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
-    if is_word && (1..=64).contains(&code.len()) && code != "ok" { code } else { "refused" }
+    let is_plain = is_word && (1..=64).contains(&code.len()) && !NOT_REFUSED.contains(&code);
+    if is_plain { code } else { "refused" }
 }

@@ -29,6 +29,7 @@ async fn every_call_is_recorded_and_no_value_is() {
     chen.call_ok("find_tools", json!({ "query": "SECRET" })).await;
     chen.call("shop_look", json!({ "fail": "sold_out", "item": "SECRET" })).await;
     chen.call("shop_look", json!({ "fail": "no SECRET" })).await;
+    chen.call("shop_look", json!({ "fail": "permitted" })).await;
     chen.call("shop_buy", json!({ "item": "SECRET gold" })).await;
     chen.call("shop_buy", json!({ "item": "SECRET".repeat(9) })).await;
     Answer::to(chen.post("/_loggia/call/shop_buy").body("SECRET")).await;
@@ -39,7 +40,7 @@ async fn every_call_is_recorded_and_no_value_is() {
     fixture.estate.anonymous().call("shop_SECRET", item.clone()).await;
     chen.post("/_loggia/signout").send().await.unwrap();
 
-    let mut entries = fixture.entries(16).await;
+    let mut entries = fixture.entries(17).await;
     // It commits with the session's end, ahead of entries that are still queued.
     entries.sort_by_key(|entry| entry["kind"] == "signout");
     let expected = [
@@ -50,6 +51,7 @@ async fn every_call_is_recorded_and_no_value_is() {
         "call shop_buy ok",
         "call find_tools ok",
         "call shop_look sold_out",
+        "call shop_look refused",
         "call shop_look refused",
         "refusal shop_buy denied_by_policy",
         "refusal shop_buy invalid_arguments",
@@ -67,8 +69,8 @@ async fn every_call_is_recorded_and_no_value_is() {
     assert_eq!(entries[0]["detail"]["files"][config.to_str().unwrap()], json!(digest));
     assert_eq!(entries[4]["arguments"], json!(Digest::of(&item)));
     assert_eq!((&entries[4]["intent"], &entries[4]["sub"]), (&json!(4), &json!("chen")));
-    assert_eq!(entries[8]["detail"]["rule"], "no-gold");
-    assert_eq!(entries[11]["tool_digest"], json!(Digest::of_bytes("shop_SECRET")));
+    assert_eq!(entries[9]["detail"]["rule"], "no-gold");
+    assert_eq!(entries[12]["tool_digest"], json!(Digest::of_bytes("shop_SECRET")));
     assert_eq!(fixture.verify(&[]).await, "ok from 1");
 }
 

@@ -22,32 +22,6 @@ async fn ten_entries() -> Fixture {
 }
 
 #[tokio::test]
-async fn verify_names_the_first_damaged_entry_in_the_store_and_in_its_export() {
-    let fixture = ten_entries().await;
-    assert_eq!(fixture.verify(&KEPT).await, "ok from 1");
-    fixture.execute("CREATE TABLE whole AS SELECT * FROM audit").await;
-    let swap = "DELETE FROM audit WHERE seq IN (4, 5);
-                INSERT INTO audit SELECT 9 - seq, hash, entry FROM whole WHERE seq IN (4, 5)";
-    for (damage, found) in [
-        ("UPDATE audit SET entry = replace(entry, 'chen', 'ruiz') WHERE seq >= 6", "altered 6"),
-        ("UPDATE audit SET entry = entry || ' ' WHERE seq = 10", "altered 10"),
-        ("UPDATE audit SET entry = '{' WHERE seq = 2", "altered 2"),
-        ("UPDATE audit SET hash = substr(hash, 2) WHERE seq = 3", "altered 3"),
-        ("DELETE FROM audit WHERE seq IN (7, 9)", "missing 7"),
-        ("DELETE FROM audit WHERE seq <= 2", "missing 1"),
-        (swap, "altered 4"),
-        ("DELETE FROM audit WHERE seq > 8", "truncated 9"),
-        ("DELETE FROM audit", "truncated 1"),
-    ] {
-        fixture.execute(damage).await;
-        assert_eq!(fixture.verify(&[]).await, found, "{damage}");
-        fixture.save(&["export"], "log.jsonl").await;
-        assert_eq!(fixture.verify(&["log.jsonl", KEPT[0], KEPT[1]]).await, found, "{damage}");
-        fixture.execute("DELETE FROM audit; INSERT INTO audit SELECT * FROM whole").await;
-    }
-}
-
-#[tokio::test]
 async fn a_checkpoint_kept_elsewhere_catches_what_the_store_alone_hides() {
     let fixture = ten_entries().await;
     fixture.execute("DELETE FROM audit WHERE seq > 4").await;

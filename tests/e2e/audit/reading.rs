@@ -1,9 +1,17 @@
 //! Searching the log, over HTTP and on the page.
 
 use loggia_tests::{Answer, Browser, Client, button, eventually_eq, field, link};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Fixture, old_call};
+use crate::{
+    approval::{
+        ask, audited,
+        bank::{Bank, PAY, pay},
+        dialog::agent_asks,
+    },
+    work::approve_and_call,
+};
 
 async fn search(client: &Client, query: &str) -> Answer {
     Answer::to(client.get(&format!("/_loggia/audit/entries?{query}"))).await
@@ -22,50 +30,6 @@ async fn found(client: &Client, query: &str) -> Vec<usize> {
 }
 
 #[tokio::test]
-async fn a_search_finds_exactly_what_matches_in_every_block() {
-    let fixture = Fixture::start("").await;
-    let call = |seq: usize| {
-        let odd = ["Chen", "ch%n", "a\\\"b"];
-        let sub =
-            if seq.is_multiple_of(37) { "chen" } else { odd.get(seq % 700).unwrap_or(&"kim") };
-        let tool = if seq.is_multiple_of(1024) { "shop_buy" } else { "shop_look" };
-        old_call(1 + seq / 500, sub, tool, if seq % 1024 == 1 { "sold_out" } else { "ok" })
-    };
-    fixture.append((2..=4500).map(call)).await;
-    let store = fixture.store().await;
-    eventually_eq("summaries", 3_i64, async || {
-        let count = sqlx::query_scalar::<_, i64>("SELECT COUNT(*) FROM audit_blocks");
-        count.fetch_one(store.readers()).await.unwrap()
-    })
-    .await;
-
-    let ruiz = fixture.estate.client("ruiz").await;
-    let having = |field: &str, value: &str| -> Vec<_> {
-        (2..=4500).rev().filter(|seq| call(*seq)[field] == value).collect()
-    };
-    for (query, expected) in [
-        ("person=chen", having("sub", "chen")),
-        ("person=ch%25n", having("sub", "ch%n")),
-        ("person=a%5C%22b", having("sub", "a\\\"b")),
-        ("person=%00", vec![]),
-        ("tool=shop_buy", vec![4096, 3072, 2048, 1024]),
-        ("tool=shop&outcome=refused", vec![4097, 3073, 2049, 1025]),
-        ("tool=shop_buy&outcome=sold_out", vec![]),
-        ("kind=config", vec![1]),
-        ("since=2020-01-05T12:00:00Z&until=2020-01-06T12:00:00Z", (2000..2500).rev().collect()),
-    ] {
-        assert_eq!(found(&ruiz, query).await, expected, "{query}");
-    }
-    for query in ["kind=nope", "since=today", "before=x", "sub=chen"] {
-        assert_eq!(search(&ruiz, query).await.refusal(), (400, "bad_filter"), "{query}");
-    }
-
-    assert_eq!(fixture.verify(&[]).await, "ok from 1");
-    fixture.execute("UPDATE audit_blocks SET terms = '' WHERE block = 2").await;
-    assert_eq!(fixture.verify(&[]).await, "index_altered 2049");
-}
-
-#[tokio::test]
 async fn only_an_auditor_reads_other_peoples_entries() {
     let fixture = Fixture::start("").await;
     let (chen, patel) = (fixture.estate.client("chen").await, fixture.estate.client("patel").await);
@@ -77,6 +41,9 @@ async fn only_an_auditor_reads_other_peoples_entries() {
     assert_eq!(found(&chen, "").await, [5, 2]);
     assert_eq!(found(&chen, "tool=shop").await, [5]);
     assert_eq!(found(&ruiz, "tool=shop_steal").await, [6]);
+    for query in ["kind=nope", "since=today", "before=x", "sub=chen"] {
+        assert_eq!(search(&ruiz, query).await.refusal(), (400, "bad_filter"), "{query}");
+    }
     assert_eq!(search(&chen, "person=patel").await.refusal(), (403, "role_required"));
     assert_eq!(Answer::to(chen.get("/_loggia/audit/verification")).await.status, 403);
     assert_eq!(search(&fixture.estate.anonymous(), "").await.status, 401);
@@ -135,5 +102,58 @@ async fn the_page_shows_an_auditor_everything_and_a_person_their_own() {
     own.wait_for_text("shop_buy").await;
     let text = own.text().await;
     assert!(!text.contains(MARKUP) && !text.contains("chain") && !own.has(field("Person")).await);
+    browser.assert_no_errors();
+}
+
+#[tokio::test]
+async fn each_row_names_who_acted_and_how() {
+    let (_bank, estate) = Bank::behind_gateway("").await;
+    let browser = Browser::start().await;
+    let tab = estate.open_as(&browser, "chen", "/").await;
+    for last in ["Run now", "Revoke"] {
+        agent_asks(&tab, pay(5)).await;
+        tab.click(button("Approve")).await;
+        tab.click(button(last)).await;
+        tab.wait_for_no_text("Approved, not yet run").await;
+    }
+    let script = estate.client("chen").await;
+    approve_and_call(&script, PAY, pay(6)).await;
+    ask(&script, PAY, pay(7)).await;
+    script.post("/_loggia/signout").send().await.unwrap();
+
+    let (agent, person) = (Some("agent"), Some("person"));
+    let steps = [
+        ("pending", agent, "Approval asked for by the agent"),
+        ("approved", person, "Approved by the person, with a click"),
+        ("forwarded", person, "Approved call sent by the person, with a button"),
+        ("done", person, "Approved call completed by the person, with a button"),
+        ("pending", agent, "Approval asked for by the agent"),
+        ("approved", person, "Approved by the person, with a click"),
+        ("revoked", person, "Revoked by the person, with a button"),
+        ("pending", agent, "Approval asked for by the agent"),
+        ("approved", person, "Approved by the person, with a click"),
+        ("forwarded", agent, "Approved call sent by the agent"),
+        ("done", agent, "Approved call completed by the agent"),
+        ("pending", agent, "Approval asked for by the agent"),
+        ("expired", None, "Approval lapsed"),
+    ];
+    let callers = async |kind| {
+        let entries = audited(&estate, kind).await;
+        Value::from_iter(entries.iter().map(|it| json!([it["outcome"], it["caller"]])))
+    };
+    let expected = json!(steps.map(|(outcome, caller, _)| (outcome, caller)));
+    eventually_eq("the approvals' steps", expected, async || callers("approval").await).await;
+    eventually_eq("the calls", json!([["ok", person], ["ok", agent]]), async || {
+        callers("call").await
+    })
+    .await;
+    assert_eq!(callers("intent").await, json!([["forwarding", person], ["forwarding", agent]]));
+
+    tab.goto(&format!("{}/audit?kind=approval", estate.url)).await;
+    let rows = "[...document.querySelectorAll('.audit tbody small')].map((it) => it.textContent)";
+    eventually_eq("the rows", json!(steps.map(|(.., row)| row)), async || {
+        tab.eval(&format!("{rows}.reverse()")).await
+    })
+    .await;
     browser.assert_no_errors();
 }

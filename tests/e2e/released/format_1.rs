@@ -57,6 +57,7 @@ async fn audit_index(old: &Restored) {
     };
     assert_eq!(outcomes("kind=passkey&person=chen").await, json!(["added"]));
     assert_eq!(outcomes("tool=wiki&kind=call").await, json!(["permitted"]));
+    assert_eq!(outcomes("tool=wiki&outcome=refused").await, json!([]));
     assert_eq!(outcomes("tool=identity&outcome=stale_challenge").await, json!(["stale_challenge"]));
 }
 

@@ -8,7 +8,7 @@ import { KINDS } from "./rows.js";
 
 const TIMES = ["since", "until"];
 const NAMES = ["person", "tool", "kind", "outcome", ...TIMES];
-const USUAL_OUTCOMES = ["ok", "refused", "approval_required", "denied_by_policy", "outcome_unknown"];
+const USUAL_OUTCOMES = ["ok", "permitted", "refused", "approval_required", "denied_by_policy", "outcome_unknown"];
 
 /**
  * Leaves out whatever else a link has picked up on its way.

@@ -10,6 +10,7 @@
  * @property {string} [tool]
  * @property {string} [caller]
  * @property {number} [intent]
+ * @property {{asked_by?: string, method?: string}} [detail]
  */
 /** @typedef {{seq: number, hash: string, entry: Entry}} Line */
 /** @typedef {{entries: Line[], next: number | null, everyone: boolean}} Page */

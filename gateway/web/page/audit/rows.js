@@ -47,18 +47,50 @@ export function row(line, everyone) {
 }
 
 /** @param {Entry} entry */
-function what({ kind = "", tool, app, caller }) {
+function what(entry) {
+  const { kind = "", tool, app, caller } = entry;
   const label = KINDS[kind] ?? String(kind);
   if (!tool && !caller) return h("div", {}, label);
   const name = tool ? h("code", {}, tool) : `An unlisted tool${app ? ` of ${app}` : ""}`;
-  const by = caller && (caller === "person" ? " by a button" : " by the agent");
-  return h("div", {}, name, h("small", { class: "muted" }, label, by));
+  const step = kind === "approval" ? approvalStep(entry) : `${label}${by(caller)}`;
+  return h("div", {}, name, h("small", { class: "muted" }, step));
+}
+
+/** @param {string | undefined} caller */
+const by = (caller) => (caller ? ` by ${caller === "person" ? "the person, with a button" : "the agent"}` : "");
+
+/** @param {Entry} entry */
+function approvalStep({ outcome, caller, detail }) {
+  // In an entry without `asked_by`, `caller` is who asked, and not who took this step.
+  const actor = detail?.asked_by ? caller : undefined;
+  switch (outcome) {
+    case "pending":
+      return `Approval asked for${by(caller)}`;
+    case "approved":
+      return `Approved by the person, with a ${detail?.method === "passkey" ? "passkey" : "click"}`;
+    case "declined":
+      return `Declined${by("person")}`;
+    case "revoked":
+      return `Revoked${by("person")}`;
+    case "forwarded":
+      return `Approved call sent${by(actor)}`;
+    case "done":
+      return `Approved call completed${by(actor)}`;
+    case "abandoned":
+      return `Unanswered call given up${by(actor)}`;
+    case "expired":
+      return "Approval lapsed";
+    case "outdated":
+      return "Approval withdrawn by the gateway";
+    default:
+      return "Failed attempt to approve";
+  }
 }
 
 /** @param {Entry} entry */
 function toneOf({ kind = "", outcome }) {
-  if (outcome === "ok" || outcome === "approved") return "ok";
-  if (!CALLS.includes(kind)) return "";
+  if (outcome === "ok" || outcome === "approved" || outcome === "permitted") return "ok";
+  if (!CALLS.includes(kind) || outcome === "abandoned") return "";
   return kind === "refusal" && outcome !== "approval_required" ? "danger" : "warn";
 }
 

@@ -1,0 +1,67 @@
+//! A store for the log's tests.
+
+use loggia_database::{Database, testing::new_database};
+use serde_json::json;
+use sqlx::AssertSqlSafe;
+use tempfile::TempDir;
+
+use super::{blocks, chain, checkpoint::Checkpoint, verify};
+use crate::keys::Keys;
+
+pub struct Store {
+    pub database: Database,
+    pub keys: Keys,
+    _folder: TempDir,
+}
+
+impl Store {
+    pub async fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        let url = new_database(&folder.path().join("db")).await;
+        let database = crate::store::open(&url).await.unwrap();
+        Self { keys: Keys::open(database.clone()).await.unwrap(), database, _folder: folder }
+    }
+
+    pub async fn execute(&self, sql: &str) {
+        let mut transaction = self.database.write().await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut *transaction).await.unwrap();
+        transaction.commit().await.unwrap();
+    }
+
+    pub async fn append(&self, entries: impl IntoIterator<Item = String>) {
+        let entries = Vec::from_iter(entries);
+        let texts = Vec::from_iter(entries.iter().map(String::as_str));
+        let mut transaction = self.database.write().await.unwrap();
+        let head = chain::head(&mut transaction).await.unwrap();
+        chain::extend(&mut transaction, head, &texts).await.unwrap();
+        transaction.commit().await.unwrap();
+    }
+
+    pub async fn index(&self) {
+        while blocks::summarise(&self.database).await.unwrap() {}
+    }
+
+    pub async fn checkpoint(&self) -> Checkpoint {
+        Checkpoint::make(&self.database, &self.keys).await.unwrap()
+    }
+
+    /// `ok` and the first entry, or a fault and its entry.
+    pub async fn verify(&self, kept: Option<&Checkpoint>) -> String {
+        let keys = self.keys.all_public();
+        finding(verify::store(&self.database, &keys, kept, drop).await.unwrap())
+    }
+}
+
+pub fn finding(report: verify::Report) -> String {
+    match report.fault {
+        Some(fault) => format!("{} {}", fault.code, fault.seq),
+        None => format!("ok from {}", report.first),
+    }
+}
+
+/// A call to the app `shop`, on day `day` of 2020.
+pub fn call(day: usize, sub: &str, tool: &str, outcome: &str) -> String {
+    let at = format!("2020-01-{day:02}T12:00:00Z");
+    json!({ "at": at, "kind": "call", "outcome": outcome, "sub": sub, "app": "shop", "tool": tool })
+        .to_string()
+}
