@@ -274,3 +274,6 @@ impl Sessions {
         (time - self.started).as_secs() + 86_400
     }
 }
+
+#[cfg(test)]
+mod tests;
