@@ -31,10 +31,10 @@ async fn back_up(estate: &Estate, app: &str) -> PathBuf {
 
 async fn restore(estate: &mut Estate, app: &str, backup: PathBuf) {
     estate.process(app).kill();
-    for suffix in ["-wal", "-shm"] {
-        fs::remove_file(estate.directory().join(format!("{app}.db{suffix}"))).unwrap();
-    }
-    fs::copy(backup, estate.directory().join(format!("{app}.db"))).unwrap();
+    let [file, log] = estate.sqlite_files(app);
+    fs::remove_file(log).unwrap();
+    fs::remove_file(file.with_extension("db-shm")).unwrap();
+    fs::copy(backup, file).unwrap();
     estate.restart(app).await;
 }
 

@@ -19,8 +19,7 @@ const DOM: &str = "document.documentElement.outerHTML";
 
 /// The logs of `servers`, and the bytes of the gateway's database files.
 pub fn everything_kept(estate: &mut Estate, servers: &[&str]) -> String {
-    let files = ["gateway.db", "gateway.db-wal"].map(|name| estate.directory().join(name));
-    let store = files.map(|file| fs::read(file).unwrap()).concat();
+    let store = estate.sqlite_files("gateway").map(|file| fs::read(file).unwrap()).concat();
     let logs: String = servers.iter().map(|server| estate.process(server).log()).collect();
     logs + &String::from_utf8_lossy(&store)
 }

@@ -17,7 +17,8 @@ use tokio::{
 use toml::{Table, Value};
 
 use crate::{
-    Client, PATIENCE, Port, Postgres, Process, Profile, Tab, binary, eventually, workspace,
+    Client, PATIENCE, Port, Postgres, Process, Profile, Tab, binary, eventually,
+    skip_postgres_pass, workspace,
 };
 
 pub const APPS: [&str; 3] = ["expense", "approvals", "identity"];
@@ -35,6 +36,7 @@ pub struct Estate {
 impl Estate {
     /// The demo binary, with its fixtures.
     pub async fn demo(flags: &[&str]) -> Self {
+        skip_postgres_pass();
         let mut estate = Self::reserve(&[]);
         let mut demo = binary("loggia-demo");
         demo.arg("--port").arg(estate.port("gateway").number().to_string());
@@ -57,7 +59,7 @@ impl Estate {
 
     /// The gateway and some of the three apps.
     pub async fn with_apps(apps: &[&'static str], extra_config: &str) -> Self {
-        Self::with_databases(apps, extra_config, async |file| new_database(file).await).await
+        Self::start(apps, extra_config, async |file| new_database(file).await).await
     }
 
     /// [`Self::with_apps`], with every database on `postgres`.
@@ -67,6 +69,15 @@ impl Estate {
 
     /// [`Self::with_apps`], on the URL that `new_database` gives for each server's `{name}.db`.
     pub async fn with_databases(
+        apps: &[&'static str],
+        extra_config: &str,
+        new_database: impl AsyncFn(&Path) -> String,
+    ) -> Self {
+        skip_postgres_pass();
+        Self::start(apps, extra_config, new_database).await
+    }
+
+    async fn start(
         apps: &[&'static str],
         extra_config: &str,
         new_database: impl AsyncFn(&Path) -> String,
@@ -131,6 +142,12 @@ impl Estate {
         let draft = self.directory().join("loggia.draft");
         fs::write(&draft, config.to_string()).expect("the config is written");
         fs::rename(draft, self.config_file()).expect("the config is in place");
+    }
+
+    /// The files of a server's SQLite database: the main one, and its write-ahead log.
+    pub fn sqlite_files(&self, name: &str) -> [PathBuf; 2] {
+        skip_postgres_pass();
+        ["db", "db-wal"].map(|extension| self.directory().join(format!("{name}.{extension}")))
     }
 
     /// Holds the config, and each server's database as `{name}.db`.

@@ -29,6 +29,7 @@ mod mock;
 mod port;
 mod postgres;
 mod process;
+mod storage;
 mod wait;
 mod wire;
 mod workspace;
@@ -43,6 +44,7 @@ pub use self::{
     port::Port,
     postgres::Postgres,
     process::{Finished, Process},
+    storage::skip_postgres_pass,
     wait::{PATIENCE, eventually, eventually_eq},
     wire::{Head, Wire, WireServer},
     workspace::{binary, workspace},

@@ -99,6 +99,7 @@ async fn advance(what: &str, by: usize, count: impl Fn() -> usize) {
 }
 
 async fn limit_file_size(estate: &mut Estate, bytes: &str) {
+    loggia_tests::skip_postgres_pass();
     let mut prlimit = Command::new("prlimit");
     prlimit.arg(format!("--pid={}", estate.process("gateway").id()));
     prlimit.arg(format!("--fsize={bytes}:"));

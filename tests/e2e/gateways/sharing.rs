@@ -14,6 +14,7 @@ use crate::{
 
 #[tokio::test]
 async fn on_sqlite() {
+    loggia_tests::skip_postgres_pass();
     share(Estate::processes("").await).await;
 }
 

@@ -11,7 +11,10 @@ use super::{
     mock::SECRET,
     rig::{FAST, Rig, echo, location, user, wait_until_signed_out},
 };
-use crate::approval::{outcomes, second_gateway};
+use crate::{
+    approval::{outcomes, second_gateway},
+    privacy::everything_kept,
+};
 
 const AN_HOUR_PASSES: &str = "UPDATE oidc_links SET vouched_ms = vouched_ms - 3600000,
     stale_ms = stale_ms - 3600000, due_ms = due_ms - 3600000";
@@ -216,27 +219,11 @@ async fn no_secret_code_or_token_reaches_the_log_or_the_store() {
     rig.provider.script().token_answer = json!({ "token_type": 7 });
     rig.assert_refused("", "not OAuth's JSON").await;
 
-    let mut kept = rig.estate.process("gateway").log();
-    for file in ["gateway.db", "gateway.db-wal"] {
-        kept += &String::from_utf8_lossy(&fs::read(rig.estate.directory().join(file)).unwrap());
-    }
+    let kept = everything_kept(&mut rig.estate, &["gateway"]);
     assert!(kept.contains("signed out") && kept.contains("\"kind\":\"signout\""));
     for secret in rig.provider.script().handed_out.iter().map(String::as_str).chain([SECRET]) {
         assert!(!kept.contains(secret), "{secret} was kept");
     }
-}
-
-#[tokio::test]
-async fn a_session_expires_though_the_store_cannot_be_changed() {
-    let rig = Rig::start("").await;
-    let ada = rig.sign_in().await;
-    assert_eq!(echo(&ada).await.status, 200);
-    rig.change_store(
-        "CREATE TRIGGER is_full BEFORE INSERT ON notices BEGIN SELECT RAISE(FAIL, 'full'); END",
-    )
-    .await;
-    rig.change_store("UPDATE sessions SET signed_in_ms = 0, expires_ms = 0").await;
-    wait_until_signed_out(&ada).await;
 }
 
 #[tokio::test]

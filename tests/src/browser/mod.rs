@@ -76,6 +76,7 @@ impl Browser {
     }
 
     pub async fn with_flags(flags: &[&str]) -> Self {
+        crate::storage::note("browser");
         let directory = TempDir::new().expect("a temporary folder");
         let mut command = Command::new(env::var_os("CHROMIUM").unwrap_or("chromium".into()));
         command.args(FLAGS).args(flags).env("TMPDIR", directory.path());

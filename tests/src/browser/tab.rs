@@ -103,6 +103,7 @@ impl Tab {
 
     /// Gives the tab a passkey device that verifies its user unasked, and returns its id.
     pub async fn add_authenticator(&self) -> String {
+        crate::storage::note("passkey");
         self.send("WebAuthn.enable", json!({})).await;
         let options = json!({
             "protocol": "ctap2", "transport": "internal", "hasResidentKey": true,
