@@ -13,7 +13,7 @@ export function resetButton(page) {
 }
 
 /** @param {Page} page */
-function confirmReset({ h, showDialog }) {
+function confirmReset({ h, showDialog, restart }) {
   const problem = h("p", { class: "notice danger", role: "alert" });
   const confirm = h("button", { type: "button", class: "danger primary", onclick: reset }, "Reset");
   showDialog(
@@ -21,19 +21,16 @@ function confirmReset({ h, showDialog }) {
     h(
       "p",
       { class: "muted" },
-      "Every persona's reports, decisions and recoveries are deleted, and the sample data returns.",
+      "Every persona's reports, decisions, recoveries, open requests and passkeys are deleted, and the sample data returns.",
     ),
     problem,
     h("div", { class: "actions" }, h("button", {}, "Cancel"), confirm),
   );
 
   async function reset() {
-    if (confirm.ariaBusy) return;
-    confirm.ariaBusy = "true";
     const response = await fetch("/_loggia/demo/reset", { method: "POST" }).catch(() => undefined);
     // The frames, and the agent's contexts, point at things that no longer exist.
-    if (response?.ok) return location.assign("/");
-    confirm.ariaBusy = null;
+    if (response?.ok) return restart();
     problem.textContent = response
       ? `The reset failed with status ${response.status}.`
       : "The demo did not answer. Is it still running?";

@@ -88,7 +88,7 @@
     const withinApp = destination.url.startsWith(`${location.origin}/`);
     if (!plain || !withinApp || destination.sameDocument || !event.cancelable) return;
     event.preventDefault();
-    parent.postMessage({ type: "leaving" }, pageOrigin);
+    parent.postMessage({ type: "leaving", href: destination.url }, pageOrigin);
     location.replace(destination.url);
   }
 

@@ -1,9 +1,16 @@
 //! The page, as a person uses it.
 
+mod double_clicks;
+mod outcomes;
+mod sessions;
+
 use loggia_tests::{Browser, Estate, Tab, button, eventually_eq, field, link, role};
 use serde_json::json;
 
-use crate::filing::{ADD_LINE, CREATE, report};
+use crate::{
+    approval::{ask, press},
+    filing::{ADD_LINE, CREATE, report},
+};
 
 const ITEM: &str = "/apps/approvals/expenses/exp-poison";
 
@@ -63,6 +70,49 @@ async fn a_link_to_a_locked_or_unknown_app_says_why() {
 
     tab.goto(&format!("{}/apps/payroll/", estate.url)).await;
     tab.wait_for_text("There is no").await;
+}
+
+#[tokio::test]
+async fn errors_are_worded_for_a_person() {
+    let estate = Estate::demo(&[]).await;
+    let browser = Browser::start().await;
+    let tab = browser.open(&format!("{}/_loggia/approvals", estate.url)).await;
+    tab.wait_for_text("You are not signed in.").await;
+
+    let tab = estate.open_as(&browser, "chen", "/").await;
+    for (path, expected) in [
+        ("/apps/", "There is nothing at this address."),
+        ("/audit?since=yesterday", "This link has a filter that cannot be read."),
+        ("/audit?person=ruiz", "The log cannot be shown"),
+    ] {
+        tab.goto(&format!("{}{path}", estate.url)).await;
+        tab.wait_for_text(expected).await;
+        assert!(!tab.text().await.contains('`'), "{path}");
+    }
+    tab.click(button("Inspector")).await;
+    tab.click(button(CREATE)).await;
+    tab.fill(field("title"), " ").await;
+    tab.fill(field("project"), "NONE").await;
+    tab.click(button("Run")).await;
+    assert!(!tab.text_of("[aria-label=Result] > p").await.contains('`'));
+}
+
+#[tokio::test]
+async fn a_link_that_is_clicked_while_its_app_is_down_opens_when_it_is_back() {
+    let mut estate = Estate::with_apps(&["expense"], "").await;
+    let browser = Browser::start().await;
+    let tab = estate.open_as(&browser, "chen", "/apps/expense/").await;
+    let app = tab.app("expense").await;
+    estate.process("expense").kill();
+    tab.wait_for_text("is unavailable").await;
+    app.click(link("Policy")).await;
+    tab.wait_for_text("It will appear here by itself").await;
+    wait_for_address(&tab, "/apps/expense/policy").await;
+
+    estate.restart("expense").await;
+    app.wait_for("location.pathname === '/policy' && typeof loggia === 'object'").await;
+    tab.back().await;
+    app.wait_for("location.pathname === '/'").await;
 }
 
 #[tokio::test]
@@ -137,6 +187,7 @@ async fn a_second_tab_follows_the_work_the_sign_out_and_the_next_person() {
 
     second.click(button("Sign in as Luc Moreau")).await;
     second.wait_for_tool("approvals_approve_expense").await;
+    second.click(link("Expenses")).await;
     assert!(!second.app("expense").await.text().await.contains("Lisbon workshop"));
     browser.assert_no_errors();
 }
@@ -157,5 +208,33 @@ async fn a_reset_reaches_everybodys_open_pages() {
     chen.wait_for_tool_count("expense_", 5).await;
     chen.app("expense").await.wait_for_no_text("Lisbon workshop").await;
     chen.call_ok(CREATE, report("A fresh start")).await;
+    browser.assert_no_errors();
+}
+
+#[tokio::test]
+async fn a_reset_ends_open_requests_and_frees_a_persona_who_lost_a_passkey() {
+    let estate = Estate::demo(&[]).await;
+    let browser = Browser::start().await;
+    let tab = estate.open_as(&browser, "chen", "/").await;
+    let device = tab.add_authenticator().await;
+    tab.click(button("Passkeys")).await;
+    tab.click(button("Add a passkey")).await;
+    tab.wait_for_text("Reset demo in the sidebar removes them").await;
+    tab.click(button("Close")).await;
+    tab.send("WebAuthn.removeVirtualAuthenticator", json!({"authenticatorId": device})).await;
+
+    let chen = estate.client("chen").await;
+    let (change, issue) = ("identity_perform_sensitive_change", json!({"issue_id": "account-mfa"}));
+    let old = ask(&chen, change, issue.clone()).await;
+    tab.click(button("Later")).await;
+    tab.click(button("Reset demo")).await;
+    tab.eval("window.isOld = true").await;
+    tab.click(button("Reset")).await;
+    tab.wait_for("!window.isOld").await;
+    assert_eq!(press(&chen, &old, "approve").await.refusal(), (409, "approval_outdated"));
+
+    ask(&chen, change, issue).await;
+    tab.click(button("Approve")).await;
+    tab.wait_for_text("Approved, not yet run").await;
     browser.assert_no_errors();
 }

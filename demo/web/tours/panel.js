@@ -90,7 +90,7 @@ export class TourPanel {
 
   /** @param {Step} step */
   #step({ text, tool, state, outcome }) {
-    const { h } = this.#page;
+    const { h, withCode } = this.#page;
     return h(
       "li",
       { "data-state": state },
@@ -104,7 +104,7 @@ export class TourPanel {
         {},
         h("p", {}, !tool && h("strong", {}, "You: "), text),
         tool && h("code", {}, tool),
-        outcome && h("p", { class: "muted" }, outcome),
+        outcome && h("p", { class: "muted" }, withCode(outcome)),
       ),
     );
   }

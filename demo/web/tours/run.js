@@ -93,7 +93,7 @@ export class Run {
     this.#onChange();
     this.#stop.signal.throwIfAborted();
     if (!result.ok && !expected.includes(result.code ?? "")) {
-      throw new Halt(`The last call was refused with ${result.code}, so the tour goes no further.`);
+      throw new Halt("The last call was refused, so the tour goes no further.");
     }
     return result;
   }

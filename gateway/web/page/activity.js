@@ -2,7 +2,6 @@
 
 /** @import { Caller, Input, Result } from "./types.js" */
 import { Topic } from "./events.js";
-import { sessionEnded } from "./surface.js";
 
 const KEPT = 200;
 
@@ -21,11 +20,6 @@ const KEPT = 200;
  */
 export const activity = [];
 export const activityChanged = new Topic();
-
-sessionEnded.listen(() => {
-  activity.length = 0;
-  activityChanged.announce();
-});
 
 /**
  * Notes that a call began, and returns the function that notes its end.

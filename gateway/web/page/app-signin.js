@@ -4,7 +4,7 @@
 /** @import { Frame } from "./frame.js" */
 import { frameEntrance } from "./addresses.js";
 import { h } from "./dom.js";
-import { surface, surfaceChanged } from "./surface.js";
+import { sessionEnded, surface, surfaceChanged } from "./surface.js";
 
 /** An app may look signed in for a moment before its script finds out otherwise. */
 const SETTLING_MS = 3_000;
@@ -22,6 +22,7 @@ export function signInTo(frame) {
 }
 
 export function followSignIns() {
+  sessionEnded.listen(() => popup?.window?.close());
   // A click lets only those frames open a pop-up that were there before it.
   surfaceChanged.listen(() => {
     const isNeeded = surface.apps.some((app) => app.status === "needs_signin");

@@ -2,11 +2,13 @@
 
 /** @import { Answer, Caller, Input, Result } from "./types.js" */
 import { record } from "./activity.js";
+import { contextFor, setContext } from "./contexts.js";
 import { Topic } from "./events.js";
 import { pagesChanged } from "./live.js";
 import { CONTENT_TYPE, framesFor, runInFrame } from "./page-tools.js";
 import { refusal } from "./results.js";
-import { applyPart, findTool, refresh, sessionEnded } from "./surface.js";
+import { applyPart, findTool, hasSessionEnded, refresh } from "./surface.js";
+import { isChanging, unwrapCall } from "./tools.js";
 
 /** Agent clients give up at 20 seconds or soon after. */
 const DEADLINE_MS = 19_500;
@@ -34,12 +36,10 @@ const SIGNS_OF_STALENESS = new Set([
 export const openRequested = new Topic();
 
 /**
- * The last context that each app gave this tab's agent. A new session gets a new map, and a late
- * answer from the last one is known by its old map.
- * @type {Map<string, string>}
+ * With `call_tool` unwrapped. `ranInPage` says that the result is a page tool's own.
+ * @type {Topic<Call & {result: Result, ranInPage: boolean}>}
  */
-let contexts = new Map();
-sessionEnded.listen(() => (contexts = new Map()));
+export const callFinished = new Topic();
 
 /**
  * Runs a tool. The result is returned, never thrown: a browser hides what a tool throws.
@@ -48,34 +48,26 @@ sessionEnded.listen(() => (contexts = new Map()));
  */
 export async function call(request) {
   const finish = record(request);
-  const session = contexts;
   const target = targetOf(request);
   const deadline = AbortSignal.timeout(DEADLINE_MS);
   const answer = await send(request, target, deadline);
   const { run } = answer;
-  if (run && session === contexts) {
+  if (run) {
     const onWaiting = () => openRequested.announce({ app: run.app });
     answer.result = await runInFrame(run, { deadline, signal: request.signal, onWaiting });
-  } else if (run) {
-    answer.result = refusal("cancelled", "The session ended, so nothing ran.");
-  } else if (session === contexts) {
+  } else if (!hasSessionEnded) {
     follow(answer, request, target);
   }
   finish(answer.result);
+  callFinished.announce({ ...request, ...unwrapCall(request), result: answer.result, ranInPage: Boolean(run) });
   return answer.result;
 }
 
-/**
- * What a call really runs, seeing through `call_tool`. An unlisted tool may change something.
- * @param {Pick<Call, "name" | "input">} request
- * @returns {{name: string, app: string, changing: boolean}}
- */
-function targetOf({ name, input }) {
-  if (name === "call_tool" && typeof input.tool === "string") {
-    return targetOf({ name: input.tool, input: Object(input.input) });
-  }
+/** @param {Call} request */
+function targetOf(request) {
+  const { name } = unwrapCall(request);
   const tool = findTool(name);
-  return { name, app: tool?.app ?? name.split("_")[0], changing: !tool?.annotations?.readOnlyHint };
+  return { name, app: tool?.app ?? name.split("_")[0], changing: isChanging(tool) };
 }
 
 /**
@@ -86,12 +78,12 @@ function targetOf({ name, input }) {
  */
 async function send({ name, input, by, signal }, target, deadline) {
   const { app, changing } = target;
-  const session = contexts;
   const frames = await framesFor(target);
-  if (session !== contexts) return { result: refusal("cancelled", "The session ended, so nothing ran.") };
+  // The browser may already hold the next person's cookie.
+  if (hasSessionEnded) return { result: refusal("cancelled", "The session ended, so nothing ran.") };
   /** @type {Record<string, string>} */
   const headers = { "Content-Type": frames ? CONTENT_TYPE : "application/json" };
-  const context = contexts.get(app);
+  const context = contextFor(app);
   if (by === "person") headers["X-Loggia-Caller"] = "person";
   else if (context) headers["X-Loggia-Context"] = context;
   // The browser itself sends a POST again when its connection drops.
@@ -135,7 +127,7 @@ function lost(changing, signal) {
  */
 function follow({ result, surface, context, open }, { by, signal }, { app, changing }) {
   const agentSawIt = by !== "person" && !signal?.aborted;
-  if (context && agentSawIt) contexts.set(context.app, context.value);
+  if (context && agentSawIt) setContext(context);
   if (surface) applyPart(surface);
   else if (result.code && SIGNS_OF_STALENESS.has(result.code)) void refresh();
   if (open) openRequested.announce(open);

@@ -8,7 +8,8 @@ const drawn = new WeakMap();
 
 /**
  * Makes an element. A function listens for its `on…` event, `true` sets a boolean attribute, and
- * `false` or `undefined` sets nothing.
+ * `false` or `undefined` sets nothing. An element is busy, and takes no click, until the promise that
+ * its `onclick` returns has settled.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
  * @param {Record<string, string | boolean | undefined | ((event: any) => unknown)>} [attributes]
@@ -17,7 +18,8 @@ const drawn = new WeakMap();
 export function h(tag, attributes = {}, ...children) {
   const element = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") element.addEventListener(name.slice(2), value);
+    if (typeof value === "function" && name === "onclick") element.onclick = (event) => markBusy(element, value(event));
+    else if (typeof value === "function") element.addEventListener(name.slice(2), value);
     else if (typeof value === "string") element.setAttribute(name, value);
     else if (value) element.setAttribute(name, "");
   }
@@ -40,16 +42,18 @@ export function fill(element, ...children) {
  * @param {Element} element
  * @param {unknown} state everything that `build` reads, as JSON
  * @param {() => Child} build
+ * @returns {boolean} whether it was rebuilt
  */
 export function draw(element, state, build) {
   const key = JSON.stringify(state);
-  if (drawn.get(element) === key) return;
+  if (drawn.get(element) === key) return false;
   drawn.set(element, key);
   const focused = element.contains(document.activeElement) && document.activeElement?.id;
   const opened = [...element.querySelectorAll("details[open][id]")].map((details) => details.id);
   fill(element, build());
   for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  return true;
 }
 
 /** @param {string} id of an element in index.html */
@@ -71,6 +75,16 @@ export function showDialog(title, ...children) {
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
+}
+
+/**
+ * @param {Element} element
+ * @param {unknown} work
+ */
+function markBusy(element, work) {
+  if (!(work instanceof Promise)) return;
+  element.ariaBusy = "true";
+  void work.finally(() => (element.ariaBusy = null));
 }
 
 /** @param {Child[]} children */

@@ -7,8 +7,9 @@ import { byId, draw, h, showDialog } from "./dom.js";
 import { Topic } from "./events.js";
 import { runLikeAnAgent } from "./registry.js";
 import { open } from "./router.js";
+import { restart } from "./session.js";
 import { findTool, sessionEnded } from "./surface.js";
-import { icon } from "./views/parts.js";
+import { icon, withCode } from "./views/parts.js";
 
 /** @typedef {"home" | "sidebar"} Place */
 /** @typedef {(user: User) => Node | undefined} Addition */
@@ -25,6 +26,8 @@ const page = {
   h,
   draw,
   icon,
+  withCode,
+  restart,
   showDialog,
   /** Shows an app, at a path if one is given. */
   open,

@@ -8,7 +8,8 @@ import { runWithApproval } from "./approval/button.js";
 import { call } from "./calls.js";
 import { registeredNames } from "./registry.js";
 import { refusal } from "./results.js";
-import { findTool, GATEWAY } from "./surface.js";
+import { findTool } from "./surface.js";
+import { GATEWAY } from "./tools.js";
 
 const MAX_INPUT_LENGTH = 256 * 1024;
 const MAX_ADDRESS_LENGTH = 8 * 1024;
@@ -32,8 +33,7 @@ export async function answer(frame, message, reply) {
     case "present":
       return frame.notePresent();
     case "leaving":
-      frame.followedLink = true;
-      return;
+      return frame.followLink(pathOf(frame, message.href));
     case "location":
       return follow(frame, message.href, message.title);
     case "tools":
@@ -54,9 +54,16 @@ export async function answer(frame, message, reply) {
  * @param {unknown} title
  */
 function follow(frame, href, title) {
-  if (typeof href !== "string" || href.length > MAX_ADDRESS_LENGTH || typeof title !== "string") return;
-  const path = pathWithin(frame.app, href);
-  if (path) frame.moved(path, title.slice(0, MAX_TITLE_LENGTH));
+  const path = pathOf(frame, href);
+  if (path && typeof title === "string") frame.moved(path, title.slice(0, MAX_TITLE_LENGTH));
+}
+
+/**
+ * @param {Frame} frame
+ * @param {unknown} href
+ */
+function pathOf(frame, href) {
+  return typeof href === "string" && href.length <= MAX_ADDRESS_LENGTH ? pathWithin(frame.app, href) : undefined;
 }
 
 /**

@@ -27,11 +27,15 @@ export class FrameTools {
   needsSignIn = false;
   /** Why none of the frame's tools is offered. */
   fault = "";
-  /** The frame has reported, whether or not anything is different. */
-  reported = new Topic();
+  /** The document is loading, or has called `waitForToolsUntil`. */
+  expectsMore = true;
+  /** The frame has reported or begun to load, whether or not anything is different. */
+  changed = new Topic();
   /** Pending while a document loads. Until then `json` is the last document's. */
   #loaded = Promise.withResolvers();
   #isLoading = true;
+  /** The document has yet to register the tools that it announced as it loaded. */
+  #isStarting = false;
   /** @type {Map<unknown, Run>} */
   #runs = new Map();
   #lastId = 0;
@@ -50,7 +54,7 @@ export class FrameTools {
   /** Whether a change of the list now would be the work of a call, the page or the person. */
   get isPrompted() {
     const isRecent = performance.now() - this.#promptedAt < AFTERMATH_MS;
-    return isRecent || this.#runs.size > 0 || navigator.userActivation.isActive;
+    return isRecent || this.#isStarting || this.#runs.size > 0 || navigator.userActivation.isActive;
   }
 
   prompt() {
@@ -61,10 +65,13 @@ export class FrameTools {
   expectDocument() {
     if (!this.#isLoading) this.#loaded = Promise.withResolvers();
     this.#isLoading = true;
+    this.expectsMore = true;
+    this.changed.announce();
   }
 
   /** The frame has no document that could register tools. */
   clear() {
+    this.expectsMore = false;
     this.#settle("[]", false, "");
     for (const run of this.#runs.values()) {
       run.answer(outcomeUnknown("The app's page went away before it answered."));
@@ -74,7 +81,13 @@ export class FrameTools {
 
   /** @param {Record<string, unknown>} message */
   receive({ type, id, ...message }) {
-    if (type === "tools") return this.#list(message.json, message.needsSignIn === true);
+    if (type === "tools") {
+      const isFirstReport = this.#isLoading;
+      this.expectsMore = message.expectsMore === true;
+      this.#list(message.json, message.needsSignIn === true);
+      this.#isStarting = (isFirstReport || this.#isStarting) && this.expectsMore;
+      return;
+    }
     const run = this.#runs.get(id);
     if (!run) return;
     if (type === "at_rest") run.rest();
@@ -137,7 +150,7 @@ export class FrameTools {
     Object.assign(this, { json, needsSignIn, fault });
     this.#isLoading = false;
     this.#loaded.resolve(undefined);
-    this.reported.announce();
+    this.changed.announce();
   }
 
   /**

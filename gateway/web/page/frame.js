@@ -42,6 +42,11 @@ export class Frame {
   #onChange;
   /** The last path that the page asked for, wherever the app went from there. */
   #askedFor;
+  /**
+   * Where a link in the frame leads, until a document with the bridge has loaded there.
+   * @type {string | undefined}
+   */
+  #destination;
 
   /**
    * @param {App} app
@@ -73,7 +78,16 @@ export class Frame {
     this.#askedFor = this.path;
     this.tools?.prompt();
     this.followedLink = false;
+    this.#destination = undefined;
+    this.#incomplete ||= !this.#available;
     this.element.contentWindow?.location.replace(frameAddress(this.app, path));
+  }
+
+  /** @param {string | undefined} path */
+  followLink(path) {
+    this.followedLink = true;
+    this.#destination = path;
+    this.#incomplete ||= !this.#available;
   }
 
   /** Loads a new document where the page last asked for one, even if that differs only after `#`. */
@@ -87,6 +101,7 @@ export class Frame {
   greet() {
     this.#hasBridge = true;
     this.#greeted = true;
+    this.#destination = undefined;
     this.#onGreeting();
     this.tools?.expectDocument();
     this.#settling = true;
@@ -119,7 +134,9 @@ export class Frame {
     if (!available && this.#settling) this.#incomplete = true;
     if (available && !this.#available && (this.state === "failed" || this.#incomplete)) {
       this.state = "loading";
-      this.navigate(this.path);
+      this.#incomplete = false;
+      this.#askedFor = this.#destination ?? this.path;
+      this.retry();
     }
     this.#available = available;
   }
@@ -162,6 +179,8 @@ export class Frame {
     const greeted = this.#greeted || answered;
     this.#greeted = false;
     if (!greeted) this.tools?.clear();
+    // An error page has no bridge to report its address, and a reload must try the same link again.
+    if (!greeted && this.#destination) this.moved(this.#destination, "");
     this.#become(greeted || !this.#hasBridge ? "ready" : "failed");
     await refresh();
     this.#settling = this.#greeted;

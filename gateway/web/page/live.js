@@ -1,7 +1,7 @@
 // Keeps the surface fresh: by the gateway's push, and by asking whenever a push may have been missed.
 
 import { backoff, Topic } from "./events.js";
-import { refresh, sessionEnded, surface, surfaceChanged } from "./surface.js";
+import { endSession, hasSessionEnded, refresh, sessionEnded, surface, surfaceChanged } from "./surface.js";
 
 /** A socket that lasted this long worked, and the next one need not wait. */
 const STABLE_MS = 5_000;
@@ -20,7 +20,7 @@ let failures = 0;
 let retry = 0;
 
 export function stayFresh() {
-  surfaceChanged.listen(() => (surface.user ? connect() : disconnect()));
+  surfaceChanged.listen(connect);
   sessionEnded.listen(disconnect);
 
   // A signed-out tab has no socket, so it hears of a sign-in from the tab where it happened.
@@ -30,7 +30,7 @@ export function stayFresh() {
 
   // An open socket would keep the page out of the back/forward cache.
   addEventListener("pagehide", disconnect);
-  addEventListener("pageshow", (event) => event.persisted && recheck());
+  addEventListener("pageshow", (event) => event.persisted && resume());
   document.addEventListener("visibilitychange", () => document.hidden || recheck());
   addEventListener("online", () => {
     // The old socket may look open and lead nowhere.
@@ -45,8 +45,15 @@ async function recheck() {
   connect();
 }
 
+/** A document from the back/forward cache may be an earlier person's. */
+async function resume() {
+  document.documentElement.hidden = true;
+  await recheck();
+  document.documentElement.hidden = hasSessionEnded;
+}
+
 function connect() {
-  if (socket || !surface.user) return;
+  if (socket || !surface.user || hasSessionEnded) return;
   clearTimeout(retry);
   let openedAt = Infinity;
   socket = new WebSocket(`${location.origin.replace("http", "ws")}/_loggia/live`);
@@ -81,7 +88,7 @@ function receive({ type, app }) {
     case "approvals":
       return approvalsChanged.announce();
     case "signed_out":
-      return followSignOut();
+      return endSession();
   }
 }
 
@@ -93,11 +100,4 @@ async function catchUp(app) {
   await refresh();
   pagesChanged.announce(app);
   if (!app) approvalsChanged.announce();
-}
-
-/** The same person may already be back, in a new session that the surface does not tell apart. */
-async function followSignOut() {
-  sessionEnded.announce();
-  await refresh();
-  surfaceChanged.announce();
 }

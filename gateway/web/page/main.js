@@ -1,31 +1,35 @@
 // The page: the only top-level document, and so the only one whose tools an agent sees.
 
 import { startApprovals } from "./approval/start.js";
-import { startBudgetNotice } from "./budget/notice.js";
+import { guardClicks } from "./clicks.js";
 import { byId, draw, h } from "./dom.js";
 import { additionsChanged, loadExtension } from "./extension.js";
 import { guardFocus } from "./focus.js";
 import { framesChanged, keepFrames } from "./frames.js";
 import { startInspector } from "./inspector/panel.js";
 import { stayFresh } from "./live.js";
-import { keepWithinBudget, offer } from "./registry.js";
-import { routeChanged, startRouter } from "./router.js";
+import { followAddress, startRegistry } from "./registry.js";
+import { addressChanged, route, routeChanged, startRouter } from "./router.js";
+import { restartWhenSessionEnds } from "./session.js";
 import { loadSite } from "./site.js";
-import { reachable, surface, surfaceChanged } from "./surface.js";
+import { reachable, surface } from "./surface.js";
 import { drawEntrance } from "./views/entrance.js";
 import { drawSidebar, startSidebar } from "./views/sidebar.js";
 import { drawStage } from "./views/stage.js";
 
 // Listeners run in this order: the agent's tools, the frames, the route, and last what is drawn.
-surfaceChanged.listen(() => offer(surface.tools));
+followAddress(route.app);
+startRegistry();
 keepFrames();
 guardFocus();
 startRouter();
-keepWithinBudget();
-startBudgetNotice();
+addressChanged.listen(() => followAddress(route.app));
+guardClicks();
 startSidebar();
 startInspector();
 startApprovals();
+// After the frames have gone, since one could hold up the navigation with a prompt.
+restartWhenSessionEnds();
 for (const topic of [routeChanged, framesChanged, additionsChanged]) topic.listen(drawPage);
 
 stayFresh();

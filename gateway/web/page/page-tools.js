@@ -3,8 +3,8 @@
 
 /** @import { Answer, Result, SurfacePart } from "./types.js" */
 /** @import { FrameTools } from "./frame-tools.js" */
-import { noteUnprompted } from "./budget/ledger.js";
-import { backoff } from "./events.js";
+import { selection } from "./budget/state.js";
+import { backoff, Topic } from "./events.js";
 import { unless } from "./frame-tools.js";
 import { refusal } from "./results.js";
 import { setFramedPart, surface, surfaceChanged } from "./surface.js";
@@ -32,6 +32,9 @@ let pause = 0;
 let failures = 0;
 let revision = "";
 
+/** `areFrameToolsExpected` may answer differently. */
+export const frameToolsChanged = new Topic();
+
 surfaceChanged.listen(() => {
   if (revision !== surface.revision) queueMicrotask(vetSoon);
   revision = surface.revision;
@@ -44,17 +47,24 @@ surfaceChanged.listen(() => {
 export function addSource(app, tools) {
   sources.set(app, tools);
   let last = tools.json;
-  tools.reported.listen(() => {
-    if (last !== tools.json && last !== "[]" && !tools.isPrompted) noteUnprompted(app);
+  tools.changed.listen(() => {
+    if (last !== tools.json && last !== "[]" && !tools.isPrompted) selection.noteUnprompted(app);
     last = tools.json;
     vetSoon();
+    frameToolsChanged.announce();
   });
+  frameToolsChanged.announce();
 }
+
+/** Whether a frame is still loading, has said that more tools will come, or has a list that is not vetted yet. */
+export const areFrameToolsExpected = () =>
+  [...sources.values()].some((tools) => tools.expectsMore || vetted.get(tools) !== versionOf(tools));
 
 /** @param {string} app */
 export function removeSource(app) {
   sources.get(app)?.clear();
   if (sources.delete(app)) setFramedPart(app, undefined);
+  frameToolsChanged.announce();
 }
 
 /**
@@ -109,6 +119,7 @@ function vet() {
     .catch(() => backoff(failures++))
     .then((wait) => {
       vetting = undefined;
+      frameToolsChanged.announce();
       pause = setTimeout(() => ((pause = 0), vet()), wait);
     }));
 }

@@ -4,15 +4,17 @@
 
 /** @import { Caller, Input, Result, Tool } from "./types.js" */
 /** @import { Call } from "./calls.js" */
-/** @import { Offered } from "./budget/fit.js" */
+/** @import { Measured } from "./budget/fit.js" */
 import { shortenAddressFor } from "./budget/address.js";
 import { advise } from "./budget/advice.js";
 import { descriptorOf, measure } from "./budget/fit.js";
-import { allot, limitChanged, prefer, startCounting } from "./budget/ledger.js";
+import { isLifted, limitChanged, selection } from "./budget/state.js";
 import { call } from "./calls.js";
 import { afterThisTask, Topic } from "./events.js";
+import { areFrameToolsExpected, frameToolsChanged } from "./page-tools.js";
 import { forAgent } from "./results.js";
-import { addressChanged, route } from "./router.js";
+import { isLoaded, surface, surfaceChanged } from "./surface.js";
+import { GATEWAY } from "./tools.js";
 
 /**
  * @typedef {object} Registration
@@ -34,13 +36,17 @@ export const registryChanged = new Topic();
 
 /** @type {Map<string, Registration>} */
 const registrations = new Map();
-/** @type {Offered[]} */
+/** @type {Measured[]} */
 let offered = [];
+/** @type {Measured[]} */
+let steady = [];
+/** @type {string | undefined} */
+let openApp;
 /**
- * Those of them that the budget has room for.
- * @type {Map<string, Offered>}
+ * The tools that the budget has room for.
+ * @type {Map<string, Measured>}
  */
-let allotted = new Map();
+let selected = new Map();
 /**
  * Settles when the browser has taken every registration made so far.
  * @type {Promise<unknown>}
@@ -48,17 +54,28 @@ let allotted = new Map();
 let settled = Promise.resolve();
 /** @type {Set<OwnCall>} */
 const ownCalls = new Set();
+/**
+ * Pending while the browser has been told that tools are still to come.
+ * @type {PromiseWithResolvers<unknown> | undefined}
+ */
+let readiness;
 
-export function keepWithinBudget() {
-  for (const topic of [addressChanged, limitChanged]) topic.listen(update);
+export function startRegistry() {
+  surfaceChanged.listen(() => {
+    offered = surface.tools.map(measure);
+    steady = surface.steady.map(measure);
+    update();
+    // The frames of page apps are made by a later listener.
+    queueMicrotask(reportReadiness);
+  });
+  limitChanged.listen(update);
+  frameToolsChanged.listen(reportReadiness);
+  reportReadiness();
 }
 
-/**
- * Makes these the tools on offer, touching only those that differ.
- * @param {Tool[]} tools
- */
-export function offer(tools) {
-  offered = tools.map(measure);
+/** @param {string | undefined} app that is showing at the page's new address */
+export function followAddress(app) {
+  openApp = app;
   update();
 }
 
@@ -72,7 +89,7 @@ export async function registeredNames() {
   await settled;
   const tools = await modelContext?.getTools?.().catch(() => undefined);
   if (tools) return { native: true, names: tools.map((tool) => tool.name) };
-  return { native: false, names: [...allotted.keys()].filter((name) => !registrations.get(name)?.error) };
+  return { native: false, names: [...selected.keys()].filter((name) => !registrations.get(name)?.error) };
 }
 
 /**
@@ -97,10 +114,27 @@ export async function runLikeAnAgent(name, input, by) {
 }
 
 function update() {
-  if (modelContext) shortenAddressFor(offered);
-  allotted = new Map(allot(offered, route.app).map((entry) => [entry.tool.name, entry]));
+  const budget = isLifted() ? { ...surface.budget, max_changes: 0 } : surface.budget;
+  const fixed = selection.isFinal ? selection.selected : offered.filter(({ tool }) => tool.app === GATEWAY);
+  if (modelContext) shortenAddressFor(fixed);
+  const limits = { ...budget, addressLength: location.href.length };
+  selection.update({ offered, steady, apps: surface.apps, openApp, limits });
+  selected = new Map(selection.selected.map((entry) => [entry.tool.name, entry]));
   reconcile();
   registryChanged.announce();
+}
+
+/** Keeps an agent from reading the list while it is incomplete. The browser bounds the wait. */
+function reportReadiness() {
+  const isIncomplete =
+    !isLoaded() || surface.apps.some((app) => app.status === "loading") || areFrameToolsExpected();
+  if (!isIncomplete) {
+    readiness?.resolve(settled);
+    readiness = undefined;
+  } else if (!readiness) {
+    readiness = Promise.withResolvers();
+    modelContext?.waitForToolsUntil?.(readiness.promise);
+  }
 }
 
 function reconcile() {
@@ -111,7 +145,7 @@ function reconcile() {
     registrations.delete(name);
   }
   const pending = [];
-  for (const [name, { tool, fingerprint }] of allotted) {
+  for (const [name, { tool, fingerprint }] of selected) {
     if (registrations.has(name)) continue;
     const registration = { tool, fingerprint, lifetime: new AbortController(), running: 0 };
     registrations.set(name, registration);
@@ -121,7 +155,7 @@ function reconcile() {
 }
 
 /** @param {Registration} registration */
-const isCurrent = ({ tool, fingerprint }) => allotted.get(tool.name)?.fingerprint === fingerprint;
+const isCurrent = ({ tool, fingerprint }) => selected.get(tool.name)?.fingerprint === fingerprint;
 
 /** @param {Registration} registration */
 async function register(registration) {
@@ -150,8 +184,8 @@ async function execute(registration, input, signal) {
   const own = [...ownCalls].find(
     (own) => !own.result && own.name === name && own.json === JSON.stringify(input),
   );
-  if (!own) startCounting();
-  prefer(app);
+  if (!own) selection.isCounting = true;
+  selection.prefer(app);
   registration.running++;
   const running = callAndAdvise({ name, input, by: own?.by ?? "agent", signal });
   if (own) own.result = running;
@@ -169,5 +203,5 @@ async function execute(registration, input, signal) {
 /** @param {Call} request */
 async function callAndAdvise(request) {
   const result = await call(request);
-  return advise(request, result, offered);
+  return advise(request, result, offered, selection);
 }

@@ -23,8 +23,11 @@ export function passedThrough(data) {
   return result;
 }
 
+/** @param {Result} result */
+export const isPassedThrough = (result) => appsOwn.has(result);
+
 /**
  * An agent gets a page tool's result as the tool gave it.
  * @param {Result} result
  */
-export const forAgent = (result) => (appsOwn.has(result) ? result.data : result);
+export const forAgent = (result) => (isPassedThrough(result) ? result.data : result);

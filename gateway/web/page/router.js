@@ -3,11 +3,11 @@
 
 /** @import { Route } from "./addresses.js" */
 import { confine, linkTo, routeOf } from "./addresses.js";
-import { fullAddress } from "./budget/address.js";
 import { openRequested } from "./calls.js";
 import { Topic } from "./events.js";
 import { closeFrame, frames, framesChanged, openFrame } from "./frames.js";
-import { findApp, surface, surfaceChanged } from "./surface.js";
+import { claimEntry, fullAddress, setAddress } from "./history.js";
+import { findApp, hasSessionEnded, surface, surfaceChanged } from "./surface.js";
 
 /** Browsers ignore a page that rewrites its address too often, and a frame must not cause that. */
 const MIRROR_INTERVAL_MS = 150;
@@ -22,9 +22,12 @@ let mirrorPause = 0;
 
 export function startRouter() {
   openRequested.listen(({ app, path }) => open(app, path));
-  surfaceChanged.listen(show);
+  surfaceChanged.listen(() => (claimEntry() ? go(routeOf(fullAddress())) : show()));
   framesChanged.listen(mirror);
-  addEventListener("popstate", () => go(routeOf(fullAddress())));
+  addEventListener("popstate", () => {
+    claimEntry();
+    go(routeOf(fullAddress()));
+  });
   document.addEventListener("click", followLink);
 }
 
@@ -40,7 +43,7 @@ export function open(id, path) {
 
 /** @param {Route} next */
 export function visit(next) {
-  if (!isAddress(next)) history.pushState(null, "", linkTo(next));
+  if (!isAddress(next)) setAddress("pushState", linkTo(next));
   go(next);
 }
 
@@ -59,6 +62,7 @@ function go(next) {
 }
 
 function show() {
+  if (hasSessionEnded) return;
   for (const app of surface.apps) {
     if (app.status === "down" || frames.has(app.id)) continue;
     if (app.id === route.app) openFrame(app, route.path);
@@ -74,7 +78,7 @@ function mirror() {
   if (!frame) return;
   route = { app: route.app, path: frame.path };
   if (mirrorPause || isAddress(route)) return;
-  history[frame.followedLink ? "pushState" : "replaceState"](null, "", linkTo(route));
+  setAddress(frame.followedLink ? "pushState" : "replaceState", linkTo(route));
   frame.followedLink = false;
   addressChanged.announce();
   mirrorPause = setTimeout(() => {

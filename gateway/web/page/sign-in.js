@@ -4,8 +4,7 @@
 import { fill, h } from "./dom.js";
 import { isLoaded, surface } from "./surface.js";
 
-/** Once someone has been signed in here, going to the provider would undo their sign-out. */
-let mayLeave = true;
+let hasFollowedDeepLink = false;
 
 /** @param {{fresh?: "1"}} [options] `fresh` has the provider ask who they are, even if it knows */
 export function signInAddress(options) {
@@ -19,9 +18,8 @@ export function signInAddress(options) {
  * @param {Site | undefined} site
  */
 export function followDeepLink(site) {
-  if (surface.user) mayLeave = false;
-  if (!mayLeave || !site || !isLoaded()) return;
-  mayLeave = false;
+  if (hasFollowedDeepLink || !site || !isLoaded() || surface.user) return;
+  hasFollowedDeepLink = true;
   if (site.provider && site.personas.length === 0 && location.pathname !== "/") location.replace(signInAddress());
 }
 

@@ -2,9 +2,8 @@
 
 /** @import { App, Surface, SurfacePart, Tool } from "./types.js" */
 import { backoff, Topic } from "./events.js";
+import { GATEWAY } from "./tools.js";
 
-/** The `app` of the gateway's own tools. */
-export const GATEWAY = "loggia";
 const FETCH_DEADLINE_MS = 15_000;
 
 /** @type {Surface} */
@@ -14,6 +13,7 @@ export let surface = {
   apps: [],
   locked: [],
   tools: [],
+  steady: [],
   budget: { max_tools: 0, max_bytes: 0, max_changes: 0 },
 };
 /** Whether the gateway answered the last time that it was asked. */
@@ -21,8 +21,9 @@ export let reachable = true;
 
 /** `surface` or `reachable` is different. */
 export const surfaceChanged = new Topic();
-/** Nothing that the tab holds for the last session may be used in the next. */
+/** Announced once. The surface no longer changes after it, and a new document replaces this one. */
 export const sessionEnded = new Topic();
+export let hasSessionEnded = false;
 
 /** The surface as the gateway has it, without the frames' tools. */
 let served = surface;
@@ -60,6 +61,12 @@ export function refresh() {
     queued = undefined;
     return refresh();
   }));
+}
+
+export function endSession() {
+  if (hasSessionEnded) return;
+  hasSessionEnded = true;
+  sessionEnded.announce();
 }
 
 /**
@@ -104,7 +111,7 @@ async function fetchSurface() {
   } catch {
     retry = setTimeout(refresh, backoff(failures++));
   }
-  if (reachable !== (failures === 0)) {
+  if (reachable !== (failures === 0) && !hasSessionEnded) {
     reachable = !reachable;
     surfaceChanged.announce();
   }
@@ -117,18 +124,20 @@ async function accept(response) {
   const fetched = { locked: [], ...(await response.json()) };
   const samePerson = fetched.user?.sub === surface.user?.sub;
   etag = newerParts.length > 0 ? "" : (response.headers.get("ETag") ?? "");
-  if (!samePerson && surface.user) sessionEnded.announce();
+  if (!samePerson && surface.user) endSession();
   replace(samePerson ? newerParts.reduce(withPart, fetched) : fetched);
 }
 
 /** @param {Surface} fromGateway */
 function replace(fromGateway) {
+  if (hasSessionEnded) return;
   served = fromGateway;
   const parts = served.apps.flatMap((app) => {
     const part = app.tools === "page" && app.status === "up" && framed.get(app.id);
     return part ? { ...part, app: { ...app, status: part.app.status, absent: part.app.absent } } : [];
   });
-  const next = withPart(served, { apps: parts.map(({ app }) => app), tools: parts.flatMap(({ tools }) => tools) });
+  const [apps, tools] = [parts.map(({ app }) => app), parts.flatMap(({ tools }) => tools)];
+  const next = withPart(served, { apps, tools, steady: [] });
   if (loaded && JSON.stringify(next) === JSON.stringify(surface)) return;
   loaded = true;
   surface = next;
@@ -153,5 +162,6 @@ function withPart(whole, part) {
     ...whole,
     apps: whole.apps.map((app) => changed.get(app.id) ?? app),
     tools: [...owners].flatMap((id) => (changed.has(id) ? after : before).get(id) ?? []),
+    steady: [...owners].flatMap((id) => (changed.has(id) ? part : whole).steady.filter((tool) => tool.app === id)),
   };
 }

@@ -64,12 +64,15 @@ export interface Tool {
   title?: string;
   description: string;
   inputSchema?: Schema;
+  outputSchema?: Schema;
   annotations?: { readOnlyHint?: boolean; untrustedContentHint?: boolean; consequentialHint?: boolean };
 }
 
 export interface SurfacePart {
   apps: App[];
   tools: Tool[];
+  /** The steady list of each app for which it differs from `tools`. */
+  steady: Tool[];
 }
 
 export interface Budget {
@@ -107,6 +110,7 @@ export interface ModelContext {
     },
     options: { signal: AbortSignal },
   ): Promise<void> | void;
+  waitForToolsUntil?(promise: Promise<unknown>): void;
   getTools?(): Promise<{ name: string }[]>;
   executeTool?(tool: { name: string }, input: Input): Promise<unknown>;
 }

@@ -1,13 +1,11 @@
 //! How often the list changes under an agent.
 
-use loggia_tests::{Browser, Estate, Tab, button, eventually, link};
+use loggia_tests::{Browser, Estate, Tab, button, eventually};
 use serde_json::{Value, json};
 
 use crate::filing::{ADD_LINE, CREATE, SUBMIT, transport};
 
-const NOTICE: &str = "tool list has stopped changing";
-
-/// Uses a tool from its list when it is there, and `call_tool` when it is not.
+/// Knows nothing of `call_tool`.
 struct Agent {
     tab: Tab,
     /// Every different list that it has seen, the first included.
@@ -16,14 +14,8 @@ struct Agent {
 
 impl Agent {
     async fn call(&mut self, tool: &str, input: Value) -> Value {
-        match self.look().await.iter().any(|listed| listed == tool) {
-            true => self.tab.call(tool, input).await,
-            false => {
-                let why = self.tab.call_ok("explain_missing_tool", json!({"name": tool})).await;
-                assert_eq!(why["withheld"][0]["next"]["tool"], "call_tool", "{why}");
-                self.tab.call("call_tool", json!({"tool": tool, "input": input})).await
-            }
-        }
+        self.look().await;
+        self.tab.call(tool, input).await
     }
 
     async fn ok(&mut self, tool: &str, input: Value) -> Value {
@@ -38,15 +30,14 @@ impl Agent {
         self.ok(tool, asked["next"]["input"].clone()).await;
     }
 
-    /// The list, once nothing in it is stale.
+    /// The list, once it is the tools on offer or the steady list.
     async fn look(&mut self) -> Vec<String> {
-        let offered = "(await (await fetch('/_loggia/surface')).json()).tools.map((it) => it.name)";
-        let list = eventually("a list with no stale tool", async || {
-            let (list, offered) = (self.tab.tools("").await, self.tab.eval(offered).await);
-            let offered = offered.as_array().unwrap();
-            let is_fresh = list.iter().all(|name| offered.contains(&json!(name)));
-            let is_whole = [6, offered.len()].contains(&list.len());
-            if is_fresh && is_whole { Ok(list) } else { Err(format!("{list:?}")) }
+        let lists = "const {tools, steady} = await (await fetch('/_loggia/surface')).json();
+            [tools, [...tools, ...steady]].map((list) => [...new Set(list.map((it) => it.name))].sort())";
+        let list = eventually("a whole list", async || {
+            let (list, whole) = (self.tab.tools("").await, self.tab.eval(lists).await);
+            let is_whole = whole.as_array().unwrap().contains(&json!(list));
+            if is_whole { Ok(list) } else { Err(format!("{list:?} is not in {whole}")) }
         })
         .await;
         if self.lists.last() != Some(&list) {
@@ -112,65 +103,29 @@ async fn an_agent_does_every_job_on_one_page_within_the_budget() {
     desk.wait_for_no_text("Review and send").await;
     assert_eq!(agent.ok("identity_get_privacy_receipt", none()).await["raw_values_found"], 0);
 
-    assert_eq!(agent.look().await.len(), 6);
     assert_eq!(agent.lists.len(), 1 + 8, "{:#?}", agent.lists);
-    tab.wait_for_text(NOTICE).await;
-    tab.click(button("Reload the page")).await;
-    tab.wait_for_tool("identity_get_privacy_receipt").await;
-    assert!(!tab.text().await.contains(NOTICE));
+    let too_late = agent.call(SUBMIT, none()).await;
+    assert!(too_late["ok"] == false && too_late["code"] != "unknown_tool", "{too_late}");
     browser.assert_no_errors();
 }
 
 #[tokio::test]
-async fn the_last_change_keeps_its_result_and_the_person_can_lift_the_limit() {
+async fn only_an_agent_meets_the_limit_and_the_person_can_lift_it() {
     let estate = Estate::with_apps(&["identity"], "surface.max_changes = 1").await;
     let browser = Browser::start().await;
     let tab = estate.open_as(&browser, "chen", "/").await;
-    tab.wait_for_tool("identity_start_auth_mission").await;
-
-    let started = tab.call("identity_start_auth_mission", json!({})).await;
-    let link = "identity_complete_controlled_magic_link";
-    assert_eq!(started["ok"], true);
-    assert!(started["not_listed"]["tools"].as_array().unwrap().contains(&json!(link)), "{started}");
-    tab.wait_for_tool_count("", 6).await;
-    let why = tab.call_ok("explain_missing_tool", json!({"name": link})).await;
-    assert_eq!(why["withheld"][0]["next"]["tool"], "call_tool", "{why}");
-
-    tab.click(button("Lift the limit in this browser")).await;
-    tab.wait_for_tool(link).await;
-    tab.wait_for_no_text(NOTICE).await;
-    tab.reload().await;
-    tab.wait_for_tool(link).await;
-    assert_eq!(tab.call(link, json!({})).await.get("not_listed"), None);
-    tab.wait_for_tool("identity_wait_for_challenge_event").await;
-
-    // With the limit back, not even a sign-out changes the list after its last change.
+    let (start, link) = ("identity_start_auth_mission", "identity_complete_controlled_magic_link");
     tab.click(button("Inspector")).await;
-    tab.click(button("Restore the limit on changes")).await;
-    tab.eval("await fetch('/_loggia/signout', {method: 'POST'})").await;
-    tab.wait_for_text(NOTICE).await;
-    tab.wait_for_tool_count("", 6).await;
-    assert_eq!(tab.call("call_tool", json!({"tool": link})).await["code"], "not_signed_in");
-    browser.assert_no_errors();
-}
-
-#[tokio::test]
-async fn someone_working_by_hand_never_meets_the_limit() {
-    let estate = Estate::with_apps(&["identity"], "surface.max_changes = 1").await;
-    let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
-
-    tab.click(button("Inspector")).await;
-    tab.click(button("identity_start_auth_mission")).await;
+    tab.click(button(start)).await;
     tab.click(button("Run")).await;
-    tab.wait_for_tool("identity_complete_controlled_magic_link").await;
-    tab.click(link("Identity")).await;
-    let desk = tab.app("identity").await;
-    desk.click(link("Recovery")).await;
-    desk.click(button("Follow the link")).await;
-    tab.wait_for_tool("identity_wait_for_challenge_event").await;
-
+    tab.wait_for_tool(link).await;
     tab.click(button("All tools")).await;
     tab.wait_for_text("0 of 1").await;
+
+    assert_eq!(tab.call(link, json!({})).await.get("not_listed"), None);
+    tab.wait_for_text("The changes are used up").await;
+    assert_eq!(tab.tools(link).await, [link]);
+    tab.click(button("Lift the limit on changes")).await;
+    tab.wait_for_tool_count(link, 0).await;
     browser.assert_no_errors();
 }

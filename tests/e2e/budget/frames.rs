@@ -38,9 +38,10 @@ async fn page_apps_are_left_out_whole_and_use_up_changes() {
     assert_eq!(tab.call("garden_grow", json!({})).await, json!({"count": 19}));
     assert_eq!(tab.tools("garden_").await.len(), 21);
     assert_eq!(tab.call("garden_grow", json!({})).await, json!({"count": 20}));
-    tab.wait_for_tool_count("", 6).await;
-    let why = tab.call_ok("explain_missing_tool", json!({"name": "garden_t20"})).await;
+    assert_eq!(tab.call("garden_grow", json!({})).await, json!({"count": 21}));
+    assert_eq!(tab.tools("garden_").await.len(), 22);
+    let why = tab.call_ok("explain_missing_tool", json!({"name": "garden_t21"})).await;
     assert_eq!(why["withheld"][0]["code"], "not_listed", "{why}");
-    assert_eq!(tab.call("call_tool", json!({"tool": "garden_t20"})).await, "ran 20");
+    assert_eq!(tab.call("call_tool", json!({"tool": "garden_t21"})).await, "ran 21");
     browser.assert_no_errors();
 }

@@ -41,7 +41,7 @@ async fn wait_for_apps(tab: &Tab, expected: &[&'static str]) {
 async fn move_frame(tab: &Tab, app: &str, query_length: usize) {
     let query = "q".repeat(query_length);
     tab.app(app).await.eval(&format!("location.replace('/?{query}')")).await;
-    tab.wait_for(&format!("(history.state ?? location.href).endsWith('/?{query}')")).await;
+    tab.wait_for(&format!("(history.state.address ?? location.href).endsWith('/?{query}')")).await;
 }
 
 #[tokio::test]
@@ -97,16 +97,6 @@ async fn the_size_follows_the_address() {
     move_frame(&tab, "travel", 1).await;
     wait_for_apps(&tab, &roomy).await;
 
-    // Once an agent is at work, room that comes free is not worth a change.
-    tab.call_ok("get_signin_status", json!({})).await;
-    move_frame(&tab, "travel", 250).await;
-    wait_for_apps(&tab, &["travel"]).await;
-    tab.eval("changes = 0").await;
-    for length in [1, 250, 2] {
-        move_frame(&tab, "travel", length).await;
-    }
-    assert_eq!(tab.eval("changes").await, 0);
-
     // An address that would leave no room at all is kept out of the address bar, and still reloads.
     move_frame(&tab, "travel", 7000).await;
     assert_within().await;
@@ -115,10 +105,4 @@ async fn the_size_follows_the_address() {
     tab.frame(|url| url.len() > 7000).await;
     tab.wait_for_tool("travel_book_flight").await;
     browser.assert_no_errors();
-}
-
-#[tokio::test]
-async fn an_open_app_that_can_never_fit_displaces_nothing() {
-    let (_mock, _estate, _browser, tab) = chen_at("/apps/travel/", "max_tools = 25").await;
-    wait_for_apps(&tab, &["leave"]).await;
 }

@@ -6,6 +6,7 @@ mod loading;
 mod misbehaving;
 mod own_login;
 mod policy;
+mod readiness;
 
 use std::fs;
 

@@ -1,9 +1,13 @@
 // Requests to the approval and passkey endpoints, and to the person's authenticator.
 
+import { messageFor } from "../messages.js";
+import { site } from "../site.js";
+
 const DEADLINE_MS = 15_000;
 
 /**
- * Gets `path`, or posts `body` to it. What it throws has a message for the person.
+ * Gets `path`, or posts `body` to it. What it throws has a message for the person, and the
+ * code of any refusal as its `cause`.
  * @param {string} path below /_loggia/
  * @param {object} [body]
  * @returns {Promise<any>}
@@ -18,7 +22,8 @@ export async function request(path, body) {
   const response = await fetch(`/_loggia/${path}`, { ...post, signal }).catch(() => undefined);
   const answer = await response?.json().catch(() => undefined);
   if (response?.ok && answer) return answer;
-  throw new Error(answer?.result?.message ?? "Loggia did not answer. Try again.");
+  if (!answer?.result) throw new Error("Loggia did not answer. Try again.");
+  throw new Error(messageFor(answer.result), { cause: answer.result.code });
 }
 
 /**
@@ -28,8 +33,13 @@ export async function request(path, body) {
  */
 export async function assertion(path, signal) {
   const publicKey = PublicKeyCredential.parseRequestOptionsFromJSON(await request(path, {}));
-  return navigator.credentials.get({ publicKey, signal }).catch(explain);
+  return navigator.credentials.get({ publicKey, signal }).catch((error) => explain(error, lostPasskeyAdvice()));
 }
+
+export const lostPasskeyAdvice = () =>
+  site?.demo
+    ? "If you have lost your passkeys, Reset demo in the sidebar removes them."
+    : "If you have lost your passkeys, ask your administrator to reset them.";
 
 /**
  * @param {string} name
@@ -52,8 +62,8 @@ export async function removePasskey(id) {
  * @param {DOMException} error
  * @returns {never}
  */
-function explain(error) {
+function explain(error, advice = "") {
   if (error.name === "InvalidStateError") throw new Error("This device already has a passkey for you.");
-  if (error.name === "NotAllowedError") throw new Error("The passkey was not used. Try again.");
+  if (error.name === "NotAllowedError") throw new Error(`The passkey was not used. Try again. ${advice}`);
   throw error;
 }

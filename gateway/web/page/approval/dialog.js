@@ -1,6 +1,7 @@
 // The dialog that asks the person. It shows the oldest request that they have not put aside.
 
 /** @import { Approval } from "./types.js" */
+import { pauseButtons } from "../clicks.js";
 import { draw, fill, h } from "../dom.js";
 import { Topic } from "../events.js";
 import { assertion, request } from "./api.js";
@@ -45,6 +46,11 @@ export function drawDialog() {
   showing?.drawActions();
 }
 
+/** For when the dialog comes back into view. */
+export function pauseDialog() {
+  if (showing) pauseButtons(showing.dialog);
+}
+
 /** @param {Approval} approval */
 function open(approval) {
   const { id } = approval;
@@ -74,13 +80,9 @@ function open(approval) {
 
   /** @param {(click: MouseEvent) => Promise<unknown>} send */
   const answering = (send) => async (/** @type {MouseEvent} */ click) => {
-    const button = /** @type {HTMLButtonElement} */ (click.currentTarget);
-    if (button.ariaBusy) return;
-    button.ariaBusy = "true";
     fill(problem);
     await send(click).catch((error) => fill(problem, error.message));
     await refreshInbox();
-    button.ariaBusy = null;
   };
   const decline = answering(() => request(`approvals/${id}/decline`, {}));
   const approve = answering(async ({ isTrusted: trusted }) => {
@@ -91,7 +93,7 @@ function open(approval) {
 
   const drawActions = () => {
     const mustEnrol = inbox.method === "passkey" && !inbox.has_passkey;
-    draw(actions, [mustEnrol, inbox.has_passkey], () => [
+    const isNew = draw(actions, [mustEnrol, inbox.has_passkey], () => [
       mustEnrol && enrolment(),
       h(
         "div",
@@ -106,6 +108,7 @@ function open(approval) {
         ),
       ),
     ]);
+    if (isNew) pauseButtons(dialog);
     tick();
   };
   document.body.append(dialog);

@@ -3,13 +3,11 @@
 /** @import { Inbox } from "./types.js" */
 import { backoff, Topic } from "../events.js";
 import { approvalsChanged } from "../live.js";
-import { sessionEnded, surface } from "../surface.js";
+import { hasSessionEnded, surface } from "../surface.js";
 import { request } from "./api.js";
 
 /** @type {Inbox} */
-const EMPTY = { approvals: [], method: "passkey", has_passkey: false };
-
-export let inbox = EMPTY;
+export let inbox = { approvals: [], method: "passkey", has_passkey: false };
 export const inboxChanged = new Topic();
 
 let fetchedAt = 0;
@@ -20,18 +18,13 @@ let begun = 0;
 let shown = 0;
 
 approvalsChanged.listen(refreshInbox);
-sessionEnded.listen(() => {
-  shown = ++begun;
-  inbox = EMPTY;
-  inboxChanged.announce();
-});
 
 export async function refreshInbox() {
   clearTimeout(retry);
   if (!surface.user) return;
   const turn = ++begun;
   const fetched = await request("approvals").catch(() => undefined);
-  if (turn < shown) return;
+  if (turn < shown || hasSessionEnded) return;
   if (!fetched) {
     retry = setTimeout(refreshInbox, backoff(failures++));
     return;
@@ -54,7 +47,7 @@ export function msLeft(id) {
 /**
  * Resolves once a request that has just been made is no longer pending.
  * @param {string} id
- * @returns {Promise<boolean>} false if the session ended first
+ * @returns {Promise<void>}
  */
 export function answered(id) {
   const asked = begun;
@@ -62,7 +55,7 @@ export function answered(id) {
     const check = () => {
       if (shown <= asked || findApproval(id)?.state === "pending") return;
       stop();
-      resolve(inbox !== EMPTY);
+      resolve();
     };
     const stop = inboxChanged.listen(check);
     void refreshInbox();

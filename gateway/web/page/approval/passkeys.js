@@ -5,7 +5,7 @@ import { fill, h, showDialog } from "../dom.js";
 import { signInAddress } from "../sign-in.js";
 import { surface } from "../surface.js";
 import { day } from "../words.js";
-import { addPasskey, removePasskey, request } from "./api.js";
+import { addPasskey, lostPasskeyAdvice, removePasskey, request } from "./api.js";
 import { inbox, refreshInbox } from "./inbox.js";
 
 const RETURNING = "loggia-adding-passkey";
@@ -29,8 +29,13 @@ export function showPasskeys() {
   );
   dialog.classList.add("passkeys");
 
+  let isUpdating = false;
+
   /** @param {() => Promise<unknown>} [change] */
   async function update(change) {
+    // A browser runs one passkey ceremony at a time.
+    if (isUpdating) return;
+    isUpdating = true;
     fill(problem);
     try {
       await change?.();
@@ -41,6 +46,7 @@ export function showPasskeys() {
     } catch (error) {
       fill(problem, /** @type {Error} */ (error).message);
     }
+    isUpdating = false;
   }
 
   /** @type {typeof addPasskey} */
@@ -95,7 +101,8 @@ function adder(count, add) {
       h("label", { class: "field" }, "Name of a new passkey", name),
       h("button", { class: "primary", onclick }, "Add a passkey"),
     ),
-    count > 0 && h("p", { class: "small muted" }, "To add or remove one, first use one that you have."),
+    count > 0 &&
+      h("p", { class: "small muted" }, "To add or remove one, first use one that you have. ", lostPasskeyAdvice()),
   );
 }
 

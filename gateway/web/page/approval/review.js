@@ -3,6 +3,7 @@
 /** @import { Approval, Review } from "./types.js" */
 import { h } from "../dom.js";
 import { findApp } from "../surface.js";
+import { withCode } from "../views/parts.js";
 import { msLeft } from "./inbox.js";
 
 /** Characters that draw nothing, or reorder their neighbours. */
@@ -22,7 +23,7 @@ export function askedBy({ caller, from_this_session }) {
 
 /** @param {Approval} approval */
 export function details({ review, description, reasons, tool, arguments: input }) {
-  const summary = review ? review.summary : description;
+  const summary = review ? review.summary : withCode(description);
   return [
     !!summary && h("p", {}, summary),
     reasons.length > 0 &&

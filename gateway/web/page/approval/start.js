@@ -1,24 +1,42 @@
 // Puts approvals on the page.
 
-import { drawDialog, putAsideChanged } from "./dialog.js";
+import { pauseButtons } from "../clicks.js";
+import { drawDialog, pauseDialog, putAsideChanged } from "./dialog.js";
 import { inbox, inboxChanged } from "./inbox.js";
+import { outcomes, outcomesChanged, trackOutcomes } from "./outcomes.js";
 import { resumePasskeys } from "./passkeys.js";
 import { tick } from "./review.js";
-import { drawTray, tray } from "./tray.js";
+import { drawTray, expireOutcomes, tray } from "./tray.js";
 
-let ticking = 0;
+let timer = 0;
 
 export function startApprovals() {
   document.body.append(tray);
-  inboxChanged.listen(drawApprovals);
-  // Second, so that it opens above a request that is waiting.
+  trackOutcomes();
+  for (const topic of [inboxChanged, putAsideChanged, outcomesChanged]) topic.listen(drawApprovals);
+  // Last, so that it opens above a request that is waiting.
   inboxChanged.listen(resumePasskeys);
-  putAsideChanged.listen(drawApprovals);
+  // A request may have arrived while the tab was hidden, or under another dialog.
+  for (const type of ["visibilitychange", "close"]) document.addEventListener(type, pauseAll, true);
 }
 
 function drawApprovals() {
   drawDialog();
   drawTray();
-  clearInterval(ticking);
-  if (inbox.approvals.length > 0) ticking = setInterval(tick, 1000);
+  if (inbox.approvals.length + outcomes().length > 0) {
+    timer ||= setInterval(everySecond, 1000);
+  } else {
+    clearInterval(timer);
+    timer = 0;
+  }
+}
+
+function everySecond() {
+  tick();
+  expireOutcomes();
+}
+
+function pauseAll() {
+  pauseDialog();
+  pauseButtons(tray);
 }

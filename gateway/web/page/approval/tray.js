@@ -1,16 +1,23 @@
-// Cards for approvals that are not in the dialog: put aside, approved and not yet run, or unanswered.
+// Cards for the requests that are not in the dialog: put aside, approved and not yet run, unanswered,
+// or just ended.
 
+/** @import { Child } from "../dom.js" */
 /** @import { Approval } from "./types.js" */
 import { call } from "../calls.js";
+import { pauseButtons } from "../clicks.js";
 import { draw, h } from "../dom.js";
-import { sessionEnded } from "../surface.js";
+import { withCode } from "../views/parts.js";
+import { clock } from "../words.js";
 import { request } from "./api.js";
-import { awaited, forPerson } from "./button.js";
+import { awaited } from "./button.js";
 import { askAgain, isPutAside } from "./dialog.js";
 import { inbox, refreshInbox } from "./inbox.js";
+import { dismiss, outcomes, problemWith, setProblem } from "./outcomes.js";
 import { appTitle, tick, timeLeft, titleOf } from "./review.js";
 
-const STANDING = {
+/** How long an outcome that needs no attention stays, counting only while the person can read it. */
+const OUTCOME_SECONDS = 10;
+const LIVE_STATES = {
   pending: { label: "Waiting for you", tone: "warn" },
   approved: { label: "Approved, not yet run", tone: "ok" },
   forwarded: { label: "Sent, no answer yet", tone: "info" },
@@ -18,87 +25,101 @@ const STANDING = {
 
 export const tray = h("section", { id: "approval-tray", "aria-label": "Approvals", "aria-live": "polite" });
 
-/**
- * How the last thing that the person did here ended.
- * @type {{title: string, ok: boolean, message: string} | undefined}
- */
-let report;
-sessionEnded.listen(() => setReport(undefined));
+/** Requests that are being run or revoked. Their cards may be redrawn meanwhile. */
+const busy = new Set();
+/** @type {WeakMap<Approval, number>} */
+const secondsShown = new WeakMap();
 
 export function drawTray() {
-  const listed = inbox.approvals.filter((approval) =>
+  const ended = outcomes();
+  const live = inbox.approvals.filter((approval) =>
     approval.state === "pending" ? isPutAside(approval) : !awaited.has(approval.id),
   );
-  const state = [listed.map(({ id, state }) => [id, state]), report ?? null];
-  draw(tray, state, () => [...listed.map(card), report && reportCard(report)]);
+  const state = [
+    ended.map(({ approval, label }) => [approval.id, label]),
+    live.map(({ id, state }) => [id, state, busy.has(id), problemWith(id)]),
+  ];
+  // A redraw can move another request's button under the pointer.
+  if (draw(tray, state, () => [...ended.map(outcomeCard), ...live.map(liveCard)])) pauseButtons(tray);
   tick();
 }
 
+/** Runs once a second. */
+export function expireOutcomes() {
+  if (document.hidden || tray.matches(":has(:focus-visible)") || document.querySelector("dialog[open]")) return;
+  for (const { approval, needsAttention } of outcomes()) {
+    const seconds = (secondsShown.get(approval) ?? 0) + 1;
+    secondsShown.set(approval, seconds);
+    if (seconds >= OUTCOME_SECONDS && !needsAttention) dismiss(approval.id);
+  }
+}
+
 /** @param {Approval} approval */
-function card(approval) {
-  const { id, state, from_this_session } = approval;
-  const { label, tone } = STANDING[state];
+function liveCard(approval) {
+  const { id, state, from_this_session, tool, arguments: input } = approval;
+  const { label, tone } = LIVE_STATES[state];
   /**
    * @param {string} name
    * @param {() => unknown} onclick
    */
-  const button = (name, onclick, kind = "primary") =>
-    h("button", { id: `${name.replace(" ", "-")}-${id}`, class: `small ${kind}`, onclick }, name);
+  const button = (name, onclick, kind = "primary") => {
+    const attributes = { id: `${name.replace(" ", "-")}-${id}`, "aria-busy": busy.has(id) && "true" };
+    return h("button", { ...attributes, class: `small ${kind}`, onclick }, name);
+  };
+  const run = () => whileBusy(id, call({ name: tool, input: { ...input, approval_id: id }, by: "person" }));
+  const revoke = () =>
+    whileBusy(id, request(`approvals/${id}/revoke`, {}).catch((error) => setProblem(id, error.message)));
   const sent = state === "forwarded";
-  return h(
-    "article",
-    { class: "card" },
-    h("div", { class: "row between small" }, h("span", { class: `badge ${tone}` }, label), timeLeft(id)),
-    h("p", {}, h("strong", {}, titleOf(approval)), h("small", { class: "muted" }, appTitle(approval))),
+  const problem = problemWith(id);
+  return card(
+    [h("span", { class: `badge ${tone}` }, label), timeLeft(id)],
+    approval,
+    appTitle(approval),
+    problem && h("p", { class: "notice danger small" }, withCode(problem)),
     h(
       "div",
       { class: "actions" },
       state === "pending"
         ? button("Review", () => askAgain(approval))
-        : [
-            from_this_session && button(sent ? "Send again" : "Run now", () => run(approval)),
-            button(sent ? "Give up" : "Revoke", () => revoke(approval), ""),
-          ],
+        : [from_this_session && button(sent ? "Send again" : "Run now", run), button(sent ? "Give up" : "Revoke", revoke, "")],
     ),
   );
 }
 
-/** @param {Approval} approval */
-async function run(approval) {
-  const input = { ...approval.arguments, approval_id: approval.id };
-  const { ok, message } = forPerson(await call({ name: approval.tool, input, by: "person" }));
-  await refreshInbox();
-  setReport({ title: titleOf(approval), ok, message: message ?? "" });
-}
-
-/** @param {Approval} approval */
-async function revoke(approval) {
-  /** @param {string} message */
-  const warn = (message) => setReport({ title: titleOf(approval), ok: false, message });
-  await request(`approvals/${approval.id}/revoke`, {}).then(
-    ({ state }) => state === "abandoned" && warn("It had been sent, and may have run. Check in the app."),
-    (error) => warn(error.message),
-  );
-  await refreshInbox();
-}
-
-/** @param {NonNullable<typeof report>} ended */
-function reportCard({ title, ok, message }) {
-  return h(
-    "article",
-    { class: "card" },
-    h(
-      "div",
-      { class: "row between" },
-      h("span", { class: `badge ${ok ? "ok" : "danger"}` }, ok ? "Done" : "Check this"),
-      h("button", { class: "small quiet", onclick: () => setReport(undefined) }, "Dismiss"),
-    ),
-    h("p", {}, h("strong", {}, title), h("small", { class: "muted" }, message)),
+/** @param {ReturnType<typeof outcomes>[number]} outcome */
+function outcomeCard({ approval, at, label, tone, message }) {
+  const onclick = () => dismiss(approval.id);
+  return card(
+    [
+      h("span", { class: `badge ${tone}` }, label),
+      h("button", { id: `Dismiss-${approval.id}`, class: "small quiet", onclick }, "Dismiss"),
+    ],
+    approval,
+    `${appTitle(approval)} · ${clock(at)}`,
+    !!message && h("p", { class: "small" }, withCode(message)),
   );
 }
 
-/** @param {typeof report} next */
-function setReport(next) {
-  report = next;
+/**
+ * @param {Node[]} heading
+ * @param {Approval} approval
+ * @param {string} subtitle
+ * @param {Child[]} body
+ */
+function card(heading, approval, subtitle, ...body) {
+  const title = h("p", {}, h("strong", {}, titleOf(approval)), h("small", { class: "muted" }, subtitle));
+  return h("article", { class: "card" }, h("div", { class: "row between small" }, heading), title, ...body);
+}
+
+/**
+ * @param {string} id
+ * @param {Promise<unknown>} work
+ */
+async function whileBusy(id, work) {
+  busy.add(id);
+  drawTray();
+  await work;
+  await refreshInbox();
+  busy.delete(id);
   drawTray();
 }

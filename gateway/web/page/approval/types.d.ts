@@ -23,6 +23,12 @@ export interface Approval {
   expires_in_ms: number;
 }
 
+export interface Settled {
+  state: "done" | "declined" | "revoked" | "expired" | "outdated" | "abandoned";
+  /** The app's, if it refused the approved call. */
+  refusal: { code: string; message: string } | null;
+}
+
 export interface Inbox {
   approvals: Approval[];
   method: "passkey" | "click";

@@ -1,5 +1,7 @@
 // Reading the audit log from the gateway.
 
+import { messageFor } from "../messages.js";
+
 /**
  * @typedef {object} Entry
  * @property {string} [at]
@@ -43,7 +45,7 @@ async function read(path, signal) {
   const response = await fetch(`/_loggia/audit/${path}`, { signal }).catch(() => undefined);
   const body = await response?.json().catch(() => undefined);
   if (response?.ok && body) return body;
-  throw new Error(body?.result?.message ?? "Loggia cannot be reached.");
+  throw new Error(body?.result ? messageFor(body.result) : "Loggia cannot be reached.");
 }
 
 /** @param {unknown} error */

@@ -4,6 +4,7 @@
 /** @import { Page } from "./log.js" */
 import { AUDIT } from "../addresses.js";
 import { draw, fill, h } from "../dom.js";
+import { withCode } from "../views/parts.js";
 import { chainNotice } from "./chain.js";
 import { filterForm, filterOf } from "./filters.js";
 import { messageOf, search } from "./log.js";
@@ -41,7 +42,7 @@ export class AuditView {
     this.#answered.clear();
     fill(this.#results, h("p", { class: "waiting", role: "status" }, h("span", { class: "spinner" }), "Loading…"));
     this.#load(null).catch((error) => {
-      const why = [h("h2", {}, "The log cannot be shown"), h("p", {}, messageOf(error))];
+      const why = [h("h2", {}, "The log cannot be shown"), h("p", {}, withCode(messageOf(error)))];
       const retry = h("button", { onclick: this.#start }, "Try again");
       fill(this.#results, h("div", { class: "empty", role: "alert" }, why, retry, this.#clearLink()));
     });
@@ -81,12 +82,8 @@ export class AuditView {
   /** @param {number | null} next */
   #footer(next) {
     const status = h("span", { role: "status" }, next ? "Newest first." : "There is nothing older.");
-    const older = h("button", { class: "small" }, "Show older entries");
-    older.addEventListener("click", async () => {
-      older.ariaBusy = "true";
-      await this.#load(next).catch((error) => fill(status, messageOf(error)));
-      older.ariaBusy = null;
-    });
+    const onclick = () => this.#load(next).catch((error) => fill(status, messageOf(error)));
+    const older = h("button", { class: "small", onclick }, "Show older entries");
     return h("div", { class: "pager" }, status, next !== null && older);
   }
 

@@ -1,19 +1,16 @@
-// An address can be so long that not even the gateway's own tools fit beside it. The address bar then
-// shows less, and the history entry keeps the whole for reload and Back.
+// The page's address counts against the budget once for each tool. Where tools cannot be withdrawn to
+// make room for a long one, the address bar shows less of it.
 
-/** @import { Offered } from "./fit.js" */
+/** @import { Measured } from "./fit.js" */
 import { linkTo, routeOf } from "../addresses.js";
-import { GATEWAY, surface } from "../surface.js";
+import { abbreviateAddress, fullAddress } from "../history.js";
+import { surface } from "../surface.js";
 import { sizeOf } from "./fit.js";
 
-export const fullAddress = () => new URL(history.state ?? location.href);
-
-/** @param {Offered[]} offered */
-export function shortenAddressFor(offered) {
-  const own = offered.filter(({ tool }) => tool.app === GATEWAY);
+/** @param {Measured[]} tools that stay registered */
+export function shortenAddressFor(tools) {
   const address = fullAddress();
   for (const shorter of [address.pathname, linkTo({ ...routeOf(address), path: "/" })]) {
-    if (sizeOf(own) > surface.budget.max_bytes)
-      history.replaceState(address.href, "", location.origin + shorter);
+    if (sizeOf(tools, location.href.length) > surface.budget.max_bytes) abbreviateAddress(shorter);
   }
 }

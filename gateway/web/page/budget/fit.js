@@ -2,11 +2,8 @@
 
 /** @import { Budget, Tool } from "../types.js" */
 
-/** An app that was left out returns only if this share of the bytes stays free, so that it stays. */
-const HEADROOM = 0.1;
-
 /**
- * @typedef {object} Offered
+ * @typedef {object} Measured
  * @property {Tool} tool
  * @property {string} fingerprint the descriptor, as JSON
  * @property {number} bytes
@@ -18,13 +15,13 @@ const encoder = new TextEncoder();
  * What the browser is told of a tool.
  * @param {Tool} tool
  */
-export function descriptorOf({ name, title, description, inputSchema, annotations }) {
-  return { name, title, description, inputSchema, annotations };
+export function descriptorOf({ name, title, description, inputSchema, outputSchema, annotations }) {
+  return { name, title, description, inputSchema, outputSchema, annotations };
 }
 
 /**
  * @param {Tool} tool
- * @returns {Offered}
+ * @returns {Measured}
  */
 export function measure(tool) {
   const fingerprint = JSON.stringify(descriptorOf(tool));
@@ -33,26 +30,25 @@ export function measure(tool) {
 
 /**
  * Clients keep the page's origin and address with each tool. An address is ASCII.
- * @param {Offered[]} tools
+ * @param {Measured[]} tools
+ * @param {number} addressLength
  */
-export const sizeOf = (tools) => tools.reduce((sum, { bytes }) => sum + bytes + 2 * location.href.length, 0);
+export const sizeOf = (tools, addressLength) => tools.reduce((sum, { bytes }) => sum + bytes + 2 * addressLength, 0);
 
 /**
  * Adds whole apps to `taken`, in order, passing over any that does not fit.
- * @param {Offered[]} taken
- * @param {Offered[][]} apps
- * @param {Budget} budget
+ * @param {Measured[]} taken
+ * @param {Measured[][]} apps
+ * @param {Budget & {addressLength: number}} limits
  */
-export function fit(taken, apps, { max_tools, max_bytes }) {
+export function fit(taken, apps, { max_tools, max_bytes, addressLength }) {
   const fitted = [...taken];
-  let size = sizeOf(fitted);
+  let size = sizeOf(fitted, addressLength);
   for (const tools of apps) {
-    if (fitted.length + tools.length > max_tools || size + sizeOf(tools) > max_bytes) continue;
+    const added = sizeOf(tools, addressLength);
+    if (fitted.length + tools.length > max_tools || size + added > max_bytes) continue;
     fitted.push(...tools);
-    size += sizeOf(tools);
+    size += added;
   }
   return fitted;
 }
-
-/** @param {Budget} budget */
-export const withHeadroom = (budget) => ({ ...budget, max_bytes: budget.max_bytes * (1 - HEADROOM) });

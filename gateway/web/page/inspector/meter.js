@@ -1,6 +1,7 @@
 // How much of the budget the registered tools use.
 
-import { appsLeftOut, isSpent, setLifted, usage } from "../budget/ledger.js";
+import { sizeOf } from "../budget/fit.js";
+import { isLifted, selection, setLifted } from "../budget/state.js";
 import { draw, h } from "../dom.js";
 import { surface } from "../surface.js";
 import { counted } from "../words.js";
@@ -8,10 +9,11 @@ import { counted } from "../words.js";
 export const meter = h("section", { class: "budget stack tight", "aria-label": "Budget" });
 
 export function drawMeter() {
-  const { tools, bytes, changes, counting, lifted } = usage();
+  const { selected, changes, isCounting, isFinal } = selection;
+  const [tools, bytes, lifted] = [selected.length, sizeOf(selected, location.href.length), isLifted()];
   const { max_tools, max_bytes, max_changes } = surface.budget;
-  const leftOut = appsLeftOut().size;
-  draw(meter, [usage(), surface.budget, leftOut, isSpent()], () => [
+  const leftOut = selection.appsLeftOut.size;
+  draw(meter, [tools, bytes, changes, isCounting, isFinal, lifted, surface.budget, leftOut], () => [
     h(
       "dl",
       {},
@@ -21,13 +23,12 @@ export function drawMeter() {
         ? gauge("List changes", 0, 1, `${changes}, no limit`)
         : gauge("List changes", changes, max_changes, `${changes} of ${max_changes}`),
     ),
-    isSpent()
-      ? note("The changes are used up, so only Loggia's own tools are registered.")
-      : leftOut > 0 &&
-        note(`There is no room for ${counted(leftOut, "app")}. Opening one makes room for it.`),
-    max_changes > 0 && !lifted && !counting && note("Changes count from an agent's first call."),
+    isFinal && note("The changes are used up, so the list now also holds the tools that need another step first."),
+    leftOut > 0 &&
+      note(`There is no room for ${counted(leftOut, "app")}.${isFinal ? "" : " Opening one makes room for it."}`),
+    max_changes > 0 && !lifted && !isCounting && note("Changes count from an agent's first call."),
     max_changes > 0 &&
-      (counting || lifted) &&
+      (isCounting || lifted) &&
       h(
         "button",
         { id: "change-limit", class: "small", onclick: () => setLifted(!lifted) },

@@ -4,7 +4,7 @@
 import { activityChanged } from "../activity.js";
 import { byId, fill, h } from "../dom.js";
 import { onOffer, registryChanged } from "../registry.js";
-import { sessionEnded, surfaceChanged } from "../surface.js";
+import { surfaceChanged } from "../surface.js";
 import { icon } from "../views/parts.js";
 import { callLog, drawCallLog } from "./call-log.js";
 import { toolRunner } from "./tool-runner.js";
@@ -69,7 +69,6 @@ export function startInspector() {
   });
   for (const topic of [surfaceChanged, registryChanged, activityChanged]) topic.listen(drawSoon);
   registryChanged.listen(() => (toolCount.textContent = String(onOffer().length)));
-  sessionEnded.listen(() => showRunner(undefined));
 }
 
 function takeRole() {

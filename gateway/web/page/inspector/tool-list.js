@@ -2,10 +2,12 @@
 
 /** @import { Child } from "../dom.js" */
 /** @import { Absence, App, Tool } from "../types.js" */
-import { appsLeftOut } from "../budget/ledger.js";
+import { selection } from "../budget/state.js";
 import { draw, h } from "../dom.js";
 import { hasWebMcp, onOffer } from "../registry.js";
-import { GATEWAY, surface } from "../surface.js";
+import { surface } from "../surface.js";
+import { GATEWAY } from "../tools.js";
+import { withCode } from "../views/parts.js";
 import { explainWebMcp } from "../views/webmcp.js";
 import { counted, rolesNeeded } from "../words.js";
 import { drawMeter, meter } from "./meter.js";
@@ -30,7 +32,7 @@ export function drawToolList(choose) {
   const matches = ({ name, description = "" }) =>
     words.every((word) => `${name} ${description}`.toLowerCase().includes(word));
   const all = onOffer();
-  const leftOut = appsLeftOut();
+  const leftOut = selection.appsLeftOut;
   drawMeter();
 
   draw(groups, [all, [...leftOut], surface.apps, surface.locked, words], () => {
@@ -108,7 +110,7 @@ function toolButton(tool, choose) {
   const attributes = {
     id: `tool-${name}`,
     class: "fills-row",
-    title: description,
+    title: description.replaceAll("`", ""),
     onclick: () => choose(tool),
   };
   return h("li", {}, h("button", attributes, h("code", {}, name)), mark);
@@ -131,7 +133,7 @@ function absences(app, missing) {
         h(
           "li",
           {},
-          h("p", {}, tools[0].message, " ", h("code", {}, `(${tools[0].code})`)),
+          h("p", {}, withCode(tools[0].message), " ", h("code", {}, `(${tools[0].code})`)),
           tools.map(({ name }) => h("div", {}, h("code", {}, name))),
         ),
       ),

@@ -4,7 +4,7 @@
 import { draw, fill, h } from "../dom.js";
 import { runLikeAnAgent } from "../registry.js";
 import { findTool } from "../surface.js";
-import { icon } from "../views/parts.js";
+import { icon, withCode } from "../views/parts.js";
 import { json, verdict } from "./call-log.js";
 import { schemaForm } from "./schema-form.js";
 import { traits } from "./tool-list.js";
@@ -46,7 +46,7 @@ export function toolRunner(tool, initial, goTo) {
         { class: "stack tight" },
         heading,
         h("div", { class: "row" }, traits(tool)),
-        h("p", { class: "muted small" }, tool.description),
+        h("p", { class: "muted small" }, withCode(tool.description)),
       ),
       h(
         "form",
@@ -74,7 +74,7 @@ function outcome(result, goTo) {
   const next = findTool(result.next?.tool);
   return [
     h("div", { class: "row between" }, h("h4", {}, "Result"), verdict(result)),
-    !result.ok && h("p", { class: "small" }, result.message),
+    !result.ok && h("p", { class: "small" }, withCode(result.message ?? "")),
     json(result),
     next &&
       h(

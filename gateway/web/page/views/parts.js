@@ -49,4 +49,4 @@ export function avatar(name) {
 const initial = ([first = ""]) => first.toUpperCase();
 
 /** @param {string} text whose names are between backticks */
-export const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));
+export const withCode = (text) => text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", {}, part) : part));

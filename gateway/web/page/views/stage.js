@@ -29,7 +29,7 @@ export function drawStage() {
   for (const other of frames.values()) other.element.inert = other !== visible;
   byId("stage").classList.toggle("framed", Boolean(visible));
 
-  if (!user) return draw(view, null, () => null);
+  if (!user) return;
   if (app) {
     draw(view, [app.id, app.title, app.status, frame?.state], () =>
       visible

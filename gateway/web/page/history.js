@@ -1,0 +1,34 @@
+// The tab's history entries. Each records whose it is, and the whole address if the bar shows less.
+
+import { isLoaded, surface } from "./surface.js";
+
+export const fullAddress = () => new URL(history.state?.address ?? location.href);
+
+/**
+ * @param {"pushState" | "replaceState"} method
+ * @param {string} address
+ */
+export function setAddress(method, address) {
+  history[method]({ person: surface.user?.sub }, "", address);
+}
+
+/**
+ * Shows less in the address bar. Reload and Back still lead to the whole address.
+ * @param {string} path
+ */
+export function abbreviateAddress(path) {
+  history.replaceState({ person: history.state?.person, address: fullAddress().href }, "", location.origin + path);
+}
+
+/**
+ * Marks the current entry as this person's. A page cannot delete entries, so one that Back or a
+ * restored tab brings from an earlier person is replaced by Home.
+ * @returns {boolean} whether the address changed
+ */
+export function claimEntry() {
+  const [owner, person] = [history.state?.person, surface.user?.sub];
+  if (!isLoaded() || owner === person) return false;
+  if (owner) setAddress("replaceState", "/");
+  else history.replaceState({ person, address: history.state?.address }, "");
+  return Boolean(owner);
+}
