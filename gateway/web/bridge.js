@@ -1,4 +1,4 @@
-// Runs in an app's document and connects it to the page. The other end is page/frame-requests.js.
+// Runs in an app's document and connects it to the page. The other end is page/frames/requests.js.
 (() => {
   "use strict";
 
@@ -25,7 +25,7 @@
   if (inPage) {
     parent.postMessage({ type: "hello" }, pageOrigin);
     reportLocation();
-    if (window.navigation) leaveHistoryToThePage(window.navigation);
+    if (window.navigation) delegateHistoryToPage(window.navigation);
     /** @type {HTMLElement | undefined} */
     let lastFocused;
     addEventListener("focusin", (event) => (lastFocused = /** @type {HTMLElement} */ (event.composedPath()[0])), true);
@@ -68,7 +68,7 @@
    * `navigate` is left to do so: it would find the event already cancelled.
    * @param {Navigation} navigation
    */
-  function leaveHistoryToThePage(navigation) {
+  function delegateHistoryToPage(navigation) {
     let appRoutes = false;
     navigation.addEventListener("navigate", (event) => appRoutes || navigation.onnavigate || replaceEntry(event));
     Object.defineProperty(navigation, "addEventListener", {

@@ -1,13 +1,13 @@
 // The gateway clears the app's cookies when the person changes, and sees only those for the root.
-// So each other cookie leaves a note there, as gateway/src/session/jar.rs does for the server's.
-// And as the server's do, they lose `Domain`, with which they would outlive that and reach other apps.
+// So each other cookie gets a marker cookie there, as gateway/src/session/jar.rs does for the server's.
+// `Domain` is removed too, or a cookie would escape the clearing and reach other apps.
 
-/* exported noteCookiePaths */
+/* exported trackCookiePaths */
 
-const PATH_NOTE = "__Host-loggia-path.";
+const PATH_MARKER = "__Host-loggia-path.";
 const nativeCookie = Object.getOwnPropertyDescriptor(Document.prototype, "cookie");
 
-function noteCookiePaths() {
+function trackCookiePaths() {
   wrapDocumentCookie();
   if (window.CookieStore) wrapCookieStore(CookieStore.prototype);
 }
@@ -17,7 +17,7 @@ function wrapDocumentCookie() {
     ...nativeCookie,
     get() {
       const pairs = String(nativeCookie?.get?.call(this)).split("; ");
-      return pairs.filter((pair) => !pair.startsWith(PATH_NOTE)).join("; ");
+      return pairs.filter((pair) => !pair.startsWith(PATH_MARKER)).join("; ");
     },
     set(line) {
       const [pair, ...given] = String(line).split(";");
@@ -25,7 +25,7 @@ function wrapDocumentCookie() {
       nativeCookie?.set?.call(this, [pair, ...attributes].join(";"));
       const stated = attributes.map((it) => /^\s*path\s*=\s*(\/.*?)\s*$/i.exec(it)?.[1]).findLast(Boolean);
       const lifetime = attributes.filter((it) => /^\s*(expires|max-age)\s*=/i.test(it));
-      leaveNote(pair.split("=")[0], stated, lifetime);
+      recordCookiePath(pair.split("=")[0], stated, lifetime);
     },
   });
 }
@@ -43,7 +43,7 @@ function wrapCookieStore(store) {
       const lifetime = cookie.maxAge ? [`max-age=${cookie.maxAge}`] : expires;
       const path = cookie.path ?? "/";
       // Browsers differ on whether they end the path with a slash.
-      for (const spelling of new Set([path, path.replace(/\/?$/, "/")])) leaveNote(cookie.name, spelling, lifetime);
+      for (const spelling of new Set([path, path.replace(/\/?$/, "/")])) recordCookiePath(cookie.name, spelling, lifetime);
     },
     /** @param {any} cookie */
     delete(cookie) {
@@ -53,7 +53,7 @@ function wrapCookieStore(store) {
     async getAll(...given) {
       /** @type {CookieList} */
       const cookies = await Reflect.apply(getAll, this, given);
-      return cookies.filter(({ name }) => !name?.startsWith(PATH_NOTE));
+      return cookies.filter(({ name }) => !name?.startsWith(PATH_MARKER));
     },
   });
 }
@@ -63,9 +63,9 @@ function wrapCookieStore(store) {
  * @param {string | undefined} statedPath
  * @param {string[]} lifetime the cookie's attributes that say how long it lives
  */
-function leaveNote(name, statedPath, lifetime) {
+function recordCookiePath(name, statedPath, lifetime) {
   const path = statedPath || location.pathname.replace(/\/[^/]*$/, "") || "/";
   if (path === "/") return;
-  const note = encodeURIComponent(`${name.trim()};${path}`);
-  nativeCookie?.set?.call(document, [`${PATH_NOTE}${note}=1; Path=/; Secure`, ...lifetime].join(";"));
+  const marker = encodeURIComponent(`${name.trim()};${path}`);
+  nativeCookie?.set?.call(document, [`${PATH_MARKER}${marker}=1; Path=/; Secure`, ...lifetime].join(";"));
 }

@@ -1,6 +1,6 @@
-// Where this document is, and how it waits.
+// Facts about this document, and helpers for waiting.
 
-/* exported PAGE_ORIGIN, isAppFrame, onNavigate, documentSettled, nextTask, coalesced */
+/* exported PAGE_ORIGIN, isAppFrame, onNavigate, documentSettled, nextTask, debounceToNextTask */
 
 /** The gateway fills this in. */
 const PAGE_ORIGIN = "__PAGE_ORIGIN__";
@@ -8,7 +8,7 @@ const PAGE_ORIGIN = "__PAGE_ORIGIN__";
 const isAppFrame = window !== top && parent === top;
 
 /** A page that never stops loading has its tools counted after this long. */
-const LOAD_PATIENCE_MS = 3_000;
+const LOAD_TIMEOUT_MS = 3_000;
 /** Frameworks draw, and so register, a moment after their scripts have run. */
 const FIRST_RENDER_MS = 50;
 
@@ -27,7 +27,7 @@ function onNavigate(listener) {
  */
 const documentSettled = new Promise((resolve) => {
   addEventListener("load", () => setTimeout(resolve, FIRST_RENDER_MS));
-  setTimeout(resolve, LOAD_PATIENCE_MS);
+  setTimeout(resolve, LOAD_TIMEOUT_MS);
 });
 
 /**
@@ -49,7 +49,7 @@ function nextTask() {
  * A function that runs `task` once in a later task, however often it is called until then.
  * @param {() => void} task
  */
-function coalesced(task) {
+function debounceToNextTask(task) {
   let due = false;
   return async () => {
     if (due) return;

@@ -1,12 +1,12 @@
 // One call of a form tool: fill the form, submit it or let the person, and find the result.
 
 /* global fillForm, member, announceActivation, nextTask */
-/* exported callForm, abandonCall, hearSubmissions, installSubmitApi */
+/* exported callForm, abandonCall, watchSubmissions, installSubmitApi */
 
 /**
  * @typedef {object} FormCall
  * @property {PromiseWithResolvers<unknown>} result
- * @property {Invocation["reach"]} reach
+ * @property {Invocation["onStage"]} onStage
  * @property {SubmitEvent} [submission]
  * @property {boolean} [answered] by `respondWith`, or by a navigation that is on its way
  */
@@ -23,17 +23,17 @@ const agentSubmissions = new WeakMap();
  * @param {Record<string, unknown>} input
  * @param {Invocation} invocation
  */
-async function callForm(form, name, input, { signal, reach }) {
+async function callForm(form, name, input, { signal, onStage }) {
   const isAutomatic = member(form, "hasAttribute")("toolautosubmit");
   if (!isAutomatic && !submitButtonOf(form)) {
     throw new Error("The form has neither `toolautosubmit` nor a submit button.");
   }
-  reach("runs");
+  onStage("runs");
   await fillForm(form, input);
   signal.throwIfAborted();
 
   /** @type {FormCall} */
-  const call = { result: Promise.withResolvers(), reach };
+  const call = { result: Promise.withResolvers(), onStage };
   formCalls.get(form)?.result.reject(new Error("A later call filled the form again."));
   formCalls.set(form, call);
   signal.addEventListener("abort", () => call.result.reject(signal.reason));
@@ -42,7 +42,7 @@ async function callForm(form, name, input, { signal, reach }) {
     if (!call.submission) call.result.reject(new Error(whyInvalid(form)));
   } else {
     submitButtonOf(form)?.focus();
-    reach("waits");
+    onStage("waits");
   }
   // Earlier versions of Chromium fired a form's events at the window.
   announceActivation(name, signal, window);
@@ -56,7 +56,7 @@ function abandonCall(form) {
 }
 
 /** @param {EventTarget} root */
-function hearSubmissions(root) {
+function watchSubmissions(root) {
   root.addEventListener("submit", (event) => void follow(/** @type {SubmitEvent} */ (event)), true);
   root.addEventListener("reset", resetCall, true);
 }
@@ -101,7 +101,7 @@ async function follow(event) {
   if (!call || call.submission || !event.isTrusted) return;
   call.submission = event;
   agentSubmissions.set(event, call);
-  call.reach("runs");
+  call.onStage("runs");
   await nextTask();
   if (call.answered) return;
   if (!event.defaultPrevented) return expectNavigation(call, form);
@@ -119,7 +119,7 @@ function expectNavigation(call, form) {
   const method = submitter?.formMethod || member(form, "method");
   const target = submitter?.formTarget || member(form, "target");
   if (method === "dialog" || !["", "_self"].includes(target)) return call.result.resolve(null);
-  call.reach("navigates");
+  call.onStage("navigates");
   // A router may keep the document after all.
   navigation?.addEventListener("navigatesuccess", () => call.result.resolve(null), { once: true });
 }

@@ -1,6 +1,6 @@
 // Keeps a tool registered for each `<form toolname tooldescription>`, as the document changes.
 
-/* global abandonCall, callForm, hearSubmissions, installSubmitApi, formSchema, member, coalesced, addTool,
+/* global abandonCall, callForm, watchSubmissions, installSubmitApi, formSchema, member, debounceToNextTask, addTool,
    announceChange, removeTool */
 /* exported watchForms, syncForms */
 
@@ -11,17 +11,17 @@ const WATCHED_ATTRIBUTES = `toolname tooltitle tooldescription toolparamdescript
 const formTools = new Map();
 /** @type {Set<WeakRef<Document | ShadowRoot>>} */
 const roots = new Set();
-const observer = new MutationObserver(coalesced(syncForms));
+const observer = new MutationObserver(debounceToNextTask(syncForms));
 
 function watchForms() {
   installSubmitApi();
   watchRoot(document);
-  hearSubmissions(window);
+  watchSubmissions(window);
   const { attachShadow } = Element.prototype;
   Element.prototype.attachShadow = function (options) {
     const root = attachShadow.call(this, options);
     watchRoot(root);
-    hearSubmissions(root);
+    watchSubmissions(root);
     return root;
   };
 }

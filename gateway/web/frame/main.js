@@ -4,7 +4,7 @@
 // scripts, which the gateway concatenates into one private scope. It lists them, and the globals that
 // it copies before an app can replace them, in its `script.rs`.
 
-/* global noteCookiePaths, watchForms, installModelContext, ignoreOtherApps, watchSignIn, reportToPage */
+/* global trackCookiePaths, watchForms, installModelContext, ignoreOtherApps, watchSignIn, reportToPage */
 
 // A framework that hydrates the whole document expects only its own elements.
 document.currentScript?.remove();
@@ -12,6 +12,6 @@ document.currentScript?.remove();
 ignoreOtherApps();
 installModelContext();
 watchForms();
-noteCookiePaths();
+trackCookiePaths();
 watchSignIn();
 reportToPage();

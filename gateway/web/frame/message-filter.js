@@ -1,7 +1,7 @@
 // Keeps other apps' messages from this app's listeners.
 //
-// Alone, an app has no neighbours. Here every frame can post to every other, and some WebMCP
-// libraries run a tool for whoever asks, which no rule, approval or log would see.
+// Every frame on the page can post to every other. Some WebMCP libraries run a tool for any sender,
+// which would bypass the rules, approval and the audit log.
 
 /* global PAGE_ORIGIN */
 /* exported ignoreOtherApps */
@@ -9,11 +9,11 @@
 const APP_HOSTS = `.${new URL(PAGE_ORIGIN).host}`;
 
 function ignoreOtherApps() {
-  addEventListener("message", (event) => isWelcome(event) || event.stopImmediatePropagation(), true);
+  addEventListener("message", (event) => isAllowedSender(event) || event.stopImmediatePropagation(), true);
 }
 
 /** @param {MessageEvent} event */
-function isWelcome({ isTrusted, origin: sender, source }) {
+function isAllowedSender({ isTrusted, origin: sender, source }) {
   if (!isTrusted || sender === origin || sender === PAGE_ORIGIN) return true;
   const from = /** @type {Window | null} */ (source);
   // A provider's pop-up posts and closes, and then no longer says who opened it.

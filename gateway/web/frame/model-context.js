@@ -1,6 +1,6 @@
 // `document.modelContext` as Chrome 160 has it, with the older spellings that published apps use.
 
-/* global nextTask, addTool, expectTools, family, invoke, ownTools, removeTool */
+/* global nextTask, addTool, expectTools, sharedRegistry, invoke, ownTools, removeTool */
 /* exported installModelContext, announceActivation, messageOf */
 
 const HINTS = ["consequentialHint", "debugging", "readOnlyHint", "untrustedContentHint"];
@@ -33,7 +33,7 @@ class ModelContext extends EventTarget {
 
   async getTools() {
     await nextTask();
-    const tools = [...family.tools].sort((a, b) => (a.name < b.name ? -1 : 1));
+    const tools = [...sharedRegistry.tools].sort((a, b) => (a.name < b.name ? -1 : 1));
     // Chrome 159 renamed `window` to `source`.
     return tools.map(({ json, window }) => ({ outputSchema: null, ...JSON.parse(json), origin, source: window, window }));
   }
@@ -50,12 +50,12 @@ class ModelContext extends EventTarget {
     if (Object(input) !== input) throw new TypeError("invalid input object: value is not an object");
     const json = JSON.stringify(input);
     const signal = signalOf(options) ?? new AbortController().signal;
-    const tool = [...family.tools].find((it) => it.name === handle.name && it.window === source);
+    const tool = [...sharedRegistry.tools].find((it) => it.name === handle.name && it.window === source);
     signal.throwIfAborted();
     if (!tool) throw new DOMException(`There is no tool named ${handle.name}.`, "NotFoundError");
     if (!/^[{[]/.test(json)) throw new DOMException("The input is not an object as JSON.", "DataError");
     try {
-      const output = await invoke(tool, json, { signal, reach() {} });
+      const output = await invoke(tool, json, { signal, onStage() {} });
       return output.json ?? (output.text === "" ? "Operation succeeded" : String(output.text));
     } catch (error) {
       signal.throwIfAborted();
@@ -97,9 +97,9 @@ function installModelContext() {
   reportToolsAsAllowed();
 
   const changed = () => nextTask().then(() => modelContext.dispatchEvent(new Event("toolchange")));
-  family.changes.addEventListener("change", changed);
+  sharedRegistry.changes.addEventListener("change", changed);
   addEventListener("pagehide", ({ persisted }) => {
-    if (!persisted) family.changes.removeEventListener("change", changed);
+    if (!persisted) sharedRegistry.changes.removeEventListener("change", changed);
   });
 }
 
@@ -152,11 +152,11 @@ function messageOf(thrown) {
  */
 function addScriptTool(descriptor, execute) {
   /** @type {(input: unknown, invocation: Invocation) => Promise<unknown>} */
-  const run = async (input, { signal, reach }) => {
+  const run = async (input, { signal, onStage }) => {
     const options = Object.defineProperty({ signal }, "requestUserInteraction", {
       value: async (/** @type {() => unknown} */ interact) => interact(),
     });
-    reach("runs");
+    onStage("runs");
     try {
       return execute(input, options);
     } finally {

@@ -1,6 +1,6 @@
 // For an app with a login of its own, which mostly cannot run in a frame.
 
-/* global documentSettled, isAppFrame, onNavigate, PAGE_ORIGIN, family */
+/* global documentSettled, isAppFrame, onNavigate, PAGE_ORIGIN, sharedRegistry */
 /* exported signInChanges, needsSignIn, watchSignIn */
 
 /** `needsSignIn` may answer differently. */
@@ -10,7 +10,7 @@ let wasSentElsewhere = false;
 function needsSignIn() {
   const [load] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
   const asksForPassword = document.querySelectorAll("input[type=password]").length === 1;
-  return wasSentElsewhere || (family.tools.size === 0 && (load?.responseStatus === 401 || asksForPassword));
+  return wasSentElsewhere || (sharedRegistry.tools.size === 0 && (load?.responseStatus === 401 || asksForPassword));
 }
 
 function watchSignIn() {

@@ -1,8 +1,8 @@
 // Tells the page which tools there are, and runs those that it asks for. The other end is
-// page/frame-tools.js.
+// page/frames/frame-tools.js.
 
-/* global syncForms, messageOf, needsSignIn, signInChanges, coalesced, documentSettled, isAppFrame, nextTask,
-   onNavigate, PAGE_ORIGIN, family, invoke */
+/* global syncForms, messageOf, needsSignIn, signInChanges, debounceToNextTask, documentSettled, isAppFrame, nextTask,
+   onNavigate, PAGE_ORIGIN, sharedRegistry, invoke */
 /* exported reportToPage */
 
 /** @type {Map<number, AbortController>} */
@@ -13,7 +13,7 @@ let lastReport;
 let isLeaving = false;
 
 /** @param {object} message */
-const tell = (message) => parent.postMessage(message, PAGE_ORIGIN);
+const postToPage = (message) => parent.postMessage(message, PAGE_ORIGIN);
 
 function reportToPage() {
   if (!isAppFrame) return;
@@ -21,9 +21,9 @@ function reportToPage() {
   void documentSettled.then(() => {
     syncForms();
     reportTools();
-    const reportSoon = coalesced(reportTools);
-    family.changes.addEventListener("change", reportSoon);
-    family.changes.addEventListener("readiness", reportSoon);
+    const reportSoon = debounceToNextTask(reportTools);
+    sharedRegistry.changes.addEventListener("change", reportSoon);
+    sharedRegistry.changes.addEventListener("readiness", reportSoon);
     signInChanges.addEventListener("change", reportSoon);
   });
   onNavigate(({ destination }) => (isLeaving = !destination.sameDocument));
@@ -34,23 +34,23 @@ function reportToPage() {
     const { type, id, name, json } = event.data;
     if (type === "run") void runForPage(id, name, json);
     else if (type === "cancel") runningCalls.get(id)?.abort();
-    else if (type === "read_linked_data") tell({ type: "result", id, json: linkedData() });
+    else if (type === "read_linked_data") postToPage({ type: "result", id, json: linkedData() });
     // The page drops the tools of a document that is slow to answer.
-    else if (type === "roll-call" && lastReport) return tell(lastReport);
+    else if (type === "roll-call" && lastReport) return postToPage(lastReport);
     else return;
     event.stopImmediatePropagation();
   });
 }
 
 /** Of two frames' tools with one name, the first. */
-const offeredTools = () => [...Map.groupBy(family.tools, (tool) => tool.name).values()].map(([first]) => first);
+const offeredTools = () => [...Map.groupBy(sharedRegistry.tools, (tool) => tool.name).values()].map(([first]) => first);
 
 function reportTools() {
   const json = `[${offeredTools().map((tool) => tool.json)}]`;
-  const [signIn, expectsMore] = [needsSignIn(), family.pending.size > 0];
+  const [signIn, expectsMore] = [needsSignIn(), sharedRegistry.pending.size > 0];
   if (lastReport?.json === json && lastReport.needsSignIn === signIn && lastReport.expectsMore === expectsMore) return;
   lastReport = { type: "tools", json, needsSignIn: signIn, expectsMore };
-  tell(lastReport);
+  postToPage(lastReport);
 }
 
 /**
@@ -62,27 +62,27 @@ async function runForPage(id, name, json) {
   // The last document's call, which the page has given up on.
   if (!lastReport) return;
   const tool = offeredTools().find((tool) => tool.name === name);
-  if (!tool) return tell({ type: "result", id, missing: true });
+  if (!tool) return postToPage({ type: "result", id, missing: true });
 
   const caller = new AbortController();
   runningCalls.set(id, caller);
   isLeaving = false;
-  const pendingBefore = new Set(family.pending);
+  const pendingBefore = new Set(sharedRegistry.pending);
   /** @param {Stage} stage */
-  const reach = (stage) => tell({ type: "progress", id, stage });
+  const onStage = (stage) => postToPage({ type: "progress", id, stage });
   /** @type {Output & {error?: string}} */
-  const output = await invoke(tool, json, { signal: caller.signal, reach }).catch((error) => ({
+  const output = await invoke(tool, json, { signal: caller.signal, onStage }).catch((error) => ({
     error: messageOf(error),
   }));
   runningCalls.delete(id);
-  tell({ type: "result", id, ...output });
+  postToPage({ type: "result", id, ...output });
 
   // What the call set in motion, such as a render and then its effects, may change the tools.
   for (let turn = 0; turn < 3; turn++) await nextTask();
-  await Promise.all([...family.pending].filter((wait) => !pendingBefore.has(wait)));
+  await Promise.all([...sharedRegistry.pending].filter((wait) => !pendingBefore.has(wait)));
   syncForms();
   reportTools();
-  if (!isLeaving) tell({ type: "at_rest", id });
+  if (!isLeaving) postToPage({ type: "tools_settled", id });
 }
 
 /** The result of a call that navigated here: the document's JSON-LD. */

@@ -1,15 +1,15 @@
 // The registered tools, script and form alike, and how one is run.
 
 /* global isAppFrame, nextTask */
-/* exported family, ownTools, addTool, removeTool, announceChange, expectTools, invoke */
+/* exported sharedRegistry, ownTools, addTool, removeTool, announceChange, expectTools, invoke */
 
 /** As in Chrome, an app that announces tools is waited for this long. */
 const READINESS_TIMEOUT_MS = 10_000;
-const FAMILY = Symbol.for("loggia.tools");
+const SHARED_REGISTRY = Symbol.for("loggia.tools");
 
-/** @type {Family} */
-const family = parentsFamily() ?? { tools: new Set(), pending: new Set(), changes: new EventTarget() };
-Object.defineProperty(window, FAMILY, { value: family });
+/** @type {SharedRegistry} */
+const sharedRegistry = parentRegistry() ?? { tools: new Set(), pending: new Set(), changes: new EventTarget() };
+Object.defineProperty(window, SHARED_REGISTRY, { value: sharedRegistry });
 
 /** @type {Map<string, Registered>} */
 const ownTools = new Map();
@@ -18,9 +18,9 @@ addEventListener("pagehide", ({ persisted }) => {
   if (!persisted && !isAppFrame) ownTools.forEach(removeTool);
 });
 
-/** @returns {Family | undefined} */
-function parentsFamily() {
-  return frameElement ? Reflect.get(parent, FAMILY) : undefined;
+/** @returns {SharedRegistry | undefined} */
+function parentRegistry() {
+  return frameElement ? Reflect.get(parent, SHARED_REGISTRY) : undefined;
 }
 
 /**
@@ -34,32 +34,32 @@ function addTool(descriptor, run) {
   /** @type {Registered} */
   const tool = { name, json: JSON.stringify(descriptor), window, run };
   ownTools.set(name, tool);
-  family.tools.add(tool);
+  sharedRegistry.tools.add(tool);
   announceChange();
   return tool;
 }
 
 /**
- * A tool that has gone takes no successor of the same name with it.
+ * Removing a tool twice must not remove a later one of the same name.
  * @param {Registered | undefined} tool
  */
 function removeTool(tool) {
-  if (!tool || !family.tools.delete(tool)) return;
+  if (!tool || !sharedRegistry.tools.delete(tool)) return;
   ownTools.delete(tool.name);
   announceChange();
 }
 
-const announceChange = () => void family.changes.dispatchEvent(new Event("change"));
+const announceChange = () => void sharedRegistry.changes.dispatchEvent(new Event("change"));
 
 /** @param {unknown} promise settles when the app has registered the tools that are still to come */
 function expectTools(promise) {
   const timeout = new Promise((resolve) => setTimeout(resolve, READINESS_TIMEOUT_MS));
   const wait = Promise.race([Promise.allSettled([promise]), timeout]).then(() => {
-    family.pending.delete(wait);
-    family.changes.dispatchEvent(new Event("readiness"));
+    sharedRegistry.pending.delete(wait);
+    sharedRegistry.changes.dispatchEvent(new Event("readiness"));
   });
-  family.pending.add(wait);
-  family.changes.dispatchEvent(new Event("readiness"));
+  sharedRegistry.pending.add(wait);
+  sharedRegistry.changes.dispatchEvent(new Event("readiness"));
 }
 
 /**
@@ -69,7 +69,7 @@ function expectTools(promise) {
  * @param {Invocation} invocation
  * @returns {Promise<Output>}
  */
-async function invoke(tool, json, { signal, reach }) {
+async function invoke(tool, json, { signal, onStage }) {
   signal.throwIfAborted();
   const cancelled = Promise.withResolvers();
   const finished = new AbortController();
@@ -82,7 +82,7 @@ async function invoke(tool, json, { signal, reach }) {
   signal.addEventListener("abort", cancel, { signal: finished.signal });
   const running = nextTask().then(() => {
     signal.throwIfAborted();
-    return tool.run(JSON.parse(json), { signal: lifetime.signal, reach });
+    return tool.run(JSON.parse(json), { signal: lifetime.signal, onStage });
   });
   return outputOf(await Promise.race([running, cancelled.promise]).finally(() => finished.abort()));
 }

@@ -15,7 +15,7 @@ type Stage = "runs" | "waits" | "navigates";
 
 interface Invocation {
   signal: AbortSignal;
-  reach(stage: Stage): void;
+  onStage(stage: Stage): void;
 }
 
 interface Registered {
@@ -33,7 +33,7 @@ interface Output {
 }
 
 /** The tools of a document and of the same-origin frames inside it. */
-interface Family {
+interface SharedRegistry {
   tools: Set<Registered>;
   /** What `waitForToolsUntil` was given, until it settles. */
   pending: Set<Promise<unknown>>;

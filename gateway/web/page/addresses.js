@@ -49,20 +49,20 @@ export function pathWithin(app, address) {
  * @param {App} app
  * @param {string} path
  */
-export const confine = (app, path) => pathWithin(app, rootOf(app) + path.replace(/^\/+/, "")) ?? "/";
+export const confinePath = (app, path) => pathWithin(app, rootOf(app) + path.replace(/^\/+/, "")) ?? "/";
 
 /**
  * @param {App} app
  * @param {string} path
  */
-export const frameAddress = (app, path) => rootOf(app) + confine(app, path).slice(1);
+export const frameAddress = (app, path) => rootOf(app) + confinePath(app, path).slice(1);
 
 /**
  * The same by way of the gateway, which first sees that the app's host has this person's session.
  * @param {App} app
  * @param {string} path
  */
-export function frameEntrance(app, path) {
+export function frameHandoffAddress(app, path) {
   const { href, origin, pathname, search, hash } = new URL(frameAddress(app, path));
   const query = new URLSearchParams({ person: surface.user?.sub ?? "", to: pathname + search });
   return origin === location.origin ? href : `${origin}/_loggia/enter?${query}${hash}`;

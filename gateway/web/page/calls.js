@@ -1,11 +1,11 @@
-// The one way in. An agent's call, a button's and the inspector's all pass through `call`.
+// Tool calls. An agent's call, a button's and the inspector's all pass through `call`.
 
 /** @import { Answer, Caller, Input, Result } from "./types.js" */
 import { record } from "./activity.js";
 import { contextFor, setContext } from "./contexts.js";
 import { Topic } from "./events.js";
+import { CONTENT_TYPE, framesFor, runInFrame } from "./frames/page-tools.js";
 import { pagesChanged } from "./live.js";
-import { CONTENT_TYPE, framesFor, runInFrame } from "./page-tools.js";
 import { refusal } from "./results.js";
 import { applyPart, findTool, hasSessionEnded, refresh } from "./surface.js";
 import { isChanging, unwrapCall } from "./tools.js";
@@ -13,7 +13,7 @@ import { isChanging, unwrapCall } from "./tools.js";
 /** Agent clients give up at 20 seconds or soon after. */
 const DEADLINE_MS = 19_500;
 /** Refusals which show that this tab's surface is out of date. */
-const SIGNS_OF_STALENESS = new Set([
+const STALE_SURFACE_CODES = new Set([
   "not_signed_in",
   "app_forbidden",
   "unknown_tool",
@@ -56,7 +56,7 @@ export async function call(request) {
     const onWaiting = () => openRequested.announce({ app: run.app });
     answer.result = await runInFrame(run, { deadline, signal: request.signal, onWaiting });
   } else if (!hasSessionEnded) {
-    follow(answer, request, target);
+    applyAnswer(answer, request, target);
   }
   finish(answer.result);
   callFinished.announce({ ...request, ...unwrapCall(request), result: answer.result, ranInPage: Boolean(run) });
@@ -99,9 +99,9 @@ async function send({ name, input, by, signal }, target, deadline) {
       signal: signal && !changing ? AbortSignal.any([signal, deadline]) : deadline,
     });
     const answer = await response.json();
-    return typeof answer.result.ok === "boolean" ? answer : lost(changing, signal);
+    return typeof answer.result.ok === "boolean" ? answer : lostAnswer(changing, signal);
   } catch {
-    return lost(changing, signal);
+    return lostAnswer(changing, signal);
   }
 }
 
@@ -110,7 +110,7 @@ async function send({ name, input, by, signal }, target, deadline) {
  * @param {AbortSignal} [signal]
  * @returns {Answer}
  */
-function lost(changing, signal) {
+function lostAnswer(changing, signal) {
   if (changing) {
     const advice = "It may or may not have run. Read the state before repeating it.";
     return { result: refusal("outcome_unknown", `The answer to this call was lost. ${advice}`) };
@@ -125,11 +125,11 @@ function lost(changing, signal) {
  * @param {Call} request
  * @param {ReturnType<typeof targetOf>} target
  */
-function follow({ result, surface, context, open }, { by, signal }, { app, changing }) {
+function applyAnswer({ result, surface, context, open }, { by, signal }, { app, changing }) {
   const agentSawIt = by !== "person" && !signal?.aborted;
   if (context && agentSawIt) setContext(context);
   if (surface) applyPart(surface);
-  else if (result.code && SIGNS_OF_STALENESS.has(result.code)) void refresh();
+  else if (result.code && STALE_SURFACE_CODES.has(result.code)) void refresh();
   if (open) openRequested.announce(open);
   // An app with no stream of changes causes no push.
   if (changing && result.ok) pagesChanged.announce(app);

@@ -1,5 +1,5 @@
 /**
- * Something that happens, and those who want to know.
+ * An event with its listeners.
  * @template [T=void]
  */
 export class Topic {

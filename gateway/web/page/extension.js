@@ -1,11 +1,11 @@
-// What the page lends to a module that adds to it. The demo's is the only one: the page knows no app.
+// The API for a module that extends the page. The demo's is the only one.
 
 /** @import { Input, User } from "./types.js" */
-import { askAgain } from "./approval/dialog.js";
+import { reopenRequest } from "./approval/dialog.js";
 import { answered, findApproval, refreshInbox } from "./approval/inbox.js";
 import { byId, draw, h, showDialog } from "./dom.js";
 import { Topic } from "./events.js";
-import { runLikeAnAgent } from "./registry.js";
+import { runAsAgent } from "./registry.js";
 import { open } from "./router.js";
 import { restart } from "./session.js";
 import { findTool, sessionEnded } from "./surface.js";
@@ -54,7 +54,7 @@ const page = {
   async ask(id) {
     await refreshInbox();
     const approval = findApproval(id);
-    if (approval) askAgain(approval);
+    if (approval) reopenRequest(approval);
     return answered(id);
   },
 
@@ -63,7 +63,7 @@ const page = {
    * @param {string} name
    * @param {Input} input
    */
-  run: (name, input) => runLikeAnAgent(name, input, "script"),
+  run: (name, input) => runAsAgent(name, input, "script"),
 };
 
 /** @param {string} address of a module that exports `install(page)` */

@@ -19,7 +19,7 @@ let socket;
 let failures = 0;
 let retry = 0;
 
-export function stayFresh() {
+export function startLiveUpdates() {
   surfaceChanged.listen(connect);
   sessionEnded.listen(disconnect);
 

@@ -4,23 +4,23 @@ import { startApprovals } from "./approval/start.js";
 import { guardClicks } from "./clicks.js";
 import { byId, draw, h } from "./dom.js";
 import { additionsChanged, loadExtension } from "./extension.js";
-import { guardFocus } from "./focus.js";
-import { framesChanged, keepFrames } from "./frames.js";
+import { guardFocus } from "./frames/focus.js";
+import { framesChanged, startFrames } from "./frames/manager.js";
 import { startInspector } from "./inspector/panel.js";
-import { stayFresh } from "./live.js";
+import { startLiveUpdates } from "./live.js";
 import { followAddress, startRegistry } from "./registry.js";
 import { addressChanged, route, routeChanged, startRouter } from "./router.js";
 import { restartWhenSessionEnds } from "./session.js";
 import { loadSite } from "./site.js";
 import { reachable, surface } from "./surface.js";
-import { drawEntrance } from "./views/entrance.js";
 import { drawSidebar, startSidebar } from "./views/sidebar.js";
+import { drawSignInScreen } from "./views/sign-in-screen.js";
 import { drawStage } from "./views/stage.js";
 
 // Listeners run in this order: the agent's tools, the frames, the route, and last what is drawn.
 followAddress(route.app);
 startRegistry();
-keepFrames();
+startFrames();
 guardFocus();
 startRouter();
 addressChanged.listen(() => followAddress(route.app));
@@ -32,7 +32,7 @@ startApprovals();
 restartWhenSessionEnds();
 for (const topic of [routeChanged, framesChanged, additionsChanged]) topic.listen(drawPage);
 
-stayFresh();
+startLiveUpdates();
 drawPage();
 void loadSite().then(({ demo }) => {
   drawPage();
@@ -42,7 +42,7 @@ void loadSite().then(({ demo }) => {
 function drawPage() {
   byId("workspace").hidden = !surface.user;
   draw(byId("connection"), reachable, () => !reachable && connectionLost());
-  drawEntrance();
+  drawSignInScreen();
   drawSidebar();
   drawStage();
 }

@@ -11,7 +11,7 @@ import { descriptorOf, measure } from "./budget/fit.js";
 import { isLifted, limitChanged, selection } from "./budget/state.js";
 import { call } from "./calls.js";
 import { afterThisTask, Topic } from "./events.js";
-import { areFrameToolsExpected, frameToolsChanged } from "./page-tools.js";
+import { areFrameToolsExpected, frameToolsChanged } from "./frames/page-tools.js";
 import { forAgent } from "./results.js";
 import { isLoaded, surface, surfaceChanged } from "./surface.js";
 import { GATEWAY } from "./tools.js";
@@ -27,7 +27,7 @@ import { GATEWAY } from "./tools.js";
 
 /**
  * A call that the page has itself handed to the browser. It comes back looking like an agent's.
- * @typedef {{name: string, json: string, by: Caller, result?: Promise<Result>}} OwnCall
+ * @typedef {{name: string, json: string, by: Caller, result?: Promise<Result>}} PageCall
  */
 
 const modelContext = document.modelContext ?? navigator.modelContext;
@@ -52,8 +52,8 @@ let selected = new Map();
  * @type {Promise<unknown>}
  */
 let settled = Promise.resolve();
-/** @type {Set<OwnCall>} */
-const ownCalls = new Set();
+/** @type {Set<PageCall>} */
+const pageCalls = new Set();
 /**
  * Pending while the browser has been told that tools are still to come.
  * @type {PromiseWithResolvers<unknown> | undefined}
@@ -80,7 +80,7 @@ export function followAddress(app) {
 }
 
 /** The tools on offer, each with the browser's reason if it refused it. */
-export function onOffer() {
+export function offeredTools() {
   return offered.map(({ tool }) => ({ tool, error: registrations.get(tool.name)?.error }));
 }
 
@@ -99,17 +99,17 @@ export async function registeredNames() {
  * @param {Caller} by
  * @returns {Promise<Result>}
  */
-export async function runLikeAnAgent(name, input, by) {
-  /** @type {OwnCall} */
+export async function runAsAgent(name, input, by) {
+  /** @type {PageCall} */
   const own = { name, json: JSON.stringify(input), by };
   try {
     const tool = (await modelContext?.getTools?.())?.find((tool) => tool.name === name);
-    ownCalls.add(own);
+    pageCalls.add(own);
     if (tool) await modelContext?.executeTool?.(tool, input);
   } catch {
     // Browsers disagree on these two methods. `own.result` says whether the tool was reached.
   }
-  ownCalls.delete(own);
+  pageCalls.delete(own);
   return own.result ?? callAndAdvise({ name, input, by });
 }
 
@@ -181,7 +181,7 @@ async function register(registration) {
  */
 async function execute(registration, input, signal) {
   const { name, app } = registration.tool;
-  const own = [...ownCalls].find(
+  const own = [...pageCalls].find(
     (own) => !own.result && own.name === name && own.json === JSON.stringify(input),
   );
   if (!own) selection.isCounting = true;

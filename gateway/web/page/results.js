@@ -3,7 +3,7 @@
 /** @import { Result } from "./types.js" */
 
 /** @type {WeakSet<Result>} */
-const appsOwn = new WeakSet();
+const pageToolResults = new WeakSet();
 
 /**
  * @param {string} code
@@ -19,12 +19,12 @@ export const refusal = (code, message) => ({ ok: false, code, message });
  */
 export function passedThrough(data) {
   const result = { ok: true, data };
-  appsOwn.add(result);
+  pageToolResults.add(result);
   return result;
 }
 
 /** @param {Result} result */
-export const isPassedThrough = (result) => appsOwn.has(result);
+export const isPassedThrough = (result) => pageToolResults.has(result);
 
 /**
  * An agent gets a page tool's result as the tool gave it.

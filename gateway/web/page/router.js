@@ -2,10 +2,10 @@
 // forward moves the frame, and a frame that moves by itself is mirrored in the address.
 
 /** @import { Route } from "./addresses.js" */
-import { confine, linkTo, routeOf } from "./addresses.js";
+import { confinePath, linkTo, routeOf } from "./addresses.js";
 import { openRequested } from "./calls.js";
 import { Topic } from "./events.js";
-import { closeFrame, frames, framesChanged, openFrame } from "./frames.js";
+import { closeFrame, frames, framesChanged, openFrame } from "./frames/manager.js";
 import { claimEntry, fullAddress, setAddress } from "./history.js";
 import { findApp, hasSessionEnded, surface, surfaceChanged } from "./surface.js";
 
@@ -38,7 +38,7 @@ export function startRouter() {
  */
 export function open(id, path) {
   const app = id ? findApp(id) : undefined;
-  visit({ app: id, path: app && path ? confine(app, path) : (frames.get(id ?? "")?.path ?? "/") });
+  visit({ app: id, path: app && path ? confinePath(app, path) : (frames.get(id ?? "")?.path ?? "/") });
 }
 
 /** @param {Route} next */

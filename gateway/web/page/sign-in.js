@@ -24,7 +24,7 @@ export function followDeepLink(site) {
 }
 
 /** Fills itself in once the gateway has answered. */
-export function claimsThatArrived() {
+export function claimsCard() {
   const section = h("section", { class: "card stack claims", "aria-label": "Your claims", hidden: true });
   fetch("/_loggia/signin/claims")
     .then((response) => (response.ok ? response.json() : null))

@@ -77,7 +77,7 @@ export function applyPart(part) {
   if (fetching) newerParts.push(part);
   etag = "";
   replace(withPart(served, part));
-  // Answers can overtake each other, so the gateway has the last word.
+  // Answers can overtake each other, so fetch the current surface too.
   void refresh();
 }
 

@@ -2,7 +2,7 @@
 
 /** @import { Input, Result } from "../types.js" */
 import { forPerson } from "../messages.js";
-import { askAgain } from "./dialog.js";
+import { reopenRequest } from "./dialog.js";
 import { answered, findApproval, refreshInbox } from "./inbox.js";
 
 /** Approvals that a button in this tab is about to run, and so need no Run button of their own. */
@@ -19,7 +19,7 @@ export async function runWithApproval(input, run) {
   if (!id) return forPerson(first);
   // The person may be taking up a request of their agent's that they had put aside.
   const known = findApproval(id);
-  if (known?.caller === "agent" && !awaited.has(id)) askAgain(known);
+  if (known?.caller === "agent" && !awaited.has(id)) reopenRequest(known);
   awaited.add(id);
   await answered(id);
   const result = await run({ ...input, approval_id: id });

@@ -10,33 +10,33 @@ import { showPasskeys } from "./passkeys.js";
 import { appTitle, askedBy, details, tick, timeLeft, titleOf } from "./review.js";
 
 /**
- * Those whose requests the person will decide later. Not the requests themselves, or an app could
- * hold the page with one new request after another.
+ * Requesters to whom the person said "Later". If single requests were deferred, an app could block
+ * the page with one new request after another.
  */
-const putAside = new Set();
-export const putAsideChanged = new Topic();
+const deferred = new Set();
+export const deferredChanged = new Topic();
 
 /** @type {{id: string, dialog: HTMLDialogElement, drawActions(): void} | undefined} */
 let showing;
 
 /** @param {Approval} approval */
-const askerOf = ({ app, caller, from_this_session }) => [app, caller, from_this_session].join();
+const requesterOf = ({ app, caller, from_this_session }) => [app, caller, from_this_session].join();
 
 /** @param {Approval} approval */
-export const isPutAside = (approval) => putAside.has(askerOf(approval));
+export const isDeferred = (approval) => deferred.has(requesterOf(approval));
 
 /** @param {Approval} approval */
-export function askAgain(approval) {
-  if (putAside.delete(askerOf(approval))) putAsideChanged.announce();
+export function reopenRequest(approval) {
+  if (deferred.delete(requesterOf(approval))) deferredChanged.announce();
 }
 
-/** A request never changes under the person's eyes: its dialog closes, and another opens. */
+/** A dialog's content never changes. For another request it closes, and a new one opens. */
 export function drawDialog() {
   const pending = inbox.approvals.filter(({ state }) => state === "pending");
-  const askers = pending.map(askerOf);
-  for (const asker of putAside) if (!askers.includes(asker)) putAside.delete(asker);
+  const requesters = pending.map(requesterOf);
+  for (const requester of deferred) if (!requesters.includes(requester)) deferred.delete(requester);
 
-  const waiting = pending.filter((approval) => !isPutAside(approval));
+  const waiting = pending.filter((approval) => !isDeferred(approval));
   if (showing && !waiting.some(({ id }) => id === showing?.id)) {
     showing.dialog.close();
     showing = undefined;
@@ -74,8 +74,8 @@ function open(approval) {
     closed.abort();
     dialog.remove();
     if (showing?.dialog !== dialog) return;
-    putAside.add(askerOf(approval));
-    putAsideChanged.announce();
+    deferred.add(requesterOf(approval));
+    deferredChanged.announce();
   });
 
   /** @param {(click: MouseEvent) => Promise<unknown>} send */

@@ -14,22 +14,22 @@ let fetchedAt = 0;
 let failures = 0;
 let retry = 0;
 /** Counts fetches, so that a slow answer cannot replace a later one. */
-let begun = 0;
-let shown = 0;
+let lastStarted = 0;
+let lastApplied = 0;
 
 approvalsChanged.listen(refreshInbox);
 
 export async function refreshInbox() {
   clearTimeout(retry);
   if (!surface.user) return;
-  const turn = ++begun;
+  const sequence = ++lastStarted;
   const fetched = await request("approvals").catch(() => undefined);
-  if (turn < shown || hasSessionEnded) return;
+  if (sequence < lastApplied || hasSessionEnded) return;
   if (!fetched) {
     retry = setTimeout(refreshInbox, backoff(failures++));
     return;
   }
-  [inbox, shown, fetchedAt, failures] = [fetched, turn, Date.now(), 0];
+  [inbox, lastApplied, fetchedAt, failures] = [fetched, sequence, Date.now(), 0];
   inboxChanged.announce();
 }
 
@@ -50,10 +50,10 @@ export function msLeft(id) {
  * @returns {Promise<void>}
  */
 export function answered(id) {
-  const asked = begun;
+  const asked = lastStarted;
   return new Promise((resolve) => {
     const check = () => {
-      if (shown <= asked || findApproval(id)?.state === "pending") return;
+      if (lastApplied <= asked || findApproval(id)?.state === "pending") return;
       stop();
       resolve();
     };

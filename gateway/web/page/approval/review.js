@@ -7,7 +7,7 @@ import { withCode } from "../views/parts.js";
 import { msLeft } from "./inbox.js";
 
 /** Characters that draw nothing, or reorder their neighbours. */
-const UNSEEN = /[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Zl}\p{Zp}\u007f-\u009f]/gu;
+const INVISIBLE_CHARACTERS = /[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Zl}\p{Zp}\u007f-\u009f]/gu;
 
 /** @param {Approval} approval */
 export const titleOf = ({ review, tool }) => review?.title || `Run ${tool}`;
@@ -44,7 +44,7 @@ export function details({ review, description, reasons, tool, arguments: input }
       "section",
       { class: "stack tight" },
       h("p", { class: "small muted" }, "The exact call: ", h("code", {}, tool)),
-      h("pre", { class: "exact" }, exactly(input)),
+      h("pre", { class: "exact" }, visibleJson(input)),
     ),
   ];
 }
@@ -69,10 +69,10 @@ function table({ columns, rows }) {
  * JSON in which every character can be seen.
  * @param {unknown} value
  */
-function exactly(value) {
+function visibleJson(value) {
   /** @param {string} unit */
   const escape = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return JSON.stringify(value, null, 2).replace(UNSEEN, (found) => found.split("").map(escape).join(""));
+  return JSON.stringify(value, null, 2).replace(INVISIBLE_CHARACTERS, (found) => found.split("").map(escape).join(""));
 }
 
 /**

@@ -1,7 +1,7 @@
 // Puts approvals on the page.
 
 import { pauseButtons } from "../clicks.js";
-import { drawDialog, pauseDialog, putAsideChanged } from "./dialog.js";
+import { deferredChanged, drawDialog, pauseDialog } from "./dialog.js";
 import { inbox, inboxChanged } from "./inbox.js";
 import { outcomes, outcomesChanged, trackOutcomes } from "./outcomes.js";
 import { resumePasskeys } from "./passkeys.js";
@@ -13,7 +13,7 @@ let timer = 0;
 export function startApprovals() {
   document.body.append(tray);
   trackOutcomes();
-  for (const topic of [inboxChanged, putAsideChanged, outcomesChanged]) topic.listen(drawApprovals);
+  for (const topic of [inboxChanged, deferredChanged, outcomesChanged]) topic.listen(drawApprovals);
   // Last, so that it opens above a request that is waiting.
   inboxChanged.listen(resumePasskeys);
   // A request may have arrived while the tab was hidden, or under another dialog.

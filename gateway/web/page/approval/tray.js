@@ -10,7 +10,7 @@ import { withCode } from "../views/parts.js";
 import { clock } from "../words.js";
 import { request } from "./api.js";
 import { awaited } from "./button.js";
-import { askAgain, isPutAside } from "./dialog.js";
+import { isDeferred, reopenRequest } from "./dialog.js";
 import { inbox, refreshInbox } from "./inbox.js";
 import { dismiss, outcomes, problemWith, setProblem } from "./outcomes.js";
 import { appTitle, tick, timeLeft, titleOf } from "./review.js";
@@ -33,7 +33,7 @@ const secondsShown = new WeakMap();
 export function drawTray() {
   const ended = outcomes();
   const live = inbox.approvals.filter((approval) =>
-    approval.state === "pending" ? isPutAside(approval) : !awaited.has(approval.id),
+    approval.state === "pending" ? isDeferred(approval) : !awaited.has(approval.id),
   );
   const state = [
     ended.map(({ approval, label }) => [approval.id, label]),
@@ -80,7 +80,7 @@ function liveCard(approval) {
       "div",
       { class: "actions" },
       state === "pending"
-        ? button("Review", () => askAgain(approval))
+        ? button("Review", () => reopenRequest(approval))
         : [from_this_session && button(sent ? "Send again" : "Run now", run), button(sent ? "Give up" : "Revoke", revoke, "")],
     ),
   );

@@ -50,7 +50,7 @@ export function drawCallLog() {
 }
 
 /** @param {Result} result */
-export function verdict({ ok, code }) {
+export function resultBadge({ ok, code }) {
   return ok ? h("span", { class: "badge ok" }, "ok") : h("span", { class: "badge danger" }, code);
 }
 
@@ -78,7 +78,7 @@ function row(entry) {
         ` · ${clock(startedAt)}`,
         outcome && ` · ${Math.round(outcome.ms)} ms`,
       ),
-      outcome ? verdict(outcome.result) : h("span", { class: "badge info" }, "running"),
+      outcome ? resultBadge(outcome.result) : h("span", { class: "badge info" }, "running"),
     ]);
     if (!details.open) return;
     draw(body, Boolean(outcome), () => [

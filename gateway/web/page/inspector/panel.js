@@ -3,12 +3,12 @@
 /** @import { Input, Tool } from "../types.js" */
 import { activityChanged } from "../activity.js";
 import { byId, fill, h } from "../dom.js";
-import { onOffer, registryChanged } from "../registry.js";
+import { offeredTools, registryChanged } from "../registry.js";
 import { surfaceChanged } from "../surface.js";
 import { icon } from "../views/parts.js";
 import { callLog, drawCallLog } from "./call-log.js";
-import { toolRunner } from "./tool-runner.js";
 import { drawToolList, toolList } from "./tool-list.js";
+import { toolRunner } from "./tool-runner.js";
 
 /** @typedef {{button: HTMLElement, body: HTMLElement}} Tab */
 
@@ -68,7 +68,7 @@ export function startInspector() {
     if (narrow.matches) setOpen(false);
   });
   for (const topic of [surfaceChanged, registryChanged, activityChanged]) topic.listen(drawSoon);
-  registryChanged.listen(() => (toolCount.textContent = String(onOffer().length)));
+  registryChanged.listen(() => (toolCount.textContent = String(offeredTools().length)));
 }
 
 function takeRole() {

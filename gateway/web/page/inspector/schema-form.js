@@ -47,7 +47,7 @@ export function schemaForm({ properties = {}, required = [] }, initial) {
     },
 
     /** @param {unknown} path of the field that the gateway refused */
-    blame(path) {
+    markInvalid(path) {
       const [name] = String(path).match(/[^./[]+/) ?? [];
       const element = fields.find((field) => field.name === name)?.element;
       if (element) element.ariaInvalid = "true";

@@ -4,7 +4,7 @@
 /** @import { Absence, App, Tool } from "../types.js" */
 import { selection } from "../budget/state.js";
 import { draw, h } from "../dom.js";
-import { hasWebMcp, onOffer } from "../registry.js";
+import { hasWebMcp, offeredTools } from "../registry.js";
 import { surface } from "../surface.js";
 import { GATEWAY } from "../tools.js";
 import { withCode } from "../views/parts.js";
@@ -31,7 +31,7 @@ export function drawToolList(choose) {
   /** @param {{name: string, description?: string}} tool */
   const matches = ({ name, description = "" }) =>
     words.every((word) => `${name} ${description}`.toLowerCase().includes(word));
-  const all = onOffer();
+  const all = offeredTools();
   const leftOut = selection.appsLeftOut;
   drawMeter();
 
@@ -73,7 +73,7 @@ export function drawToolList(choose) {
  * What a tool's annotations say, in words.
  * @param {Tool} tool
  */
-export function traits({ annotations = {} }) {
+export function annotationBadges({ annotations = {} }) {
   return [
     annotations.readOnlyHint
       ? h("span", { class: "badge" }, "Reads")

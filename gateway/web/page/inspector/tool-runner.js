@@ -2,12 +2,12 @@
 
 /** @import { Input, Result, Tool } from "../types.js" */
 import { draw, fill, h } from "../dom.js";
-import { runLikeAnAgent } from "../registry.js";
+import { runAsAgent } from "../registry.js";
 import { findTool } from "../surface.js";
 import { icon, withCode } from "../views/parts.js";
-import { json, verdict } from "./call-log.js";
+import { json, resultBadge } from "./call-log.js";
 import { schemaForm } from "./schema-form.js";
-import { traits } from "./tool-list.js";
+import { annotationBadges } from "./tool-list.js";
 
 /**
  * @param {Tool} tool
@@ -28,11 +28,11 @@ export function toolRunner(tool, initial, goTo) {
     if (!input || run.ariaBusy) return;
     run.ariaBusy = "true";
     fill(output);
-    const result = await runLikeAnAgent(tool.name, input, "inspector");
+    const result = await runAsAgent(tool.name, input, "inspector");
     run.ariaBusy = null;
     fill(output, outcome(result, goTo));
     output.scrollIntoView({ block: "nearest" });
-    if (result.code === "invalid_arguments") fields.blame(result.data?.field);
+    if (result.code === "invalid_arguments") fields.markInvalid(result.data?.field);
   }
 
   return {
@@ -45,7 +45,7 @@ export function toolRunner(tool, initial, goTo) {
         "div",
         { class: "stack tight" },
         heading,
-        h("div", { class: "row" }, traits(tool)),
+        h("div", { class: "row" }, annotationBadges(tool)),
         h("p", { class: "muted small" }, withCode(tool.description)),
       ),
       h(
@@ -73,7 +73,7 @@ export function toolRunner(tool, initial, goTo) {
 function outcome(result, goTo) {
   const next = findTool(result.next?.tool);
   return [
-    h("div", { class: "row between" }, h("h4", {}, "Result"), verdict(result)),
+    h("div", { class: "row between" }, h("h4", {}, "Result"), resultBadge(result)),
     !result.ok && h("p", { class: "small" }, withCode(result.message ?? "")),
     json(result),
     next &&

@@ -5,10 +5,10 @@ import { linkTo } from "../addresses.js";
 import { h } from "../dom.js";
 import { additionsTo } from "../extension.js";
 import { openInspector } from "../inspector/panel.js";
-import { claimsThatArrived } from "../sign-in.js";
+import { claimsCard } from "../sign-in.js";
 import { surface } from "../surface.js";
 import { counted, roleList, rolesNeeded } from "../words.js";
-import { emblem, HEALTH, icon } from "./parts.js";
+import { appIcon, HEALTH, icon } from "./parts.js";
 import { webMcpAdvice, webMcpDot, webMcpHeadline } from "./webmcp.js";
 
 /** @param {User} user */
@@ -27,7 +27,7 @@ export function home(user) {
         h("p", {}, "Open an app, or ask your agent to work in any of them from here."),
       ),
     ),
-    apps.length === 0 && [noApps(user), claimsThatArrived()],
+    apps.length === 0 && [noApps(user), claimsCard()],
     h("ul", { class: "app-cards", "aria-label": "Your apps" }, apps.map(appCard), locked.map(lockedCard)),
     h(
       "div",
@@ -62,7 +62,7 @@ function appCard(app) {
     h(
       "a",
       { id: `card-of-${app.id}`, class: "card", href: linkTo({ app: app.id, path: "/" }) },
-      emblem(app),
+      appIcon(app),
       h(
         "div",
         {},
@@ -86,7 +86,7 @@ function lockedCard(app) {
     h(
       "div",
       { class: "card locked" },
-      emblem(app),
+      appIcon(app),
       h("div", {}, h("h2", {}, app.title), h("p", { class: "muted small" }, rolesNeeded(app))),
       h("span", { class: "badge" }, icon("lock"), "Locked"),
     ),

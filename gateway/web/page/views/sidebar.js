@@ -10,7 +10,7 @@ import { inspectorToggle } from "../inspector/panel.js";
 import { route } from "../router.js";
 import { surface } from "../surface.js";
 import { roleList } from "../words.js";
-import { avatar, emblem, HEALTH, icon } from "./parts.js";
+import { appIcon, avatar, HEALTH, icon } from "./parts.js";
 import { webMcpButton } from "./webmcp.js";
 
 export function startSidebar() {
@@ -78,7 +78,7 @@ function statusLink() {
   return link(undefined, own, icon("pulse"), h("span", { class: "label" }, "Status"));
 }
 
-const BRIEF_HEALTH = { down: "Down", loading: "Slow", needs_signin: "Sign in" };
+const SHORT_STATUS_LABELS = { down: "Down", loading: "Slow", needs_signin: "Sign in" };
 
 /** @param {App} app */
 function appLink(app) {
@@ -86,8 +86,8 @@ function appLink(app) {
   const health =
     app.status === "up"
       ? h("span", { class: `dot ${tone}` })
-      : h("span", { class: `badge ${tone}`, "aria-hidden": "true" }, BRIEF_HEALTH[app.status]);
-  return link(app.id, { title: label }, emblem(app), h("span", { class: "label" }, app.title), health);
+      : h("span", { class: `badge ${tone}`, "aria-hidden": "true" }, SHORT_STATUS_LABELS[app.status]);
+  return link(app.id, { title: label }, appIcon(app), h("span", { class: "label" }, app.title), health);
 }
 
 /** @param {LockedApp} app */
@@ -95,7 +95,7 @@ function lockedLink(app) {
   return link(
     app.id,
     { class: "locked", title: "Locked" },
-    emblem(app),
+    appIcon(app),
     h("span", { class: "label" }, app.title),
     icon("lock"),
   );

@@ -1,14 +1,14 @@
 // The middle of the page: home, an app's frame, or the reason that there is none.
 
 /** @import { Child } from "../dom.js" */
-/** @import { Frame } from "../frame.js" */
+/** @import { Frame } from "../frames/frame.js" */
 /** @import { App } from "../types.js" */
 import { isAudit, isStatus } from "../addresses.js";
-import { signInTo } from "../app-signin.js";
 import { AuditView } from "../audit/view.js";
 import { byId, draw, h } from "../dom.js";
 import { additionsTo } from "../extension.js";
-import { frames } from "../frames.js";
+import { openLoginPopup } from "../frames/login-popup.js";
+import { frames } from "../frames/manager.js";
 import { reopen, route } from "../router.js";
 import { statusView } from "../status/view.js";
 import { findApp, refresh, surface } from "../surface.js";
@@ -23,7 +23,7 @@ export function drawStage() {
   const view = byId("stage-view");
   const app = route.app ? findApp(route.app) : undefined;
   const frame = app && frames.get(app.id);
-  const visible = app && frame && isWorthShowing(app, frame) ? frame : undefined;
+  const visible = app && frame && shouldShow(app, frame) ? frame : undefined;
 
   // A frame that is not displayed would lose its scroll position, so the others are only invisible.
   for (const other of frames.values()) other.element.inert = other !== visible;
@@ -62,7 +62,7 @@ export function drawStage() {
  * @param {App} app
  * @param {Frame} frame
  */
-const isWorthShowing = (app, { state }) => state === "ready" || (state === "failed" && app.status !== "down");
+const shouldShow = (app, { state }) => state === "ready" || (state === "failed" && app.status !== "down");
 
 /**
  * The frame stays in view, since a login on the app's own pages works there.
@@ -77,7 +77,7 @@ function signInBanner({ title, status }, frame) {
       "p",
       { class: "notice warn banner with-action", role: "status" },
       h("span", {}, h("strong", {}, `${title} has a login of its own.`), " Its tools appear once you sign in."),
-      hasOwnHost && h("button", { class: "primary", onclick: () => signInTo(frame) }, `Sign in to ${title}`),
+      hasOwnHost && h("button", { class: "primary", onclick: () => openLoginPopup(frame) }, `Sign in to ${title}`),
     )
   );
 }

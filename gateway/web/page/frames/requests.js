@@ -2,14 +2,14 @@
 // these messages, so nothing in one is taken on trust.
 
 /** @import { Frame } from "./frame.js" */
-/** @import { Result } from "./types.js" */
-import { pathWithin } from "./addresses.js";
-import { runWithApproval } from "./approval/button.js";
-import { call } from "./calls.js";
-import { registeredNames } from "./registry.js";
-import { refusal } from "./results.js";
-import { findTool } from "./surface.js";
-import { GATEWAY } from "./tools.js";
+/** @import { Result } from "../types.js" */
+import { pathWithin } from "../addresses.js";
+import { runWithApproval } from "../approval/button.js";
+import { call } from "../calls.js";
+import { registeredNames } from "../registry.js";
+import { refusal } from "../results.js";
+import { findTool } from "../surface.js";
+import { GATEWAY } from "../tools.js";
 
 const MAX_INPUT_LENGTH = 256 * 1024;
 const MAX_ADDRESS_LENGTH = 8 * 1024;
@@ -26,12 +26,12 @@ const queues = new WeakMap();
  * @param {Record<string, unknown> | null | undefined} message
  * @param {MessagePort | undefined} reply
  */
-export async function answer(frame, message, reply) {
+export async function handleMessage(frame, message, reply) {
   switch (message?.type) {
     case "hello":
-      return frame.greet();
+      return frame.onHello();
     case "present":
-      return frame.notePresent();
+      return frame.onPresent();
     case "leaving":
       return frame.followLink(pathOf(frame, message.href));
     case "location":
@@ -39,7 +39,7 @@ export async function answer(frame, message, reply) {
     case "tools":
     case "progress":
     case "result":
-    case "at_rest":
+    case "tools_settled":
       return frame.tools?.receive(message);
     case "call":
       return reply?.postMessage(await callOwnTool(frame, message.name, message.json));
@@ -84,8 +84,8 @@ async function callOwnTool(frame, ownName, json) {
   }
   const input = parseObject(json);
   if (!input) return refusal("invalid_arguments", "The arguments must be a JSON object.");
-  // Waiting for the person takes none of the frame's turns.
-  return runWithApproval(input, (input) => inTurn(frame, () => call({ name, input, by: "person" })));
+  // Waiting for the person does not count as a running call.
+  return runWithApproval(input, (input) => enqueue(frame, () => call({ name, input, by: "person" })));
 }
 
 /** @param {unknown} json */
@@ -101,7 +101,7 @@ function parseObject(json) {
  * @param {Frame} frame
  * @param {() => Promise<Result>} run
  */
-async function inTurn(frame, run) {
+async function enqueue(frame, run) {
   const queue = queues.get(frame) ?? { running: 0, waiting: [] };
   queues.set(frame, queue);
   if (queue.waiting.length >= MAX_WAITING) {

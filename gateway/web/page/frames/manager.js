@@ -1,24 +1,24 @@
 // The apps' frames. Each lives until the session ends. A page app's is made at once, since its tools
 // are in it, and any other when its app is first opened.
 
-/** @import { App } from "./types.js" */
-import { followSignIns } from "./app-signin.js";
-import { byId } from "./dom.js";
-import { Topic } from "./events.js";
-import { answer } from "./frame-requests.js";
+/** @import { App } from "../types.js" */
+import { byId } from "../dom.js";
+import { Topic } from "../events.js";
+import { pagesChanged } from "../live.js";
+import { findApp, reachable, sessionEnded, surfaceChanged } from "../surface.js";
 import { Frame } from "./frame.js";
-import { pagesChanged } from "./live.js";
+import { watchLoginPopups } from "./login-popup.js";
 import { addSource, removeSource } from "./page-tools.js";
-import { findApp, reachable, sessionEnded, surfaceChanged } from "./surface.js";
+import { handleMessage } from "./requests.js";
 
 /** @type {Map<string, Frame>} */
 export const frames = new Map();
 /** A frame moved, loaded or stopped. */
 export const framesChanged = new Topic();
 
-export function keepFrames() {
+export function startFrames() {
   addEventListener("message", receive);
-  followSignIns();
+  watchLoginPopups();
   sessionEnded.listen(() => [...frames.keys()].forEach(closeFrame));
   surfaceChanged.listen(() => {
     for (const [id, frame] of frames) {
@@ -54,26 +54,26 @@ export function closeFrame(id) {
 }
 
 /**
- * A message is believed only about the frame whose window and origin it came from. Its data is not
+ * A message counts only for the frame whose window and origin it came from. Its data is not
  * touched until then, since reading it is what makes the browser decode it.
  * @param {MessageEvent} event
  */
 function receive(event) {
-  const frame = frameAround(/** @type {Window | null} */ (event.source));
+  const frame = frameContaining(/** @type {Window | null} */ (event.source));
   if (
-    frame?.admitMessage() &&
+    frame?.countMessage() &&
     event.source === frame.element.contentWindow &&
     event.origin === frame.origin
   ) {
-    void answer(frame, event.data, event.ports[0]);
+    void handleMessage(frame, event.data, event.ports[0]);
   }
 }
 
 /**
- * The app's frame that is, or holds, this window: an app answers for the frames inside its own.
+ * The app's frame that is, or holds, this window: messages from nested frames count against the app's limit.
  * @param {Window | null} source
  */
-function frameAround(source) {
+function frameContaining(source) {
   while (source && source.parent !== window && source.parent !== source) source = source.parent;
   return source ? [...frames.values()].find((frame) => frame.element.contentWindow === source) : undefined;
 }

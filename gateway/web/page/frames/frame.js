@@ -1,10 +1,10 @@
 // One app's frame: where it is, and whether the app is really in it.
 
-/** @import { App } from "./types.js" */
-import { confine, frameAddress, frameEntrance, rootOf } from "./addresses.js";
-import { h } from "./dom.js";
+/** @import { App } from "../types.js" */
+import { confinePath, frameAddress, frameHandoffAddress, rootOf } from "../addresses.js";
+import { h } from "../dom.js";
+import { refresh } from "../surface.js";
 import { FrameTools } from "./frame-tools.js";
-import { refresh } from "./surface.js";
 
 /**
  * The frame keeps its origin, and cannot navigate the page. Its pop-ups are not sandboxed: a site
@@ -16,10 +16,10 @@ const SANDBOX =
 /** A frame may send this many messages at once, and this many a second after that. */
 const MESSAGE_BURST = 1_000;
 const MESSAGES_PER_SECOND = 200;
-const GREETING_PATIENCE_MS = 1_500;
+const HELLO_TIMEOUT_MS = 1_500;
 
 export class Frame {
-  /** The next move is to a new page, which deserves an entry in the history. */
+  /** The next change of path comes from a link, so it gets a history entry. */
   followedLink = false;
   title = "";
   /**
@@ -30,18 +30,18 @@ export class Frame {
   /** Whether the app, and the gateway before it, are believed to answer. */
   #available = true;
   #hasBridge = false;
-  #greeted = false;
-  #onGreeting = () => {};
+  #saidHello = false;
+  #onBridgeMessage = () => {};
   #changedAt = -Infinity;
-  /** From a document's greeting until the app's health is known after its load. */
-  #settling = false;
-  /** The app went down while this document loaded, so its scripts and styles may be missing. */
-  #incomplete = false;
-  #allowance = MESSAGE_BURST;
+  /** True from a document's hello until the app's health has been checked after its load. */
+  #isLoadUnconfirmed = false;
+  /** The app was down while this document loaded, so it may be an error page or lack its scripts. */
+  #needsReload = false;
+  #messageTokens = MESSAGE_BURST;
   #lastMessageAt = performance.now();
   #onChange;
   /** The last path that the page asked for, wherever the app went from there. */
-  #askedFor;
+  #requestedPath;
   /**
    * Where a link in the frame leads, until a document with the bridge has loaded there.
    * @type {string | undefined}
@@ -56,8 +56,8 @@ export class Frame {
   constructor(app, path, onChange) {
     this.app = app;
     this.origin = new URL(rootOf(app)).origin;
-    this.path = confine(app, path);
-    this.#askedFor = this.path;
+    this.path = confinePath(app, path);
+    this.#requestedPath = this.path;
     this.#onChange = onChange;
     this.tools = app.tools === "page" ? new FrameTools((message) => this.#post(message)) : undefined;
     this.element = h("iframe", {
@@ -67,19 +67,19 @@ export class Frame {
       allow: "clipboard-write; fullscreen",
       // The gateway lets only the page and the app itself navigate this frame.
       referrerpolicy: "strict-origin",
-      src: frameEntrance(app, path),
-      onload: () => this.#loaded(),
+      src: frameHandoffAddress(app, path),
+      onload: () => this.#onLoad(),
     });
   }
 
   /** @param {string} path */
   navigate(path) {
-    this.path = confine(this.app, path);
-    this.#askedFor = this.path;
+    this.path = confinePath(this.app, path);
+    this.#requestedPath = this.path;
     this.tools?.prompt();
     this.followedLink = false;
     this.#destination = undefined;
-    this.#incomplete ||= !this.#available;
+    this.#needsReload ||= !this.#available;
     this.element.contentWindow?.location.replace(frameAddress(this.app, path));
   }
 
@@ -87,33 +87,33 @@ export class Frame {
   followLink(path) {
     this.followedLink = true;
     this.#destination = path;
-    this.#incomplete ||= !this.#available;
+    this.#needsReload ||= !this.#available;
   }
 
   /** Loads a new document where the page last asked for one, even if that differs only after `#`. */
   retry() {
     this.tools?.prompt();
     this.tools?.expectDocument();
-    this.element.contentWindow?.location.replace(frameEntrance(this.app, this.#askedFor));
+    this.element.contentWindow?.location.replace(frameHandoffAddress(this.app, this.#requestedPath));
   }
 
-  /** The bridge spoke from a new document. */
-  greet() {
+  /** A new document's bridge has announced itself. */
+  onHello() {
     this.#hasBridge = true;
-    this.#greeted = true;
+    this.#saidHello = true;
     this.#destination = undefined;
-    this.#onGreeting();
+    this.#onBridgeMessage();
     this.tools?.expectDocument();
-    this.#settling = true;
-    this.#incomplete = !this.#available;
-    this.#become("ready");
-    this.#tellLastChange();
+    this.#isLoadUnconfirmed = true;
+    this.#needsReload = !this.#available;
+    this.#setState("ready");
+    this.#sendLastChange();
   }
 
   /** The document that is in the frame now has the bridge, however late it says so. */
-  notePresent() {
-    this.#onGreeting();
-    this.#become("ready");
+  onPresent() {
+    this.#onBridgeMessage();
+    this.#setState("ready");
   }
 
   /**
@@ -131,11 +131,11 @@ export class Frame {
    * @param {boolean} available
    */
   setAvailable(available) {
-    if (!available && this.#settling) this.#incomplete = true;
-    if (available && !this.#available && (this.state === "failed" || this.#incomplete)) {
+    if (!available && this.#isLoadUnconfirmed) this.#needsReload = true;
+    if (available && !this.#available && (this.state === "failed" || this.#needsReload)) {
       this.state = "loading";
-      this.#incomplete = false;
-      this.#askedFor = this.#destination ?? this.path;
+      this.#needsReload = false;
+      this.#requestedPath = this.#destination ?? this.path;
       this.retry();
     }
     this.#available = available;
@@ -148,47 +148,46 @@ export class Frame {
 
   notifyChanged() {
     this.#changedAt = performance.now();
-    if (this.#hasBridge) this.#tellLastChange();
+    if (this.#hasBridge) this.#sendLastChange();
   }
 
   /** Counts one message. Ignoring a flood would still cost the page its time, so the frame is removed. */
-  admitMessage() {
+  countMessage() {
     const now = performance.now();
     const earned = ((now - this.#lastMessageAt) / 1000) * MESSAGES_PER_SECOND;
-    this.#allowance = Math.min(this.#allowance + earned, MESSAGE_BURST) - 1;
+    this.#messageTokens = Math.min(this.#messageTokens + earned, MESSAGE_BURST) - 1;
     this.#lastMessageAt = now;
-    if (this.#allowance >= 0) return true;
+    if (this.#messageTokens >= 0) return true;
     this.element.remove();
     this.tools?.clear();
-    this.#become("stopped");
+    this.#setState("stopped");
     return false;
   }
 
-  /** The page cannot see into the frame. Where no bridge has spoken, the app's health is the only clue. */
-  async #loaded() {
+  /** The page cannot see into the frame. Without a bridge, the app's health is the only sign of an error page. */
+  async #onLoad() {
     let answered = false;
-    if (!this.#greeted && (this.#hasBridge || this.tools)) {
-      // A small document's load can overtake its greeting, or an earlier document's load can have
-      // taken that greeting for its own. So the document is asked.
+    if (!this.#saidHello && (this.#hasBridge || this.tools)) {
+      // `load` can fire before the hello arrives, or an earlier `load` can have consumed it. So ask.
       this.#post({ type: "roll-call" });
       answered = await new Promise((resolve) => {
-        this.#onGreeting = () => resolve(true);
-        setTimeout(() => resolve(false), GREETING_PATIENCE_MS);
+        this.#onBridgeMessage = () => resolve(true);
+        setTimeout(() => resolve(false), HELLO_TIMEOUT_MS);
       });
     }
-    const greeted = this.#greeted || answered;
-    this.#greeted = false;
-    if (!greeted) this.tools?.clear();
+    const hasBridge = this.#saidHello || answered;
+    this.#saidHello = false;
+    if (!hasBridge) this.tools?.clear();
     // An error page has no bridge to report its address, and a reload must try the same link again.
-    if (!greeted && this.#destination) this.moved(this.#destination, "");
-    this.#become(greeted || !this.#hasBridge ? "ready" : "failed");
+    if (!hasBridge && this.#destination) this.moved(this.#destination, "");
+    this.#setState(hasBridge || !this.#hasBridge ? "ready" : "failed");
     await refresh();
-    this.#settling = this.#greeted;
-    if (!this.#hasBridge && !this.#available) this.#become("failed");
+    this.#isLoadUnconfirmed = this.#saidHello;
+    if (!this.#hasBridge && !this.#available) this.#setState("failed");
   }
 
-  /** A document that was on its way missed the change, and can tell that from its own age. */
-  #tellLastChange() {
+  /** A document that was still loading missed the event. It compares `age` with its own to find out. */
+  #sendLastChange() {
     this.#post({ type: "changed", age: performance.now() - this.#changedAt });
   }
 
@@ -198,7 +197,7 @@ export class Frame {
   }
 
   /** @param {Frame["state"]} state */
-  #become(state) {
+  #setState(state) {
     if (state === this.state || this.state === "stopped") return;
     this.state = state;
     this.#onChange();

@@ -1,23 +1,23 @@
 // The tools that one frame says it has, and the calls that are running in it. The other end is
-// ../frame/report.js, but any script in the app can write its messages.
+// ../../frame/report.js, but any script in the app can write its messages.
 
-/** @import { Result } from "./types.js" */
-import { Topic } from "./events.js";
-import { passedThrough, refusal } from "./results.js";
+/** @import { Result } from "../types.js" */
+import { Topic } from "../events.js";
+import { passedThrough, refusal } from "../results.js";
 
 const MAX_LIST_BYTES = 256 * 1024;
 const MAX_RESULT_LENGTH = 4 * 1024 * 1024;
 const MAX_ERROR_LENGTH = 2_000;
 /** How long a result is held for the tools that its call changed. */
-const REST_PATIENCE_MS = 4_000;
-/** How long an app may take to act on a prompt. */
-const AFTERMATH_MS = 3_000;
+const SETTLE_TIMEOUT_MS = 4_000;
+/** A change of the list this soon after a call or a navigation counts as caused by it. */
+const PROMPT_WINDOW_MS = 3_000;
 
 /**
  * @typedef {object} Run
  * @property {Stage | "sent" | "navigated" | "answered"} stage
  * @property {(result: Result) => void} answer
- * @property {() => void} rest the frame has reported whatever the call changed
+ * @property {() => void} settle the frame has reported whatever the call changed
  * @property {() => void} onWaiting
  */
 
@@ -53,7 +53,7 @@ export class FrameTools {
 
   /** Whether a change of the list now would be the work of a call, the page or the person. */
   get isPrompted() {
-    const isRecent = performance.now() - this.#promptedAt < AFTERMATH_MS;
+    const isRecent = performance.now() - this.#promptedAt < PROMPT_WINDOW_MS;
     return isRecent || this.#isStarting || this.#runs.size > 0 || navigator.userActivation.isActive;
   }
 
@@ -75,7 +75,7 @@ export class FrameTools {
     this.#settle("[]", false, "");
     for (const run of this.#runs.values()) {
       run.answer(outcomeUnknown("The app's page went away before it answered."));
-      run.rest();
+      run.settle();
     }
   }
 
@@ -90,7 +90,7 @@ export class FrameTools {
     }
     const run = this.#runs.get(id);
     if (!run) return;
-    if (type === "at_rest") run.rest();
+    if (type === "tools_settled") run.settle();
     else if (type === "result") run.answer(resultOf(message, run.stage));
     else if (message.stage === "runs" || message.stage === "navigates") run.stage = message.stage;
     else if (message.stage === "waits" && run.stage === "runs") {
@@ -112,18 +112,18 @@ export class FrameTools {
     /** @type {PromiseWithResolvers<Result>} */
     const answered = Promise.withResolvers();
     /** @type {PromiseWithResolvers<void>} */
-    const rested = Promise.withResolvers();
+    const toolsSettled = Promise.withResolvers();
     /** @type {Run} */
-    const run = { stage: "sent", answer: answered.resolve, rest: rested.resolve, onWaiting };
+    const run = { stage: "sent", answer: answered.resolve, settle: toolsSettled.resolve, onWaiting };
     this.#runs.set(id, run);
     this.#post({ type: "run", id, name, json: JSON.stringify(input) });
 
-    const result = await unless(stop, answered.promise);
+    const result = await untilAborted(stop, answered.promise);
     // A filled form stays the agent's, so the app sees it as such when the person submits it.
     if (!result && (signal?.aborted || run.stage !== "waits")) this.#post({ type: "cancel", id });
     const { stage } = run;
     run.stage = "answered";
-    if (result) await unless(AbortSignal.any([stop, AbortSignal.timeout(REST_PATIENCE_MS)]), rested.promise);
+    if (result) await untilAborted(AbortSignal.any([stop, AbortSignal.timeout(SETTLE_TIMEOUT_MS)]), toolsSettled.promise);
     this.#runs.delete(id);
     this.prompt();
     return result ?? unanswered(stage, signal);
@@ -159,7 +159,7 @@ export class FrameTools {
    * @param {unknown} id
    */
   #followNavigation(run, id) {
-    run.rest();
+    run.settle();
     if (run.stage === "answered") return;
     if (run.stage === "waits") {
       run.answer(refusal("cancelled", "The app's page was left before the form was submitted."));
@@ -179,7 +179,7 @@ export class FrameTools {
  * @param {Promise<T>} promise
  * @returns {Promise<T | undefined>}
  */
-export function unless(signal, promise) {
+export function untilAborted(signal, promise) {
   return new Promise((resolve) => {
     const giveUp = () => resolve(undefined);
     if (signal.aborted) return giveUp();

@@ -2,9 +2,9 @@
 // cookies, so the page learns of it only by loading the frame again.
 
 /** @import { Frame } from "./frame.js" */
-import { frameEntrance } from "./addresses.js";
-import { h } from "./dom.js";
-import { sessionEnded, surface, surfaceChanged } from "./surface.js";
+import { frameHandoffAddress } from "../addresses.js";
+import { h } from "../dom.js";
+import { sessionEnded, surface, surfaceChanged } from "../surface.js";
 
 /** An app may look signed in for a moment before its script finds out otherwise. */
 const SETTLING_MS = 3_000;
@@ -15,13 +15,13 @@ let popup;
 const launcher = h("iframe", { hidden: true });
 
 /** @param {Frame} frame */
-export function signInTo(frame) {
+export function openLoginPopup(frame) {
   popup?.window?.close();
-  const address = frameEntrance(frame.app, frame.path);
+  const address = frameHandoffAddress(frame.app, frame.path);
   popup = { frame, window: launcher.contentWindow?.open(address, "_blank", "popup,width=520,height=680") };
 }
 
-export function followSignIns() {
+export function watchLoginPopups() {
   sessionEnded.listen(() => popup?.window?.close());
   // A click lets only those frames open a pop-up that were there before it.
   surfaceChanged.listen(() => {
@@ -36,14 +36,14 @@ export function followSignIns() {
 }
 
 let isRetrying = false;
-let isDueAgain = false;
+let isRetryQueued = false;
 
 /** @returns {Promise<void>} */
 async function retry() {
   const tried = popup;
   const tools = tried?.frame.tools;
   if (!tried || !tools) return;
-  isDueAgain = isRetrying;
+  isRetryQueued = isRetrying;
   if (isRetrying) return;
   isRetrying = true;
   if (tools.needsSignIn) tried.frame.retry();
@@ -51,7 +51,7 @@ async function retry() {
   if (!tools.needsSignIn && tools.json === "[]") await new Promise((done) => setTimeout(done, SETTLING_MS));
   isRetrying = false;
   if (popup !== tried) return;
-  if (tools.needsSignIn) return isDueAgain ? retry() : undefined;
+  if (tools.needsSignIn) return isRetryQueued ? retry() : undefined;
   tried.window?.close();
   popup = undefined;
 }

@@ -1,13 +1,13 @@
 // Keeps the keyboard from apps that are not on screen. `inert` does not reach into a frame, so one
 // that focuses a field, as many do when they load, would get what the person is typing elsewhere.
 
-import { frames } from "./frames.js";
+import { frames } from "./manager.js";
 
 /** The page gets no event when the focus moves from one frame to another. */
 const CHECK_INTERVAL_MS = 50;
 
 /** @type {Element | null} */
-let rightful = null;
+let lastAllowed = null;
 
 export function guardFocus() {
   addEventListener("focusin", check);
@@ -17,11 +17,11 @@ export function guardFocus() {
 
 function check() {
   const holder = document.activeElement;
-  if (!(holder instanceof HTMLIFrameElement && holder.inert)) return void (rightful = holder);
-  const owed = rightful;
+  if (!(holder instanceof HTMLIFrameElement && holder.inert)) return void (lastAllowed = holder);
+  const previous = lastAllowed;
   holder.blur();
   window.focus();
-  if (!(owed instanceof HTMLElement) || owed.inert) return;
-  owed.focus({ preventScroll: true });
-  for (const frame of frames.values()) if (frame.element === owed) frame.refocus();
+  if (!(previous instanceof HTMLElement) || previous.inert) return;
+  previous.focus({ preventScroll: true });
+  for (const frame of frames.values()) if (frame.element === previous) frame.refocus();
 }

@@ -11,7 +11,7 @@ import { roleList } from "../words.js";
 import { avatar, icon } from "./parts.js";
 import { webMcpButton } from "./webmcp.js";
 
-export function drawEntrance() {
+export function drawSignInScreen() {
   followDeepLink(site);
   const entrance = byId("entrance");
   const known = isLoaded() ? site : undefined;
@@ -19,7 +19,7 @@ export function drawEntrance() {
   draw(
     entrance,
     [entrance.hidden, known, route],
-    () => !entrance.hidden && (known ? [facade(), signIn(known)] : waiting()),
+    () => !entrance.hidden && (known ? [brandPanel(), signIn(known)] : waiting()),
   );
   if (known && !surface.user) document.title = "Sign in · Loggia";
 }
@@ -27,7 +27,7 @@ export function drawEntrance() {
 const waiting = () =>
   h("p", { class: "waiting", role: "status" }, h("span", { class: "spinner" }), "Loading…");
 
-function facade() {
+function brandPanel() {
   return h(
     "div",
     { class: "facade" },

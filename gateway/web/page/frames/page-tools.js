@@ -1,33 +1,33 @@
-// The tools that apps register in their frames. The gateway vets each list before any of it is
+// The tools that apps register in their frames. The gateway validates each list before any of it is
 // offered, and keeps none, so a call that concerns these tools brings the lists along.
 
-/** @import { Answer, Result, SurfacePart } from "./types.js" */
+/** @import { Answer, Result, SurfacePart } from "../types.js" */
 /** @import { FrameTools } from "./frame-tools.js" */
-import { selection } from "./budget/state.js";
-import { backoff, Topic } from "./events.js";
-import { unless } from "./frame-tools.js";
-import { refusal } from "./results.js";
-import { setFramedPart, surface, surfaceChanged } from "./surface.js";
+import { selection } from "../budget/state.js";
+import { backoff, Topic } from "../events.js";
+import { refusal } from "../results.js";
+import { setFramedPart, surface, surfaceChanged } from "../surface.js";
+import { untilAborted } from "./frame-tools.js";
 
 export const CONTENT_TYPE = "application/vnd.loggia.frames+json";
-const VET_DEADLINE_MS = 15_000;
+const VALIDATE_TIMEOUT_MS = 15_000;
 /** Between two requests for lists that keep changing. */
-const VET_PAUSE_MS = 100;
-/** How long a frame that is still loading may hold up a call: its own app's, or one about all. */
-const OWN_PATIENCE_MS = 8_000;
-const SHARED_PATIENCE_MS = 1_500;
-/** The gateway's own tools that speak of every app's. */
-const OVERVIEWS = ["find_tools", "explain_missing_tool", "get_signin_status"];
+const VALIDATE_INTERVAL_MS = 100;
+/** How long a call waits for frames that are loading: for its own app's, or for all of them. */
+const OWN_FRAME_TIMEOUT_MS = 8_000;
+const ALL_FRAMES_TIMEOUT_MS = 1_500;
+/** The gateway's own tools that need every frame's list. */
+const CROSS_APP_TOOLS = ["find_tools", "explain_missing_tool", "get_signin_status"];
 
 /** @type {Map<string, FrameTools>} */
 const sources = new Map();
 /**
- * For each frame, the policy and the report that were last vetted.
+ * For each frame, the policy and the report that were last validated.
  * @type {WeakMap<FrameTools, string>}
  */
-const vetted = new WeakMap();
+const validated = new WeakMap();
 /** @type {Promise<void> | undefined} */
-let vetting;
+let validation;
 let pause = 0;
 let failures = 0;
 let revision = "";
@@ -36,7 +36,7 @@ let revision = "";
 export const frameToolsChanged = new Topic();
 
 surfaceChanged.listen(() => {
-  if (revision !== surface.revision) queueMicrotask(vetSoon);
+  if (revision !== surface.revision) queueMicrotask(validateSoon);
   revision = surface.revision;
 });
 
@@ -50,15 +50,15 @@ export function addSource(app, tools) {
   tools.changed.listen(() => {
     if (last !== tools.json && last !== "[]" && !tools.isPrompted) selection.noteUnprompted(app);
     last = tools.json;
-    vetSoon();
+    validateSoon();
     frameToolsChanged.announce();
   });
   frameToolsChanged.announce();
 }
 
-/** Whether a frame is still loading, has said that more tools will come, or has a list that is not vetted yet. */
+/** Whether a frame is still loading, has said that more tools will come, or has a list that is not validated yet. */
 export const areFrameToolsExpected = () =>
-  [...sources.values()].some((tools) => tools.expectsMore || vetted.get(tools) !== versionOf(tools));
+  [...sources.values()].some((tools) => tools.expectsMore || validated.get(tools) !== versionOf(tools));
 
 /** @param {string} app */
 export function removeSource(app) {
@@ -73,11 +73,11 @@ export function removeSource(app) {
  * @returns {Promise<string | undefined>}
  */
 export async function framesFor({ name, app }) {
-  const isOverview = OVERVIEWS.includes(name);
-  const wanted = [...sources].filter(([id]) => isOverview || id === app);
+  const isCrossApp = CROSS_APP_TOOLS.includes(name);
+  const wanted = [...sources].filter(([id]) => isCrossApp || id === app);
   if (wanted.length === 0) return undefined;
-  const patience = AbortSignal.timeout(isOverview ? SHARED_PATIENCE_MS : OWN_PATIENCE_MS);
-  await unless(patience, Promise.all(wanted.map(([, tools]) => tools.loaded)));
+  const timeout = AbortSignal.timeout(isCrossApp ? ALL_FRAMES_TIMEOUT_MS : OWN_FRAME_TIMEOUT_MS);
+  await untilAborted(timeout, Promise.all(wanted.map(([, tools]) => tools.loaded)));
   return framesJson(wanted);
 }
 
@@ -91,7 +91,7 @@ export async function runInFrame(permitted, options) {
   const tools = sources.get(permitted.app);
   if (!tools) return refusal("cancelled", "The app's page was closed, so nothing ran.");
   const result = await tools.run(permitted, options);
-  await unless(options.deadline, Promise.resolve(vetting).then(vet));
+  await untilAborted(options.deadline, Promise.resolve(validation).then(validate));
   return result;
 }
 
@@ -104,41 +104,41 @@ const framesJson = (entries) => `{${entries.map(([id, tools]) => `"${id}":${repo
 /** @param {FrameTools} tools */
 const versionOf = (tools) => surface.revision + tools.fault + reportOf(tools);
 
-function vetSoon() {
-  if (!pause) void vet();
+function validateSoon() {
+  if (!pause) void validate();
 }
 
 /** One request is in flight at a time, for every frame that has changed. */
-function vet() {
-  if (vetting) return vetting;
-  const due = [...sources].filter(([, tools]) => vetted.get(tools) !== versionOf(tools));
+function validate() {
+  if (validation) return validation;
+  const due = [...sources].filter(([, tools]) => validated.get(tools) !== versionOf(tools));
   if (due.length === 0) return Promise.resolve();
   clearTimeout(pause);
-  return (vetting = ask(due)
-    .then(() => ((failures = 0), VET_PAUSE_MS))
+  return (validation = requestValidation(due)
+    .then(() => ((failures = 0), VALIDATE_INTERVAL_MS))
     .catch(() => backoff(failures++))
     .then((wait) => {
-      vetting = undefined;
+      validation = undefined;
       frameToolsChanged.announce();
-      pause = setTimeout(() => ((pause = 0), vet()), wait);
+      pause = setTimeout(() => ((pause = 0), validate()), wait);
     }));
 }
 
 /** @param {[string, FrameTools][]} due */
-async function ask(due) {
+async function requestValidation(due) {
   const versions = due.map(([, tools]) => versionOf(tools));
   const response = await fetch("/_loggia/surface", {
     method: "POST",
     headers: { "Content-Type": CONTENT_TYPE },
     body: `{"frames":${framesJson(due)}}`,
-    signal: AbortSignal.timeout(VET_DEADLINE_MS),
+    signal: AbortSignal.timeout(VALIDATE_TIMEOUT_MS),
   });
   if (!response.ok) throw new Error(`The gateway answered ${response.status}.`);
   /** @type {SurfacePart} */
   const part = await response.json();
   const byApp = Map.groupBy(part.tools, (tool) => tool.app);
   due.forEach(([id, tools], at) => {
-    vetted.set(tools, versions[at]);
+    validated.set(tools, versions[at]);
     const app = part.apps.find((app) => app.id === id);
     if (!app || sources.get(id) !== tools) return;
     if (tools.fault) app.absent?.push({ name: `${id}_*`, code: "dropped", message: tools.fault });
