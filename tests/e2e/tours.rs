@@ -145,7 +145,7 @@ async fn a_tour_can_be_stopped_or_declined_and_takes_up_what_was_left() {
     press(&tab, "Start again").await;
     wait_for_status(&tab, "Press Confirm presence").await;
 
-    tab.eval("await fetch('/_loggia/signout', {method: 'POST'})").await;
+    tab.eval("void fetch('/_loggia/signout', {method: 'POST'})").await;
     tab.wait_for_text("Choose a persona").await;
     tab.wait_for("document.querySelector('#tour')?.hidden").await;
     browser.assert_no_errors();

@@ -143,7 +143,7 @@ async fn a_tab_that_missed_a_sign_out_checks_again_when_it_returns() {
         tab.eval(&format!("dispatchEvent({event})")).await;
         tab.wait_for(&format!("{count} > {before}")).await;
     }
-    tab.eval("await fetch('/_loggia/signout', {method: 'POST'})").await;
+    tab.eval("void fetch('/_loggia/signout', {method: 'POST'})").await;
     tab.wait_for_text("Choose a persona").await;
     tab.wait_for_tool_count("sound_", 0).await;
     assert_eq!(tab.eval("document.querySelectorAll('iframe').length").await, 0);

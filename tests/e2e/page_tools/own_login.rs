@@ -142,6 +142,8 @@ async fn nothing_of_one_person_s_is_left_for_the_next() {
     ] {
         let Scene { tab, browser, estate, .. } = &Scene::new([("app", app.clone())], layout).await;
         let sign_in = async |persona: &str| {
+            // Away from the page, which would start a new document before the answer came.
+            tab.goto(&format!("{}/_loggia/ui.css", estate.url)).await;
             let body = format!("new URLSearchParams({{persona: '{persona}'}})");
             tab.eval(&format!(
                 "await fetch('/_loggia/signin/demo', {{method: 'POST', body: {body}}})"

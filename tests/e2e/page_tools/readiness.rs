@@ -17,8 +17,8 @@ const RECORDER: &str = "if (window === top) {
 
 const APP: &str = "
     tool('early', () => { throw new Error('No.'); }, {outputSchema: {type: 'object'}});
-    const release = new Promise((resolve) => (window.release = resolve));
-    document.modelContext.waitForToolsUntil(release.then(() => tool('late', () => 'here')));
+    const later = new Promise((resolve) => (onload = () => setTimeout(resolve, 1500)));
+    document.modelContext.waitForToolsUntil(later.then(() => tool('late', () => 'here')));
     document.modelContext.waitForToolsUntil(Promise.reject(new Error('This ends a wait too.')));
     tool('after', () => {});";
 
@@ -28,8 +28,6 @@ async fn an_agent_is_told_to_wait_for_the_tools_that_an_app_announces() {
     tab.send("Page.addScriptToEvaluateOnNewDocument", json!({"source": RECORDER})).await;
     tab.reload().await;
     tab.wait_for_tool("app_after").await;
-    let frame = tab.app("app").await;
-    frame.eval("release()").await;
     tab.wait_for("waiting === 0").await;
     assert_eq!(tab.eval("seen[0].includes('app_late')").await, true);
     assert_eq!(tab.eval("registered.app_early.outputSchema").await, json!({"type": "object"}));
@@ -41,6 +39,6 @@ async fn an_agent_is_told_to_wait_for_the_tools_that_an_app_announces() {
          await failure(early, new Date(0)), await failure({name: 'gone', source: window}, {})]";
     let expected =
         json!([true, {"type": "object"}, "OperationError", "DataError", "NotFoundError"]);
-    assert_eq!(frame.eval(script).await, expected);
+    assert_eq!(tab.app("app").await.eval(script).await, expected);
     browser.assert_no_errors();
 }
