@@ -82,7 +82,7 @@ async fn errors_are_worded_for_a_person() {
     let tab = estate.open_as(&browser, "chen", "/").await;
     for (path, expected) in [
         ("/apps/", "There is nothing at this address."),
-        ("/audit?since=yesterday", "This link has a filter that cannot be read."),
+        ("/audit?since=yesterday", "“since” is not valid"),
         ("/audit?person=ruiz", "The log cannot be shown"),
     ] {
         tab.goto(&format!("{}{path}", estate.url)).await;

@@ -15,7 +15,6 @@ const MESSAGES = new Map([
   ["approval_outdated", "Something changed after you were asked, so nothing was done."],
   ["approval_pending", "This is still waiting for your approval."],
   ["approval_revoked", "You revoked the approval, so nothing was done."],
-  ["bad_filter", "This link has a filter that cannot be read."],
   ["not_signed_in", "You are no longer signed in."],
   ["outcome_unknown", MAY_HAVE_RUN],
   ["too_many_approvals", "You have too many unfinished requests. Answer, run or revoke some first."],
