@@ -32,7 +32,7 @@ impl Agent {
 
     /// The list, once it is the tools on offer or the steady list.
     async fn look(&mut self) -> Vec<String> {
-        let lists = "const {tools, steady} = await (await fetch('/_loggia/surface')).json();
+        let lists = "const {tools, steady = []} = await (await fetch('/_loggia/surface')).json();
             [tools, [...tools, ...steady]].map((list) => [...new Set(list.map((it) => it.name))].sort())";
         let list = eventually("a whole list", async || {
             let (list, whole) = (self.tab.tools("").await, self.tab.eval(lists).await);
