@@ -1,8 +1,11 @@
 //! A tool that the gateway has vetted: safe to register, with its schema compiled.
 
+mod formats;
+mod lookaround;
+mod schema;
+
 use std::sync::{Arc, OnceLock};
 
-use jsonschema::{PatternOptions, ValidationError, Validator, error::ValidationErrorKind};
 use loggia_protocol::{Refusal, Tool, strict_json};
 use serde::Deserialize;
 use serde_json::{
@@ -10,19 +13,14 @@ use serde_json::{
     value::{RawValue, to_raw_value},
 };
 
-use super::fan_out;
+use self::schema::Schema;
 use crate::{approval::ID_ARGUMENT, search::Terms};
 
 /// The `app` of the gateway's own tools, which have no prefix.
 pub const GATEWAY: &str = "loggia";
 const MAX_NAME_CHARS: usize = 63;
 const MAX_DESCRIPTOR_BYTES: usize = 16 * 1024;
-const MAX_PATTERN_BYTES: usize = 1024 * 1024;
-/// A schema with more patterns than this shares that many patterns' room among them.
-const FULL_SIZE_PATTERNS: usize = 4;
 const NOT_AN_OBJECT: &str = r#"its schema must have "type": "object""#;
-/// Explaining a mismatch can take an error for each value and each subschema that applies to it.
-const MAX_ERRORS: usize = 200_000;
 
 pub struct VettedTool {
     /// As registered, with the app's prefix.
@@ -32,14 +30,9 @@ pub struct VettedTool {
     /// As the surface lists it.
     pub listed: Box<RawValue>,
     /// A page tool's is compiled only if a rule needs it.
-    schema: Arc<OnceLock<Result<Compiled, String>>>,
+    schema: Arc<OnceLock<Result<Schema, String>>>,
     approvable: OnceLock<Arc<Self>>,
     terms: OnceLock<Terms>,
-}
-
-struct Compiled {
-    validator: Validator,
-    fan_out: usize,
 }
 
 impl VettedTool {
@@ -142,30 +135,15 @@ impl VettedTool {
     }
 
     pub fn check_arguments(&self, arguments: &Value) -> Result<(), Refusal> {
-        let Compiled { validator, fan_out } = self.compiled().map_err(|why| {
+        let schema = self.compiled().map_err(|why| {
             let message = format!("The policy reads this tool's arguments, and {why}.");
             Refusal::forbidden("denied_by_policy", message)
         })?;
-        if validator.is_valid(arguments) {
-            return Ok(());
-        }
-        if values(arguments) * fan_out > MAX_ERRORS {
-            let problem = "they do not fit the schema, and are too many to say where";
-            return Err(Refusal::invalid_argument("arguments", problem));
-        }
-        validator.validate(arguments).map_err(|error| {
-            let problem = match error.kind() {
-                ValidationErrorKind::Required { .. } => "this field is required".into(),
-                ValidationErrorKind::AdditionalProperties { .. } => "there is no such field".into(),
-                // The value is left out: it may be large, and the caller has it.
-                _ => error.masked_with("the value").to_string(),
-            };
-            Refusal::invalid_argument(&field_of(&error), problem)
-        })
+        schema.check(arguments)
     }
 
-    fn compiled(&self) -> Result<&Compiled, &str> {
-        let compiled = self.schema.get_or_init(|| compile(&self.declared.input_schema));
+    fn compiled(&self) -> Result<&Schema, &str> {
+        let compiled = self.schema.get_or_init(|| Schema::compile(&self.declared.input_schema));
         compiled.as_ref().map_err(String::as_str)
     }
 }
@@ -212,60 +190,12 @@ fn has_remote_reference(schema: &Value) -> bool {
     }
 }
 
-fn compile(schema: &Value) -> Result<Compiled, String> {
-    let fan_out = fan_out::measure(schema).map_err(unusable)?;
-    let room = MAX_PATTERN_BYTES * FULL_SIZE_PATTERNS / patterns(schema).max(FULL_SIZE_PATTERNS);
-    jsonschema::options()
-        .offline()
-        .should_validate_formats(true)
-        .with_pattern_options(PatternOptions::regex().size_limit(room))
-        .build(schema)
-        .map(|validator| Compiled { validator, fan_out })
-        .map_err(unusable)
-}
-
-fn unusable(why: impl std::fmt::Display) -> String {
-    format!("its schema cannot be used: {why}")
-}
-
-fn patterns(schema: &Value) -> usize {
-    match schema {
-        Value::Array(items) => items.iter().map(patterns).sum(),
-        Value::Object(entries) => {
-            usize::from(schema["pattern"].is_string())
-                + schema["patternProperties"].as_object().map_or(0, |named| named.len())
-                + entries.values().map(patterns).sum::<usize>()
-        }
-        _ => 0,
-    }
-}
-
-fn values(value: &Value) -> usize {
-    1 + match value {
-        Value::Array(items) => items.iter().map(values).sum(),
-        Value::Object(entries) => entries.values().map(values).sum(),
-        _ => 0,
-    }
-}
-
 fn depth(value: &Value) -> usize {
     match value {
         Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
         Value::Object(entries) => 1 + entries.values().map(depth).max().unwrap_or(0),
         _ => 0,
     }
-}
-
-/// Such as `items.0.amount`. A missing or unexpected property is named itself, not its parent.
-fn field_of(error: &ValidationError) -> String {
-    let mut path: Vec<_> = error.instance_path().iter().map(|step| step.to_string()).collect();
-    path.extend(match error.kind() {
-        ValidationErrorKind::Required { property } => property.as_str().map(String::from),
-        ValidationErrorKind::AdditionalProperties { unexpected }
-        | ValidationErrorKind::UnevaluatedProperties { unexpected } => unexpected.first().cloned(),
-        _ => None,
-    });
-    if path.is_empty() { "arguments".into() } else { path.join(".") }
 }
 
 #[cfg(test)]
@@ -313,6 +243,89 @@ mod tests {
         assert!(many(1, "^[a-z]{1,2000}[.]$").is_ok());
         assert!(many(100, "^[a-z0-9._-]{1,64}@[a-z0-9.-]+$").is_ok());
         assert!(many(100, "^[a-z]{1,2000}[.]$").is_err_and(|why| why.contains("cannot be used")));
+    }
+
+    fn assert_checks(schema: Value, accepted: &[&str], refused: &[&str]) {
+        let tool = vet("t", with_property(schema.clone())).unwrap();
+        for text in accepted {
+            assert_eq!(tool.check_arguments(&json!({ "p": text })), Ok(()), "{schema} {text}");
+        }
+        for text in refused {
+            let refusal = tool.check_arguments(&json!({ "p": text })).expect_err(text);
+            assert_eq!(refusal.data.unwrap()["field"], "p", "{schema} {text}");
+        }
+    }
+
+    #[test]
+    fn patterns_may_look_ahead_and_behind() {
+        let check = |pattern: &str, accepted: &[&str], refused: &[&str]| {
+            assert_checks(json!({ "pattern": pattern }), accepted, refused);
+        };
+        // The shapes of zod's `email()` and `duration()`, and of Pydantic's `Decimal`.
+        check(
+            r"^(?!\.)(?!.*\.\.)([A-Za-z0-9_'+\-\.]*)[A-Za-z0-9_+-]@([A-Za-z0-9][A-Za-z0-9\-]*\.)+[A-Za-z]{2,}$",
+            &["a.b@example.com"],
+            &[".a@example.com", "a..b@example.com", "a@example"],
+        );
+        check(
+            r"^P(?:(\d+W)|(?!.*W)(?=\d|T\d)(\d+Y)?(\d+D)?(T(?=\d)(\d+H)?(\d+M)?)?)$",
+            &["P2W", "P1DT2H"],
+            &["P", "P1DT"],
+        );
+        check(r"^(?!^[-+.]*$)[+-]?0*\d*\.?\d*$", &["-12.50", ".5"], &["", "-.", "1e", "١٢"]);
+        check(
+            r"^(?!^[-+.]*$)[+-]?0*(?:\d{0,3}|(?=[\d.]{1,6}0*$)\d{0,3}\.\d{0,2}0*$)$",
+            &["123.45", "007"],
+            &["1234", "1.234"],
+        );
+        check(r"^[a-z-]+(?<!-)$", &["a-b"], &["a-"]);
+        check(r"(?<=€(?=\d))\d{2}", &["is €12"], &["$12", "€1"]);
+        check(r"^(?:(?!ab)[(?=)a-c]){3}$", &["b(a"], &["cab"]);
+        check(r"(?!é|$)", &["éa"], &["éé"]);
+        check(r"^(?!\s*$).+$", &[&"long text ".repeat(50_000)], &["  "]);
+        assert_checks(json!({ "not": { "pattern": "^(?=a)" } }), &["b"], &["a"]);
+
+        let names = with_property(json!({ "propertyNames": { "pattern": "^(?!_)" } }));
+        let tool = vet("t", names).unwrap();
+        assert!(tool.check_arguments(&json!({ "p": { "a": 1 } })).is_ok());
+        assert!(tool.check_arguments(&json!({ "p": { "_a": 1 } })).is_err());
+    }
+
+    #[test]
+    fn a_lookahead_that_takes_too_long_refuses_the_call() {
+        let quadratic = json!({ "pattern": "^(?:(?=.*x).)*y$" });
+        let text = "a".repeat(500) + "x";
+        for (schema, argument) in [
+            (json!({ "not": quadratic }), json!("a".repeat(100_000) + "x")),
+            (json!({ "items": { "not": quadratic } }), json!(vec![text; 1000])),
+        ] {
+            let tool = vet("t", with_property(schema)).unwrap();
+            let refusal = tool.check_arguments(&json!({ "p": argument })).unwrap_err();
+            assert!(refusal.message.contains("too long to check"), "{refusal:?}");
+            assert!(tool.check_arguments(&json!({ "p": "ax" })).is_ok());
+        }
+    }
+
+    #[test]
+    fn a_format_takes_what_schema_generators_mean_by_it() {
+        let check = |format: &str, accepted: &[&str], refused: &[&str]| {
+            assert_checks(json!({ "format": format }), accepted, refused);
+        };
+        check("time", &["09:30:00", "09:30", "09:30:00.5+01:00"], &["25:00:00", "noon"]);
+        check(
+            "date-time",
+            &["2027-01-02T09:30:00", "2027-01-02T09:30:00Z"],
+            &["2027-02-30T09:30:00Z", "2027-01-02"],
+        );
+        check("duration", &["PT1.5S", "-P1Y2D"], &["P", "PT", "1h"]);
+        check("email", &["jörg@köln.example"], &["nobody", "a@b.example, c@d.example"]);
+        check(
+            "uri",
+            &["https://de.example/wiki/Köln", "https://a.example/?ids[]=1", "urn:a:b"],
+            &["wiki/Köln", " https://a.example", r"https://a.example\@b.example"],
+        );
+        check("uri-reference", &["../wiki/Köln"], &["a\nb"]);
+        check("date", &["2027-01-02"], &["2027-13-01"]);
     }
 
     #[test]
