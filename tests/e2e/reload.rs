@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    io::Write,
     sync::{
         Arc,
         atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
@@ -97,6 +98,34 @@ async fn a_bad_central_file_or_a_new_address_leaves_the_config_in_force() {
         estate.process("gateway").wait_for_line(reason).await;
         assert_eq!(titles(&chen).await, ["Wiki"]);
     }
+}
+
+#[tokio::test]
+async fn a_file_is_not_applied_until_its_writer_closes_it() {
+    let app = hello();
+    let mut estate = Estate::gateway(INCLUDE).await;
+    let chen = estate.client("chen").await;
+    deploy(&estate, "chat", &app.config("chat", "none"));
+    eventually_eq("the apps", ["Chat"], async || titles(&chen).await).await;
+
+    let central = fs::read_to_string(estate.config_file()).unwrap();
+    let mut file = fs::File::create(estate.config_file()).unwrap();
+    write!(file, "{central}\n{}", app.config("wiki", "none")).unwrap();
+    estate.process("gateway").signal(Signal::SIGHUP);
+    estate.process("gateway").wait_for_line("loggia.toml: a program is still writing").await;
+    assert_eq!(titles(&chen).await, ["Chat"]);
+    writeln!(file, "title = 'Whole'").unwrap();
+    drop(file);
+    eventually_eq("the apps", ["Whole", "Chat"], async || titles(&chen).await).await;
+
+    // A team's unfinished file holds up no other, and closing it is change enough.
+    let mut file = fs::File::create(estate.directory().join("apps/news.toml")).unwrap();
+    write!(file, "{}", app.config("news", "none")).unwrap();
+    deploy(&estate, "chat", &(app.config("chat", "none") + "title = 'Talk'"));
+    eventually_eq("the apps", ["Whole", "Talk"], async || titles(&chen).await).await;
+    drop(file);
+    eventually_eq("the apps", ["Whole", "Talk", "News"], async || titles(&chen).await).await;
+    eventually_eq("the mistakes", json!([]), async || unapplied(&estate).await).await;
 }
 
 #[tokio::test]
