@@ -12,28 +12,24 @@ use crate::{
     admin::Traffic,
     approval::Approvals,
     audit::{self, Audit},
-    call::RecentCalls,
+    call::Pipeline,
     config::{Config, Mistake},
     estate::Estate,
     keys::Keys,
     live::{Hub, Push},
-    policy::{History, Limits},
     session::{Person, Sessions, personas},
     store, upkeep,
 };
 
 pub struct Gateway {
     pub(crate) database: Database,
-    pub audit: Audit,
+    pub audit: Arc<Audit>,
     pub(crate) keys: Arc<Keys>,
     pub(crate) sessions: Sessions,
     pub(crate) oidc: crate::oidc::Current,
     pub(crate) live: Arc<Hub>,
-    pub(crate) recent_calls: RecentCalls,
-    pub(crate) approvals: Approvals,
-    pub(crate) granted_calls: crate::call::GrantedCalls,
-    pub(crate) limits: Limits,
-    pub(crate) history: History,
+    pub(crate) calls: Arc<Pipeline>,
+    pub(crate) approvals: Arc<Approvals>,
     /// Requests that were for no app.
     pub(crate) traffic: Traffic,
     /// What keeps the config's files, as they are saved now, from being wholly in force.
@@ -59,22 +55,22 @@ impl Gateway {
         let personas = personas::of(&config);
         personas::follow(&database, &personas).await?;
         let seen = store::notices::latest(&database).await?;
-        let audit = Audit::start(database.clone());
+        let audit = Arc::new(Audit::start(database.clone()));
         audit.commit(&audit::Entry::config("started", &config)).await?;
+        let approvals = Arc::new(Approvals::new(database.clone(), live.clone()));
+        let in_flight = TaskTracker::new();
+        let calls = Pipeline::new(&database, audit.clone(), approvals.clone(), in_flight.clone());
         let gateway = Arc::new(Self {
             audit,
             sessions: Sessions::new(database.clone()),
             estate: ArcSwap::from_pointee(Estate::new(config, None, &keys, &live)),
             oidc: <_>::default(),
-            recent_calls: RecentCalls::default(),
-            approvals: Approvals::new(database.clone(), live.clone()),
-            granted_calls: <_>::default(),
-            limits: Limits::default(),
-            history: History::new(database.clone()),
+            calls: calls.into(),
+            approvals,
             traffic: Traffic::default(),
             unapplied: ArcSwap::default(),
             stopping: CancellationToken::new(),
-            in_flight: TaskTracker::new(),
+            in_flight,
             database,
             keys,
             live,

@@ -16,11 +16,13 @@ pub mod doctor;
 mod endpoints;
 mod estate;
 mod gateway;
+mod json;
 pub mod keys;
 mod listener;
 mod live;
 mod oidc;
 mod passkey;
+mod per_person;
 pub mod policy;
 mod proxy;
 mod relay;
@@ -33,8 +35,10 @@ mod socket;
 mod status;
 pub mod store;
 mod surface;
+mod tool_result;
 mod upkeep;
 mod upstream;
+mod usage;
 pub mod web;
 
 pub use self::{

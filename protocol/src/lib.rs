@@ -19,6 +19,7 @@ mod relay;
 mod review;
 mod schema;
 pub mod strict_json;
+mod surrogates;
 mod tools;
 
 pub use claims::{Claims, Grant, Method, Scope};
@@ -27,6 +28,7 @@ pub use outcome::{Next, Outcome, Refusal};
 pub use relay::{Delivery, Event, EventPage, EventQuery, Receipt, RefusedEvent, SpecVersion};
 pub use review::{Fact, Review, Table};
 pub use schema::schema;
+pub use surrogates::well_formed;
 pub use tools::{Annotations, Answer, Caller, Change, Tool, ToolList, Withheld};
 
 /// The most bytes of JSON that one call's arguments may have.

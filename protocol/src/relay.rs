@@ -68,20 +68,20 @@ pub struct EventQuery {
 
 /// The answer to `GET /_loggia/events`, oldest first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct EventPage {
-    pub events: Vec<Event>,
+pub struct EventPage<E = Event> {
+    pub events: Vec<E>,
 }
 
 /// The body of `POST /_loggia/inbox`. One without events only asks where to resume.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Delivery {
+pub struct Delivery<E = Event> {
     pub source: String,
     #[serde(rename = "type")]
     pub kind: String,
     /// Where the gateway believes that the receiver is. If the receiver is elsewhere, as after a
     /// restore, it takes nothing and says so in its receipt.
     pub after: Option<String>,
-    pub events: Vec<Event>,
+    pub events: Vec<E>,
 }
 
 /// The answer to `POST /_loggia/inbox`.

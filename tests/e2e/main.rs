@@ -20,6 +20,7 @@ macro_rules! on_both_layouts {
 }
 
 mod accessibility;
+mod app_data;
 mod approval;
 mod assertions;
 mod audit;

@@ -13,7 +13,7 @@ use axum::{
 };
 use loggia_protocol::{
     Answer, Caller, Claims, Delivery, EventPage, EventQuery, MAX_ARGUMENT_BYTES, Receipt, Refusal,
-    Scope, ToolList, header, strict_json,
+    Scope, ToolList, header, strict_json, well_formed,
 };
 
 use crate::{
@@ -79,10 +79,11 @@ async fn outbox<A: App>(
     relay::outbox(&kit, query).await.map(Json)
 }
 
-async fn inbox<A: App>(
-    State(kit): State<Kit<A>>,
-    Json(delivery): Json<Delivery>,
-) -> Result<Json<Receipt>> {
+async fn inbox<A: App>(State(kit): State<Kit<A>>, body: Bytes) -> Result<Json<Receipt>> {
+    let delivery: Delivery = serde_json::from_slice(&well_formed(&body)).map_err(|cause| {
+        let message = format!("The delivery cannot be read: {cause}.");
+        Refusal::new(StatusCode::BAD_REQUEST, "malformed_json", message)
+    })?;
     kit.uninterrupted(relay::inbox(kit.clone(), delivery)).await.map(Json)
 }
 

@@ -10,7 +10,7 @@ use axum::{
 };
 use http::StatusCode;
 use loggia_protocol::{Method, Refusal};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use webauthn_rs::prelude::PublicKeyCredential;
 
@@ -21,6 +21,7 @@ use super::{
 };
 use crate::{
     Gateway,
+    json::{self, Json},
     passkey::{self, Ceremony, Purpose},
     reply::{self, Refused, SmallJson},
     session::SignedIn,
@@ -32,6 +33,7 @@ pub fn routes() -> Router<Arc<Gateway>> {
         .route("/_loggia/approvals", get(list))
         .route("/_loggia/approvals/{id}", get(outcome))
         .route("/_loggia/approvals/{id}/challenge", post(challenge))
+        .route("/_loggia/approvals/{id}/ran", post(ran))
         .route("/_loggia/approvals/{id}/approve", post(approve))
         .route("/_loggia/approvals/{id}/decline", post(|a, b, c| refuse(a, b, c, Event::Decline)))
         .route("/_loggia/approvals/{id}/revoke", post(|a, b, c| refuse(a, b, c, Event::Revoke)))
@@ -47,35 +49,59 @@ pub(super) struct Gesture {
     pub assertion: Option<PublicKeyCredential>,
 }
 
+#[derive(Serialize)]
+struct List<'a> {
+    approvals: Vec<Listed<'a>>,
+    method: Method,
+    has_passkey: bool,
+}
+
+#[derive(Serialize)]
+struct Listed<'a> {
+    #[serde(flatten)]
+    summary: Value,
+    arguments: &'a Json,
+    review: &'a Option<Json>,
+}
+
 async fn list(
     Shared(gateway): Shared<Arc<Gateway>>,
     SignedIn(session): SignedIn,
 ) -> Result<Response, Refused> {
     let (sub, readers) = (&session.person.sub, gateway.database.readers());
+    let listing = gateway.approvals.listing.of(sub);
+    let _turn = listing.lock().await;
     let live = ledger::live(readers, sub).await?;
     let live = live.iter().filter(|approval| !approval.is_due()).map(|approval| {
         let request = &approval.request;
-        json!({
+        let declared: Value = json::parse(request.declared.get()).unwrap_or_default();
+        let summary = json!({
             "id": approval.id,
             "state": approval.state,
             "app": request.app,
             "tool": request.tool,
-            "description": request.declared.description,
-            "arguments": request.arguments,
-            "review": request.review,
+            "description": declared["description"],
             "reasons": request.reasons,
             "caller": request.caller,
             "from_this_session": request.session == session.id,
             "expires_in_ms": approval.left_ms(),
-        })
+        });
+        Listed { summary, arguments: &request.arguments, review: &request.review }
     });
+    let approvals = live.collect();
     let has_passkey = passkey::store::any(readers, sub).await?;
-    let body = json!({
-        "approvals": Value::from_iter(live),
-        "method": if has_passkey { Method::Passkey } else { gateway.estate().config.approval.method },
-        "has_passkey": has_passkey,
-    });
-    Ok(reply::json(StatusCode::OK, &body))
+    let method =
+        if has_passkey { Method::Passkey } else { gateway.estate().config.approval.method };
+    Ok(reply::json(StatusCode::OK, &List { approvals, method, has_passkey }))
+}
+
+async fn ran(
+    Shared(gateway): Shared<Arc<Gateway>>,
+    SignedIn(session): SignedIn,
+    Path(id): Path<String>,
+) -> Result<Response, Refused> {
+    gateway.approvals.finish_permit(&session.person.sub, &session.id, &id).await?;
+    Ok(reply::json(StatusCode::OK, &json!({ "state": "done" })))
 }
 
 /// Tells the page how a request ended, once it has left the list.
@@ -86,7 +112,10 @@ async fn outcome(
 ) -> Result<Response, Refused> {
     let found = ledger::find(gateway.database.readers(), &session.person.sub, &id).await?;
     let approval = found.ok_or_else(super::wording::unknown)?;
-    let refusal = approval.outcome.as_ref().and_then(|outcome| outcome.refusal());
+    let refusal = approval
+        .outcome
+        .as_ref()
+        .and_then(|it| Some(json!({ "code": it.code()?, "message": it.message() })));
     let body = json!({ "state": approval.present_state(), "refusal": refusal });
     Ok(reply::json(StatusCode::OK, &body))
 }
@@ -146,11 +175,12 @@ impl Approvals {
             if let Err(Halt::Refused(refusal)) = &proof {
                 let evidence = json!({ "answered_in": ceremony.session });
                 // Nothing shows that it was the person who tried.
-                ledger.audit(&approval, None, Some(refusal), evidence).await?;
+                ledger.audit(&approval, None, Some(&refusal.code), evidence).await?;
             }
             let (method, mut evidence) = proof?;
             evidence["answered_in"] = json!(ceremony.session);
-            approval.consent = Some(Consent { method, at_ms: approval.now_ms });
+            approval.consent =
+                Some(Consent { method, at_ms: approval.now_ms, sends: <_>::default() });
             ledger.advance(&mut approval, Event::Approve, settings.use_within, evidence).await?;
             Ok(approval)
         };

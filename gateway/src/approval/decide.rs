@@ -2,21 +2,28 @@
 
 use std::time::Duration;
 
-use loggia_protocol::{Caller, Digest, Outcome, Refusal};
+use loggia_protocol::{Caller, Digest, Refusal};
 use serde_json::{Value, json};
 
 use super::{
-    Approval, Approvals, Request, State,
+    Approval, Approvals, Delivery, Request, Sends, State,
     ledger::{self, Ledger},
     state::Event,
     wording::{self, Mismatch},
 };
-use crate::store::{attempt::Attempt, unavailable};
+use crate::{
+    json,
+    store::{attempt::Attempt, unavailable},
+    tool_result::{CallError, ToolResult},
+};
 
 /// How long a call that was sent and not answered can be sent again.
 pub(super) const REPEATABLE_FOR: Duration = Duration::from_secs(3600);
+/// How long one that cannot be sent again waits for its answer.
+const ANSWER_AWAITED_FOR: Duration = Duration::from_secs(60);
 /// Open, or sent and not answered. Every tab of the person's fetches them all.
-const MAX_LIVE_PER_PERSON: usize = 100;
+const MAX_LIVE_PER_PERSON: i64 = 100;
+const MAX_LIVE_BYTES_PER_PERSON: i64 = 16 << 20;
 
 /// A call that names an approval.
 pub struct Repeat<'a> {
@@ -39,56 +46,114 @@ impl Approvals {
 
     /// The approval that a call names, if it is for exactly that call and can be spent. This
     /// writes nothing: [`Self::spend`] decides.
-    pub async fn named_by(&self, repeat: Repeat<'_>) -> Result<Approval, Refusal> {
+    pub async fn named_by(&self, repeat: Repeat<'_>) -> Result<Approval, CallError> {
         let found = ledger::find(self.database.readers(), repeat.sub, repeat.id).await;
         let anew = |refusal: Refusal| refusal.with_next(repeat.tool, repeat.arguments.clone());
         let mut approval = found.map_err(unavailable)?.ok_or_else(|| anew(wording::unknown()))?;
         if let Some(mismatch) = mismatch(&approval.request, &repeat) {
-            return Err(anew(mismatch.refusal()));
+            return Err(anew(mismatch.refusal()).into());
         }
         approval.state = approval.present_state();
         approval.sender = Some(repeat.caller);
         match approval.state.after(Event::Forward) {
             Some(_) => Ok(approval),
-            None => Err(approval.refusal()),
+            None => Err(approval.call_error()),
         }
     }
 
-    /// Marks the approval as forwarded, if the rules that apply now are those that it binds. It can
-    /// be spent again until it is finished. `charge` runs the first time only, and can refuse.
+    /// Marks the approval as forwarded, if the rules that apply now are those that it binds. With a
+    /// grant it can be spent again until it is finished. `charge` runs the first time only, and can
+    /// refuse.
     pub async fn spend(
         &self,
         approval: &Approval,
         rules: Digest,
+        delivery: Delivery,
         charge: impl FnOnce() -> Result<(), Refusal>,
-    ) -> Result<Approval, Refusal> {
+    ) -> Result<Approval, CallError> {
         let mut ledger = self.ledger(&approval.request.sub).await?;
         let spent = async {
             let mut approval = ledger.reread(approval).await?;
-            if approval.state == State::Approved {
-                match approval.request.rules_digest == rules {
-                    true => charge()?,
-                    false => ledger.settle(&mut approval, Event::Outdate).await?,
-                }
+            if approval.state == State::Approved && approval.request.rules_digest != rules {
+                ledger.settle(&mut approval, Event::Outdate).await?;
             }
-            ledger.advance(&mut approval, Event::Forward, REPEATABLE_FOR, json!({})).await?;
-            Ok(approval)
+            let can_resend = delivery == Delivery::Grant && approval.delivery() == delivery;
+            match (approval.state, &mut approval.consent) {
+                (State::Approved, Some(consent)) => {
+                    charge()?;
+                    consent.sends = Sends { delivery, count: 1, use_by_ms: approval.expires_ms };
+                    let lifetime = if delivery == Delivery::Grant {
+                        REPEATABLE_FOR
+                    } else {
+                        ANSWER_AWAITED_FOR
+                    };
+                    ledger.advance(&mut approval, Event::Forward, lifetime, json!({})).await?;
+                }
+                (State::Forwarded, Some(consent)) if can_resend => {
+                    // A row with no count was sent before they were counted.
+                    consent.sends.count = consent.sends.count.max(1) + 1;
+                    ledger.save(&approval).await?;
+                }
+                _ => return Ok(Err(approval.call_error())),
+            }
+            Ok(Ok(approval))
         };
         let spent = spent.await;
-        ledger.conclude(spent).await
+        ledger.conclude(spent).await?
     }
 
-    /// Records the outcome. This succeeds once, on any gateway, and is `no_change` after that.
-    pub async fn finish(&self, approval: &Approval, outcome: Outcome) -> Result<Approval, Refusal> {
+    /// Takes back a [`spend`](Self::spend) whose call was never sent. Unless another was, the
+    /// approval is as it was before, with its own deadline.
+    pub async fn unspend(&self, approval: &Approval) -> Result<Approval, Refusal> {
+        let mut ledger = self.ledger(&approval.request.sub).await?;
+        let restored = async {
+            let mut approval = ledger.reread(approval).await?;
+            if let (State::Forwarded, Some(consent)) = (approval.state, &mut approval.consent) {
+                consent.sends.count -= 1;
+                match consent.sends {
+                    Sends { count: 0, use_by_ms, .. } => {
+                        ledger.unsend(&mut approval, use_by_ms).await?
+                    }
+                    _ => ledger.save(&approval).await?,
+                }
+            }
+            Ok(approval)
+        };
+        let restored = restored.await;
+        ledger.conclude(restored).await
+    }
+
+    /// Gives up on the answer to a call that cannot be sent again.
+    pub async fn abandon(&self, approval: &Approval) -> Result<Approval, Refusal> {
+        self.refuse(&approval.request.sub, &approval.id, Event::Lapse).await
+    }
+
+    /// Records the result. This succeeds once, on any gateway, and is `no_change` after that.
+    pub async fn finish(&self, approval: &Approval, result: ToolResult) -> Result<(), CallError> {
         let mut ledger = self.ledger(&approval.request.sub).await?;
         let finished = async {
             let mut approval = ledger.reread(approval).await?;
-            approval.outcome.get_or_insert(outcome);
-            ledger.settle(&mut approval, Event::Finish).await?;
-            Ok(approval)
+            if approval.state == State::Done {
+                return Ok(Err(approval.call_error()));
+            }
+            approval.outcome = Some(result);
+            ledger.settle(&mut approval, Event::Finish).await.map(Ok)
         };
         let finished = finished.await;
-        ledger.conclude(finished).await
+        ledger.conclude(finished).await?
+    }
+
+    /// Takes the page's word that it ran the page tool whose permit this session got.
+    pub async fn finish_permit(&self, sub: &str, session: &str, id: &str) -> Result<(), Refusal> {
+        let found = ledger::find(self.database.readers(), sub, id).await.map_err(unavailable)?;
+        let found =
+            found.filter(|it| it.request.session == session && it.delivery() == Delivery::Permit);
+        let message = "The app's page ran it. The gateway does not see a page tool's result.";
+        let result = ToolResult::done(json::raw(&json!({ "message": message })));
+        match self.finish(&found.ok_or_else(wording::unknown)?, result).await {
+            Err(CallError::Gateway(refusal)) => Err(refusal),
+            Ok(()) | Err(CallError::App(_)) => Ok(()),
+        }
     }
 
     /// The `data` of `get_approval_state`.
@@ -117,9 +182,8 @@ impl Approvals {
 }
 
 async fn ask(ledger: &mut Ledger<'_>, request: Request, within: Duration) -> Attempt<Approval> {
-    let mut earlier = ledger.live().await?;
-    let live = earlier.len();
-    earlier.retain(|it| it.request.session == request.session && it.request.app == request.app);
+    let mut earlier = ledger.live_in(&request.session).await?;
+    earlier.retain(|it| it.request.app == request.app);
     let arguments = request.arguments_digest();
     let is_same_call = |it: &Request| it.tool == request.tool && it.arguments_digest() == arguments;
 
@@ -134,10 +198,12 @@ async fn ask(ledger: &mut Ledger<'_>, request: Request, within: Duration) -> Att
             return Ok(held);
         }
         ledger.settle(&mut held, Event::Outdate).await?;
-    } else if live >= MAX_LIVE_PER_PERSON {
+    }
+    let (count, bytes) = ledger.live_size().await?;
+    if count >= MAX_LIVE_PER_PERSON || bytes >= MAX_LIVE_BYTES_PER_PERSON {
         let message = format!(
-            "The person has {MAX_LIVE_PER_PERSON} unfinished approvals. Ask again once they have \
-             answered some."
+            "The person has {count} unfinished approvals, and no room for another. Ask again once \
+             they have answered some."
         );
         let status = http::StatusCode::TOO_MANY_REQUESTS;
         return Err(Refusal::new(status, "too_many_approvals", message).into());

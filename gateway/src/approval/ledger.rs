@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     audit::{self, Kind},
+    json,
     live::Push,
     store::{
         attempt::{self, Attempt, decode},
@@ -143,12 +144,32 @@ impl Ledger<'_> {
     }
 
     pub async fn live(&mut self) -> sqlx::Result<Vec<Approval>> {
-        let mut approvals = live(&mut *self.transaction, self.sub).await?;
+        let approvals = live(&mut *self.transaction, self.sub).await?;
+        self.still_live(approvals).await
+    }
+
+    async fn still_live(&mut self, mut approvals: Vec<Approval>) -> sqlx::Result<Vec<Approval>> {
         for approval in &mut approvals {
             self.lapse_if_due(approval).await?;
         }
         approvals.retain(|approval| approval.state.is_live());
         Ok(approvals)
+    }
+
+    /// Those of one session.
+    pub async fn live_in(&mut self, session: &str) -> sqlx::Result<Vec<Approval>> {
+        let query = select!("WHERE approvals.sub = $1 AND live = 1 AND session = $2");
+        let rows = query.bind(self.sub).bind(session).fetch_all(&mut *self.transaction).await?;
+        self.still_live(rows.into_iter().map(parse).collect::<Result<_, _>>()?).await
+    }
+
+    /// How many are live, and the length of their requests.
+    pub async fn live_size(&mut self) -> sqlx::Result<(i64, i64)> {
+        let query = sqlx::query_as(
+            "SELECT COUNT(*), CAST(COALESCE(SUM(OCTET_LENGTH(request)), 0) AS BIGINT)
+             FROM approvals, clock WHERE sub = $1 AND live = 1 AND expires_ms > now_ms",
+        );
+        query.bind(self.sub).fetch_one(&mut *self.transaction).await
     }
 
     pub async fn add(&mut self, request: Request, within: Duration) -> sqlx::Result<Approval> {
@@ -178,12 +199,12 @@ impl Ledger<'_> {
             .bind(&approval.request.session)
             .bind(self.sub)
             .bind(json!(approval.state).to_string())
-            .bind(json!(approval.request).to_string())
+            .bind(json::raw(&approval.request).to_string())
             .bind(now_ms)
             .bind(approval.expires_ms)
             .execute(&mut *self.transaction)
             .await?;
-        self.announce(&approval, Some(approval.request.caller), json!({})).await?;
+        self.announce(&approval, Some(approval.request.caller), None, json!({})).await?;
         Ok(approval)
     }
 
@@ -207,6 +228,15 @@ impl Ledger<'_> {
         Ok(())
     }
 
+    /// Makes a forwarded approval usable again until `use_by_ms`, which may have passed.
+    pub async fn unsend(&mut self, approval: &mut Approval, use_by_ms: i64) -> Attempt<()> {
+        approval.state = approval.state.after(Event::Unsend).ok_or_else(|| approval.refusal())?;
+        approval.expires_ms = use_by_ms;
+        self.save(approval).await?;
+        self.announce(approval, None, Some("not_sent"), json!({})).await?;
+        Ok(self.lapse_if_due(approval).await?)
+    }
+
     /// Commits, and tells this gateway's tabs at once.
     pub async fn conclude<T>(self, attempt: Attempt<T>) -> Result<T, Refusal> {
         let result = attempt::conclude(self.transaction, attempt).await;
@@ -216,12 +246,12 @@ impl Ledger<'_> {
         result
     }
 
-    /// Records the state that the approval has entered, or else the refusal of an attempt on it.
+    /// Records the state that the approval has entered, unless `outcome` says what happened.
     pub async fn audit(
         &mut self,
         approval: &Approval,
         actor: Option<Caller>,
-        refusal: Option<&Refusal>,
+        outcome: Option<&str>,
         mut detail: Value,
     ) -> sqlx::Result<()> {
         let (request, state) = (&approval.request, json!(approval.state));
@@ -231,7 +261,7 @@ impl Ledger<'_> {
         if let Some(consent) = approval.consent {
             detail["method"] = json!(consent.method);
         }
-        let outcome = refusal.map_or(state.as_str().unwrap_or_default(), |it| &it.code);
+        let outcome = outcome.or(state.as_str()).unwrap_or_default();
         let entry = audit::Entry {
             sub: Some(self.sub.into()),
             session: Some(&request.session),
@@ -261,6 +291,12 @@ impl Ledger<'_> {
     ) -> sqlx::Result<()> {
         approval.state = state;
         approval.expires_ms = approval.now_ms + lifetime.as_millis() as i64;
+        self.save(approval).await?;
+        self.announce(approval, approval.actor(event), None, evidence).await
+    }
+
+    pub async fn save(&mut self, approval: &Approval) -> sqlx::Result<()> {
+        let state = approval.state;
         sqlx::query(
             "UPDATE approvals SET state = $2, consent = $3, outcome = $4, live = $5, expires_ms = $6
              WHERE id = $1",
@@ -268,21 +304,22 @@ impl Ledger<'_> {
         .bind(&approval.id)
         .bind(json!(state).to_string())
         .bind(json!(approval.consent).to_string())
-        .bind(json!(approval.outcome).to_string())
+        .bind(json::raw(&approval.outcome).to_string())
         .bind(i64::from(state.is_live()))
         .bind(approval.expires_ms)
         .execute(&mut *self.transaction)
-        .await?;
-        self.announce(approval, approval.actor(event), evidence).await
+        .await
+        .map(drop)
     }
 
     async fn announce(
         &mut self,
         approval: &Approval,
         actor: Option<Caller>,
+        outcome: Option<&str>,
         evidence: Value,
     ) -> sqlx::Result<()> {
-        self.audit(approval, actor, None, evidence).await?;
+        self.audit(approval, actor, outcome, evidence).await?;
         if !std::mem::replace(&mut self.has_changes, true) {
             let notice = Notice::ApprovalsChanged { sub: self.sub.into() };
             notices::post(&mut self.transaction, &notice).await?;

@@ -14,19 +14,29 @@ mod wording;
 use std::{sync::Arc, time::Duration};
 
 use loggia_database::Database;
-use loggia_protocol::{Caller, Digest, Method, Outcome, Review, Tool};
+use loggia_protocol::{Caller, Digest, Grant, Method};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::{decide::Repeat, state::State};
-use crate::live::Hub;
+use crate::{
+    json::{self, Json},
+    live::Hub,
+    per_person::PerPerson,
+    tool_result::ToolResult,
+};
 
 /// The argument with which a call names its approval.
 pub const ID_ARGUMENT: &str = "approval_id";
 
+/// A grant outlasts its approval by this much, for an app whose clock is ahead.
+const CLOCK_SKEW_SECONDS: i64 = 60;
+
 pub struct Approvals {
     database: Database,
     live: Arc<Hub>,
+    /// A person's tabs read their list in turn, since it can be large.
+    listing: PerPerson<tokio::sync::Mutex<()>>,
 }
 
 /// `[approval]` in the config.
@@ -47,11 +57,11 @@ pub struct Request {
     /// The registered name.
     pub tool: String,
     /// Kept because running the call may withdraw the tool, and a repeat still needs it.
-    pub declared: Tool,
-    pub arguments: Value,
+    pub declared: Json,
+    pub arguments: Json,
     pub caller: Caller,
     pub context: Option<String>,
-    pub review: Option<Review>,
+    pub review: Option<Json>,
     /// Of the rules that ask for a person.
     pub reasons: Vec<String>,
     pub rules_digest: Digest,
@@ -63,7 +73,7 @@ pub struct Approval {
     pub state: State,
     pub request: Request,
     pub consent: Option<Consent>,
-    pub outcome: Option<Outcome>,
+    pub outcome: Option<ToolResult>,
     /// When a live approval lapses, on the database's clock.
     pub expires_ms: i64,
     /// That clock, when this was read.
@@ -77,11 +87,36 @@ pub struct Approval {
 pub struct Consent {
     pub method: Method,
     pub at_ms: i64,
+    /// Set when it is first spent.
+    #[serde(default)]
+    sends: Sends,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Sends {
+    delivery: Delivery,
+    /// How many may have reached the app.
+    count: u32,
+    /// The deadline that holds again if none did.
+    use_by_ms: i64,
+}
+
+/// How an approved call reaches its tool, which decides whether it may be sent again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Delivery {
+    /// With a grant, for which the app acts once however often it arrives.
+    #[default]
+    Grant,
+    /// Nothing would stop a second run, so a lost answer stays lost.
+    AtMostOnce,
+    /// Likewise, but the page runs it and then reports that it did.
+    Permit,
 }
 
 impl Approvals {
     pub fn new(database: Database, live: Arc<Hub>) -> Self {
-        Self { database, live }
+        Self { database, live, listing: PerPerson::default() }
     }
 }
 
@@ -97,12 +132,20 @@ impl Request {
         }))
     }
 
-    pub fn arguments_digest(&self) -> Digest {
-        Digest::of(&self.arguments)
+    pub fn arguments(&self) -> Value {
+        json::parse(self.arguments.get()).unwrap_or_default()
     }
 
-    pub fn state_digest(&self) -> Option<&str> {
-        self.review.as_ref()?.state_digest.as_deref()
+    pub fn arguments_digest(&self) -> Digest {
+        Digest::of(&self.arguments())
+    }
+
+    fn state_digest(&self) -> Option<String> {
+        #[derive(Deserialize)]
+        struct Review {
+            state_digest: Option<String>,
+        }
+        json::parse::<Review>(self.review.as_ref()?.get()).ok()?.state_digest
     }
 
     /// What a button began is not the agent's to see or to run.
@@ -112,6 +155,29 @@ impl Request {
 }
 
 impl Approval {
+    pub fn delivery(&self) -> Delivery {
+        self.consent.map(|consent| consent.sends.delivery).unwrap_or_default()
+    }
+
+    /// The same each time that it is sent. `tool` is the app's own name for it.
+    pub fn grant(&self, issuer: String, tool: &str) -> Grant {
+        let request = &self.request;
+        let consent = self.consent.expect("only an approved call is forwarded");
+        Grant {
+            iss: issuer,
+            aud: request.app.clone(),
+            sub: request.sub.clone(),
+            exp: self.expires_ms / 1000 + CLOCK_SKEW_SECONDS,
+            id: self.id.clone(),
+            tool: tool.into(),
+            arguments_digest: request.arguments_digest(),
+            state_digest: request.state_digest(),
+            request_digest: request.digest(),
+            method: consent.method,
+            approved_at: consent.at_ms / 1000,
+        }
+    }
+
     /// Its state, counting a lapse that nobody has recorded yet.
     fn present_state(&self) -> State {
         let lapsed = self.state.after(state::Event::Lapse).filter(|_| self.is_due());
@@ -124,7 +190,7 @@ impl Approval {
         match event {
             Approve | Decline | Revoke => Some(Caller::Person),
             Forward | Finish => self.sender,
-            Lapse | Outdate => None,
+            Lapse | Outdate | Unsend => None,
         }
     }
 

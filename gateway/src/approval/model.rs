@@ -5,15 +5,23 @@ use std::{sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
 use loggia_database::Database;
-use loggia_protocol::{Caller, Digest, Method, Outcome, Refusal, Review};
+use loggia_protocol::{Caller, Digest, Method, Review};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::json;
 
 use super::{
-    Approval, Approvals, Repeat, Request, Settings, answer::Gesture, decide::REPEATABLE_FOR,
-    ledger::KEPT_FOR, state::Event,
+    Approval, Approvals, Delivery, Repeat, Request, Settings, answer::Gesture,
+    decide::REPEATABLE_FOR, ledger::KEPT_FOR, state::Event,
 };
-use crate::{config::SessionLimits, passkey::Ceremony, session, session::Person, store};
+use crate::{
+    config::SessionLimits,
+    json,
+    passkey::Ceremony,
+    session,
+    session::Person,
+    store,
+    tool_result::{CallError, ToolResult},
+};
 
 const SEEDS: u64 = 24;
 const STEPS: usize = 150;
@@ -45,6 +53,8 @@ struct Expected {
     was_approved: bool,
     successes: usize,
     changes: i64,
+    /// Spends that were not taken back, and the hours that were left before the first.
+    sends: (u32, u64),
 }
 
 struct World {
@@ -106,13 +116,14 @@ impl World {
             return self.ask(via).await;
         }
         let at = self.model.len().saturating_sub(self.random.random_range(1..5));
-        match self.random.random_range(0..21) {
+        match self.random.random_range(0..23) {
             0..5 => self.ask(via).await,
             5..10 => self.approve(via, at).await,
             10 => self.refuse(via, at, Event::Decline).await,
             11 => self.refuse(via, at, Event::Revoke).await,
             12..16 => self.spend(via, at).await,
             16..18 => self.finish(at).await,
+            21..23 => self.unspend(via, at).await,
             18 => self.gateways[via].record_lapses().await.unwrap(),
             _ => self.pass_an_hour().await,
         }
@@ -154,6 +165,7 @@ impl World {
             was_approved,
             successes,
             changes,
+            sends: (0, 0),
         });
     }
 
@@ -194,12 +206,15 @@ impl World {
         let held = self.model[at].wish;
         let wish = if self.random.random_bool(0.7) { held } else { self.wish() };
         let (request, gateway) = (self.request(wish), &self.gateways[via]);
-        let Request { session, tool, arguments, caller, .. } = &request;
+        let Request { session, tool, caller, .. } = &request;
+        let arguments = &request.arguments();
         let it = &mut self.model[at];
         let repeat =
             Repeat { id: &it.stored.id, sub: "chen", session, tool, arguments, caller: *caller };
         let got = match gateway.named_by(repeat).await {
-            Ok(approval) => gateway.spend(&approval, request.rules_digest, || Ok(())).await,
+            Ok(approval) => {
+                gateway.spend(&approval, request.rules_digest, Delivery::Grant, || Ok(())).await
+            }
             refused => refused,
         };
         assert!(got.is_err() || it.was_approved, "it ran without approval: {it:?}");
@@ -207,18 +222,39 @@ impl World {
             _ if wish.session != held.session => "approval_other_session",
             _ if wish.tool != held.tool => "approval_other_tool",
             _ if wish.amount != held.amount => "approval_other_arguments",
-            ("approved", true) => it.enter_with("forwarded", REPEATABLE_FOR.as_secs() / 3600, "ok"),
-            ("forwarded", _) => "ok",
+            ("approved", true) => {
+                it.sends = (1, it.hours_left);
+                it.enter_with("forwarded", REPEATABLE_FOR.as_secs() / 3600, "ok")
+            }
+            ("forwarded", _) => {
+                it.sends.0 += 1;
+                "ok"
+            }
             ("approved", false) => it.enter_with("outdated", 0, "approval_outdated"),
             _ => it.code(),
         };
         self.expect(got, code);
     }
 
+    /// One attempt to send it never reached the app.
+    async fn unspend(&mut self, via: usize, at: usize) {
+        let it = &mut self.model[at];
+        self.gateways[via].unspend(&it.stored).await.unwrap();
+        if it.state == "forwarded" {
+            it.sends.0 -= 1;
+            if it.sends.0 == 0 {
+                it.enter("approved", it.sends.1);
+            }
+        }
+    }
+
     /// Both gateways get the app's answer at once.
     async fn finish(&mut self, at: usize) {
         let it = &mut self.model[at];
-        let racing = self.gateways.iter().map(|via| via.finish(&it.stored, Outcome::done(at)));
+        let racing = self
+            .gateways
+            .iter()
+            .map(|via| via.finish(&it.stored, ToolResult::done(json::raw(&at))));
         let mut results = join_all(racing).await;
         it.successes += results.iter().filter(|result| result.is_ok()).count();
         let first = match it.state {
@@ -228,8 +264,9 @@ impl World {
         assert_eq!(it.successes, usize::from(it.state == "done"));
         let second = it.code();
         results.sort_by_key(Result::is_err);
-        if let (Err(refusal), "no_change") = (&results[1], second) {
-            assert_eq!(refusal.data.as_ref().unwrap()["result"], json!({"ok": true, "data": at}));
+        if let (Err(error), "no_change") = (&results[1], second) {
+            let CallError::App(refusal) = error else { panic!("{error:?}") };
+            assert_eq!(json!(refusal)["data"]["result"], json!({"ok": true, "data": at}));
         }
         results.into_iter().zip([first, second]).for_each(|(got, code)| self.expect(got, code));
     }
@@ -281,8 +318,8 @@ impl World {
     }
 
     #[track_caller]
-    fn expect<T>(&mut self, got: Result<T, Refusal>, code: &str) {
-        assert_eq!(got.as_ref().err().map_or("ok", |refusal| &refusal.code), code);
+    fn expect<T>(&mut self, got: Result<T, impl Into<CallError>>, code: &str) {
+        assert_eq!(got.err().map(Into::into).as_ref().map_or("ok", CallError::code), code);
         self.seen.push(code.into());
     }
 
@@ -293,11 +330,11 @@ impl World {
             sub: "chen".into(),
             app: wish.tool[..1].into(),
             tool: wish.tool.into(),
-            declared: serde_json::from_value(declared).unwrap(),
-            arguments: json!({ "amount": wish.amount }),
+            declared: json::raw(&declared),
+            arguments: json::raw(&json!({ "amount": wish.amount })),
             caller: Caller::Agent,
             context: None,
-            review: Some(Review::new("Pay", "").of_state(&wish.state)),
+            review: Some(json::raw(&Review::new("Pay", "").of_state(&wish.state))),
             reasons: Vec::new(),
             rules_digest: Digest::of(&wish.rules),
         }

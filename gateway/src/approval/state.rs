@@ -9,7 +9,7 @@ pub enum State {
     Pending,
     /// Approved, and not yet run.
     Approved,
-    /// Sent to the app, whose answer is not recorded.
+    /// It may have reached the app, whose answer is not recorded.
     Forwarded,
     /// The app's answer is recorded, whether it ran the call or refused it.
     Done,
@@ -31,6 +31,8 @@ pub enum Event {
     Lapse,
     Outdate,
     Forward,
+    /// No attempt to send it reached the app.
+    Unsend,
     Finish,
 }
 
@@ -46,6 +48,7 @@ impl State {
             (Pending | Approved, Lapse) => Expired,
             (Pending | Approved, Outdate) => Outdated,
             (Approved | Forwarded, Forward) => Forwarded,
+            (Forwarded, Unsend) => Approved,
             // The app may have acted, so these cannot claim that nothing ran.
             (Forwarded, Revoke | Lapse) => Abandoned,
             (Forwarded | Abandoned, Finish) => Done,

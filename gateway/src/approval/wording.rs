@@ -1,12 +1,19 @@
 //! What an agent is told about an approval: the cause, then the way forward.
 
 use http::StatusCode;
-use loggia_protocol::{Caller, Outcome, Refusal};
+use loggia_protocol::{Caller, Next, Refusal};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Approval, ID_ARGUMENT, State};
+use super::{Approval, Delivery, ID_ARGUMENT, State};
+use crate::{
+    json,
+    tool_result::{CallError, ToolResult},
+};
 
 const STATE_TOOL: &str = "get_approval_state";
+/// `get_approval_state` reports on many requests, so it quotes no large arguments.
+const MAX_REPORTED_BYTES: usize = 16 * 1024;
 
 /// How a call differs from the one that its approval is for.
 pub enum Mismatch {
@@ -70,12 +77,19 @@ impl Approval {
                      approval_id within {seconds} s."
                 ),
             )),
+            State::Forwarded if self.delivery() != Delivery::Grant => {
+                self.with_state_check(Refusal::conflict(
+                    "outcome_unknown",
+                    "It was approved and sent, and no answer has arrived, so it may or may not have \
+                     run. It is never sent twice. Read the app's present state before you ask again.",
+                ))
+            }
             State::Forwarded => self.with_repeat(Refusal::conflict(
                 "already_sent",
                 "It was approved and sent, and the app's answer has not arrived. Repeat the call \
                  with approval_id to learn the outcome; it runs at most once.",
             )),
-            State::Done => return self.no_change(),
+            State::Done => self.no_change(),
             State::Declined => self.with_state_check(Refusal::forbidden(
                 "approval_declined",
                 "The person declined, so nothing ran. Ask what they want before you try again.",
@@ -101,6 +115,35 @@ impl Approval {
             )),
         };
         refusal.with_data(self.summary())
+    }
+
+    /// [`Self::refusal`] for a call, which also gets the result if there is one.
+    pub(super) fn call_error(&self) -> CallError {
+        #[derive(Serialize)]
+        struct Data<'a> {
+            #[serde(flatten)]
+            summary: Value,
+            result: &'a ToolResult,
+        }
+        let Some(result) = &self.outcome else { return self.refusal().into() };
+        let mut refusal = ToolResult::from(self.refusal());
+        refusal.data = Some(json::raw(&Data { summary: self.summary(), result }));
+        CallError::App(refusal)
+    }
+
+    /// Adds the way forward to a `result` that does not say whether the call ran.
+    pub fn unanswered(&self, result: ToolResult) -> CallError {
+        let cause = match result.code() {
+            Some("outcome_unknown") => {
+                "The approved call was sent, and its answer was lost.".into()
+            }
+            _ => result.message(),
+        };
+        let message = format!(
+            "{cause} The approval holds: repeat the call with the same approval_id to learn the \
+             outcome. It runs at most once."
+        );
+        CallError::App(result.with_advice(&message, self.repeat()))
     }
 
     /// The answer to a different request to the same app.
@@ -129,25 +172,30 @@ impl Approval {
             report["message"] = json!("A button began this request, and the page runs it.");
         } else {
             report["message"] = json!(message);
-            if let Some(next) = next.filter(|next| next.tool != STATE_TOOL) {
+            let is_small = self.request.arguments.get().len() <= MAX_REPORTED_BYTES;
+            if let Some(next) = next.filter(|next| is_small && next.tool != STATE_TOOL) {
                 report["next"] = json!(next);
             }
         }
         if let Some(outcome) = &self.outcome {
-            report["ran"] = json!(outcome.refusal().is_none());
+            report["ran"] = json!(outcome.code().is_none());
         }
         report
     }
 
-    /// Points at the exact call that uses this approval.
-    pub fn with_repeat(&self, refusal: Refusal) -> Refusal {
-        let mut input = self.request.arguments.clone();
+    /// The exact call that uses this approval.
+    fn repeat(&self) -> Next {
+        let mut input = self.request.arguments();
         input[ID_ARGUMENT] = json!(self.id);
-        refusal.with_next(&self.request.tool, input)
+        Next { tool: self.request.tool.clone(), input }
+    }
+
+    fn with_repeat(&self, refusal: Refusal) -> Refusal {
+        Refusal { next: Some(self.repeat().into()), ..refusal }
     }
 
     fn with_new_request(&self, refusal: Refusal) -> Refusal {
-        refusal.with_next(&self.request.tool, self.request.arguments.clone())
+        refusal.with_next(&self.request.tool, self.request.arguments())
     }
 
     fn with_state_check(&self, refusal: Refusal) -> Refusal {
@@ -155,14 +203,12 @@ impl Approval {
     }
 
     fn no_change(&self) -> Refusal {
-        let message = match self.outcome.as_ref().and_then(Outcome::refusal) {
+        let message = match self.outcome.as_ref().and_then(ToolResult::code) {
             None => "This approved call has already run, and did not run again.",
             Some(_) => "The app has already refused this approved call, which spent the approval.",
         };
-        let mut data = self.summary();
-        data["result"] = json!(self.outcome);
         let message = format!("{message} A repeat returns that result in data.result.");
-        self.with_state_check(Refusal::conflict("no_change", message)).with_data(data)
+        self.with_state_check(Refusal::conflict("no_change", message))
     }
 
     fn summary(&self) -> Value {

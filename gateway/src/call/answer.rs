@@ -2,10 +2,9 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use loggia_protocol::Outcome;
 use serde::Serialize;
 
-use crate::surface::Part;
+use crate::{json::Json, surface::Part, tool_result::ToolResult};
 
 #[derive(Clone, Serialize)]
 pub struct Answer {
@@ -25,7 +24,7 @@ pub struct Answer {
 #[derive(Clone, Serialize)]
 pub struct CallResult {
     #[serde(flatten)]
-    pub outcome: Outcome,
+    pub result: ToolResult,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tools_added: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -53,17 +52,29 @@ pub struct Run {
     pub app: String,
     /// Without the prefix.
     pub name: String,
-    pub input: serde_json::Value,
+    pub input: Json,
+    /// The page reports to this approval that the call ran.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval_id: Option<String>,
 }
 
 impl Answer {
-    pub fn new(outcome: impl Into<Outcome>) -> Self {
+    pub fn new(result: impl Into<ToolResult>) -> Self {
         let result = CallResult {
-            outcome: outcome.into(),
+            result: result.into(),
             tools_added: Vec::new(),
             tools_withdrawn: Vec::new(),
         };
         Self { result, surface: None, context: None, open: None, run: None }
+    }
+
+    /// About how much memory it takes, without `surface`.
+    pub fn bytes(&self) -> usize {
+        let CallResult { result, tools_added, tools_withdrawn } = &self.result;
+        let names = tools_added.iter().chain(tools_withdrawn).map(|name| 32 + name.len());
+        result.bytes()
+            + names.sum::<usize>()
+            + self.run.as_ref().map_or(0, |it| it.input.get().len())
     }
 
     /// Names the difference, for an agent whose own list lags behind.

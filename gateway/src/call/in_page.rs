@@ -3,18 +3,20 @@
 
 use std::sync::Arc;
 
-use loggia_protocol::{Outcome, Refusal};
+use loggia_protocol::Refusal;
 use serde_json::json;
 
 use super::{
-    Authorized,
+    Call, Checked,
     answer::{Answer, Run},
-    request::Call,
 };
 use crate::{
+    approval::Approval,
     estate::Entry,
+    json,
     policy::{Policy, Subject},
     surface::{Offer, Standing, VettedTool, frames},
+    tool_result::ToolResult,
 };
 
 pub fn offer(entry: &Entry, call: &Call) -> Result<Arc<Offer>, Refusal> {
@@ -52,10 +54,17 @@ pub fn owns_approval_id(entry: &Entry, call: &Call) -> bool {
 }
 
 /// The page gets back the value that was checked, and passes the tool's own result to the agent.
-/// The outcome here is what a repeat of an approved call is shown.
-pub fn permit(Authorized { call, entry, tool, .. }: Authorized) -> Answer {
-    let run =
-        Run { app: entry.app.id().into(), name: tool.declared.name.clone(), input: call.arguments };
+pub(super) fn permit(
+    Checked { call, entry, tool, .. }: &Checked,
+    approval: Option<&Approval>,
+) -> Answer {
+    let run = Run {
+        app: entry.app.id().into(),
+        name: tool.declared.name.clone(),
+        input: json::raw(&call.arguments),
+        approval_id: approval.map(|approval| approval.id.clone()),
+    };
     let message = "The call was handed to the app's page, whose result the gateway does not see.";
-    Answer { run: Some(run), ..Answer::new(Outcome::done(json!({ "message": message }))) }
+    let result = ToolResult::done(json::raw(&json!({ "message": message })));
+    Answer { run: Some(run), ..Answer::new(result) }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use loggia_protocol::{Caller, Refusal};
 use serde_json::json;
 
-use super::{in_page, request::Call};
+use super::{Call, in_page};
 use crate::{
     config::ToolSource,
     estate::{App, Entry, Estate},

@@ -1,22 +1,57 @@
 //! Runs the gateway's own tools.
 
-use loggia_protocol::{Outcome, Refusal};
+use loggia_protocol::{Caller, Refusal};
 use serde_json::{Value, json};
 
 use super::{
+    Call,
     answer::{Answer, Open},
     explain, find,
-    request::Call,
 };
 use crate::{
-    Gateway, approval,
+    approval::{self, Approvals},
     estate::{Entry, Estate},
-    route, session,
-    surface::{Surface, VettedTool, own::OwnTool},
+    json, route, session,
+    surface::{
+        Surface, VettedTool,
+        own::{self, OwnTool},
+    },
+    tool_result::ToolResult,
 };
 
+const MAX_NAME_CHARS: usize = 128;
+
+pub fn bounded_name(name: &str) -> String {
+    name.chars().take(MAX_NAME_CHARS).collect()
+}
+
+/// Turns a call of `call_tool` into the call that it names, which then takes every step.
+pub fn unwrap_call_tool(call: &mut Call) -> Result<(), Refusal> {
+    while let Some((OwnTool::CallTool, tool)) = own::named(&call.tool) {
+        tool.check_arguments(&call.arguments)?;
+        call.tool = bounded_name(call.arguments["tool"].as_str().unwrap_or_default());
+        call.arguments = call.arguments.get_mut("input").map_or(json!({}), Value::take);
+        // It is an agent's tool, and no way into what only a person may run.
+        call.caller = Caller::Agent;
+    }
+    Ok(())
+}
+
+impl Call {
+    /// The tool that will run, which for `call_tool` is the one that it names.
+    pub fn target(&self) -> &str {
+        let (mut name, mut arguments) = (&*self.tool, &self.arguments);
+        while let (Some((OwnTool::CallTool, _)), Some(named)) =
+            (own::named(name), arguments["tool"].as_str())
+        {
+            (name, arguments) = (named, &arguments["input"]);
+        }
+        name
+    }
+}
+
 pub async fn run(
-    gateway: &Gateway,
+    approvals: &Approvals,
     estate: &Estate,
     own: OwnTool,
     tool: &VettedTool,
@@ -32,12 +67,12 @@ pub async fn run(
         OwnTool::GetApprovalState => {
             let session = call.session.as_ref().ok_or_else(session::not_signed_in)?;
             let id = text(approval::ID_ARGUMENT);
-            Box::pin(gateway.approvals.report(&session.person.sub, &session.id, id)).await?
+            Box::pin(approvals.report(&session.person.sub, &session.id, id)).await?
         }
         OwnTool::OpenApp => return open_app(estate, &call, text("app"), text("path")),
         OwnTool::CallTool => unreachable!("`call_tool` becomes the call that it names"),
     };
-    Ok(Answer::new(Outcome::done(data)))
+    Ok(Answer::new(ToolResult::done(json::raw(&data))))
 }
 
 fn signin_status(surface: &Surface) -> Value {
@@ -68,7 +103,7 @@ fn open_app(
     })?;
     Entry::admit(session, app)?;
     let open = Open { app: app.id().into(), path: path.map(path_to_show).transpose()? };
-    Ok(Answer { open: Some(open.clone()), ..Answer::new(Outcome::done(open)) })
+    Ok(Answer { open: Some(open.clone()), ..Answer::new(ToolResult::done(json::raw(&open))) })
 }
 
 /// Refuses a path that the page or the proxy would, so that the agent is not told it is showing.

@@ -2,29 +2,29 @@
 
 use std::{mem, sync::Arc};
 
-use http::{Request, StatusCode};
+use http::StatusCode;
 use loggia_protocol::{Caller, Digest, Refusal};
 use serde_json::{Value, json};
 
 use super::{
-    Authorized, PATH, answer::Answer, forward::outcome_unknown, once::key_reused, request::Call,
+    Call, Ending, Pipeline, approval::Spent, detach::Detach, own::bounded_name, resend::key_reused,
 };
 use crate::{
-    Gateway,
-    audit::{self, ABANDONED, Claim, Claimed, Durable, Kind, NOT_REFUSED, PERMITTED},
+    audit::{self, ABANDONED, Audit, Claimed, Kind, NOT_REFUSED, PERMITTED},
     estate::{Entry, Estate},
     session::Session,
     surface::{Standing, own},
+    tool_result::{CallError, outcome_unknown},
 };
 
 /// A call that may be forwarded: it only reads, or its intent is on disk.
-pub struct Cleared(Authorized);
+pub struct Recorded<'a>(&'a Spent);
 
 /// What is known of a call so far. If the caller hangs up, dropping it still writes the entry.
-#[derive(Clone)]
-pub struct Record {
-    gateway: Arc<Gateway>,
-    estate: Arc<Estate>,
+pub struct Record<'a> {
+    audit: &'a Audit,
+    estate: &'a Estate,
+    detach: Detach,
     session: Option<Arc<Session>>,
     tool: String,
     /// The tab that calls has the tool in a frame.
@@ -37,32 +37,61 @@ pub struct Record {
     kind: Option<Kind>,
 }
 
-impl Cleared {
-    fn after(_intent: Durable, authorized: Authorized) -> Self {
-        Self(authorized)
-    }
-
-    pub fn into_inner(self) -> Authorized {
+impl Recorded<'_> {
+    pub fn spent(&self) -> &Spent {
         self.0
     }
 }
 
-impl Record {
-    /// Refuses the call if the log has no room for it.
-    pub fn open<B>(
-        gateway: &Arc<Gateway>,
-        estate: &Arc<Estate>,
+impl Pipeline {
+    /// Records a call that its front end turned away, and returns the refusal to give.
+    pub fn refuse(
+        &self,
+        estate: &Estate,
         session: Option<Arc<Session>>,
-        request: &Request<B>,
+        tool: &str,
+        caller: Caller,
+        refusal: Refusal,
+    ) -> Refusal {
+        let record = Record::new(&self.audit, estate, session, bounded_name(tool), caller);
+        record.map(|mut record| record.write(&refusal.code)).err().unwrap_or(refusal)
+    }
+}
+
+impl<'a> Record<'a> {
+    /// Refuses the call if the log has no room for it.
+    pub fn open(
+        audit: &'a Audit,
+        estate: &'a Estate,
+        call: &Call,
+        detach: Detach,
     ) -> Result<Self, Refusal> {
-        gateway.audit.check_room(estate.config.audit.max_queued)?;
+        let mut record =
+            Self::new(audit, estate, call.session.clone(), call.tool.clone(), call.caller)?;
+        let offer = call.tool.split_once('_').and_then(|(app, _)| call.frames.offer(app));
+        let standing = offer.and_then(|offer| offer.standing(&call.tool));
+        record.is_in_frame = matches!(standing, Some(Standing::Offered(_)));
+        record.arguments = Some(Digest::of(&call.arguments));
+        record.detach = detach;
+        Ok(record)
+    }
+
+    fn new(
+        audit: &'a Audit,
+        estate: &'a Estate,
+        session: Option<Arc<Session>>,
+        tool: String,
+        caller: Caller,
+    ) -> Result<Self, Refusal> {
+        audit.check_room(estate.config.audit.max_queued)?;
         Ok(Self {
-            gateway: gateway.clone(),
-            estate: estate.clone(),
+            audit,
+            estate,
+            detach: Detach::default(),
             session,
-            tool: request.uri().path()[PATH.len()..].into(),
+            tool,
             is_in_frame: false,
-            caller: Caller::from_headers(request.headers()),
+            caller,
             arguments: None,
             intent: None,
             detail: None,
@@ -70,24 +99,15 @@ impl Record {
         })
     }
 
-    pub fn describe(&mut self, call: &Call) {
-        self.tool.clone_from(&call.tool);
-        let offer = call.tool.split_once('_').and_then(|(app, _)| call.frames.offer(app));
-        let standing = offer.and_then(|offer| offer.standing(&call.tool));
-        self.is_in_frame = matches!(standing, Some(Standing::Offered(_)));
-        // An approved call goes to its app as from whoever asked. The log names whoever sent it.
-        if self.arguments.is_none() {
-            self.caller = call.caller;
-        }
-        self.arguments = Some(Digest::of(&call.arguments));
-    }
-
     /// Stands for the tool and the arguments as they arrived.
     pub fn request(&self) -> Digest {
         Digest::of_bytes([&self.arguments.unwrap_or_default().0, self.tool.as_bytes()].concat())
     }
 
-    pub fn under_approval(&mut self, id: &str) {
+    /// The call now runs to its end. The app hears who asked, and the log who sent it.
+    pub fn under_approval(&mut self, id: &str, call: &Call) {
+        self.detach.arm();
+        self.arguments = Some(Digest::of(&call.arguments));
         self.detail = Some(json!({ "approval": id }));
     }
 
@@ -95,64 +115,56 @@ impl Record {
         self.kind = Some(kind);
     }
 
-    /// Moves the duty to write the entry to a task that outlives the request.
-    pub fn hand_over(&mut self) -> Self {
-        let successor = self.clone();
-        self.kind = None;
-        successor
-    }
-
-    /// The only way to a [`Cleared`]. A changing call is put on disk first, and its key is claimed
-    /// in the same commit.
-    pub async fn clear(
-        &mut self,
-        authorized: Authorized,
-        claim: Option<Claim>,
-    ) -> Result<Cleared, Refusal> {
-        if !authorized.tool.is_changing() {
-            self.mark(Kind::Call);
-            return Ok(Cleared(authorized));
-        }
-        self.describe(&authorized.call);
-        let entry = self.entry(Kind::Intent, "forwarding");
-        match self.gateway.audit.commit_claiming(&entry, claim).await? {
-            Ok(durable) => {
-                (self.kind, self.intent) = (Some(Kind::Call), Some(durable.seq()));
-                Ok(Cleared::after(durable, authorized))
+    /// The only way to a [`Recorded`]. A changing call is put on disk first, and its key is claimed
+    /// in the same commit. It then runs to its end.
+    pub async fn commit_intent<'s>(&mut self, spent: &'s Spent) -> Result<Recorded<'s>, Refusal> {
+        if spent.checked().tool.is_changing() {
+            self.detach.arm();
+            let entry = self.entry(Kind::Intent, "forwarding");
+            match Box::pin(self.audit.commit_claiming(&entry, spent.claim())).await? {
+                Ok(durable) => self.intent = Some(durable.seq()),
+                Err(Claimed::ForThisRequest) => return Err(self.sent_before()),
+                Err(Claimed::ForAnotherRequest) => return Err(key_reused()),
             }
-            Err(Claimed::ForThisRequest) => Err(self.sent_before()),
-            Err(Claimed::ForAnotherRequest) => Err(key_reused()),
         }
+        self.mark(Kind::Call);
+        Ok(Recorded(spent))
     }
 
-    /// The answer to a call whose key is claimed, and whose first answer is not at hand.
+    pub fn has_intent(&self) -> bool {
+        self.intent.is_some()
+    }
+
+    /// The answer to a call that was sent before, and whose first answer is not at hand.
     pub fn sent_before(&self) -> Refusal {
         outcome_unknown(StatusCode::CONFLICT, &self.tool)
     }
 
-    pub fn close(mut self, ending: &Result<Answer, Refusal>) {
-        let refusal = ending.as_ref().map_or_else(Some, |answer| answer.result.outcome.refusal());
+    pub fn close(mut self, ending: &Ending) {
         if let Some(rule) = ending.as_ref().err().and_then(|refusal| self.rule_behind(refusal)) {
             self.detail = Some(json!({ "rule": rule }));
         }
-        // What becomes of a call in a frame, only the frame could say.
-        let is_for_page = ending.as_ref().is_ok_and(|answer| answer.run.is_some());
-        self.write(refusal.map_or(if is_for_page { PERMITTED } else { "ok" }, plain_code));
+        self.write(match ending {
+            // What becomes of a call in a frame, only the frame could say.
+            Ok(answer) if answer.run.is_some() => PERMITTED,
+            Ok(answer) => answer.result.result.code().map_or("ok", plain_code),
+            Err(refusal) => plain_code(refusal.code()),
+        });
     }
 
-    fn rule_behind(&self, refusal: &Refusal) -> Option<&str> {
-        let named = refusal.data.as_ref()?["rule"].as_str()?;
+    fn rule_behind(&self, refusal: &CallError) -> Option<&str> {
+        let named = refusal.data()?["rule"].as_str()?;
         self.estate.config.policy.rules().iter().map(|rule| &*rule.name).find(|it| *it == named)
     }
 
     fn write(&mut self, outcome: &str) {
         let Some(kind) = mem::take(&mut self.kind) else { return };
-        if self.session.is_some() || self.gateway.audit.allow_signed_out(outcome) {
-            self.gateway.audit.note(&self.entry(kind, outcome));
+        if self.session.is_some() || self.audit.allow_signed_out(outcome) {
+            self.audit.note(&self.entry(kind, outcome));
         }
     }
 
-    fn entry<'a>(&'a self, kind: Kind, outcome: &'a str) -> audit::Entry<'a> {
+    fn entry<'e>(&'e self, kind: Kind, outcome: &'e str) -> audit::Entry<'e> {
         let is_known = kind != Kind::Refusal || self.tool_is_listed();
         let entry = audit::Entry {
             app: self
@@ -185,15 +197,15 @@ impl Record {
     }
 }
 
-impl Drop for Record {
+impl Drop for Record<'_> {
     fn drop(&mut self) {
         self.write(ABANDONED);
     }
 }
 
-/// An app chooses its codes, and one that is more than a word could be quoting an argument.
-fn plain_code(refusal: &Refusal) -> &str {
-    let code = &*refusal.code;
+/// An app chooses its codes. One that is more than a word could be quoting an argument, and none
+/// may pass for a success.
+fn plain_code(code: &str) -> &str {
     let is_word = code.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
     let is_plain = is_word && (1..=64).contains(&code.len()) && !NOT_REFUSED.contains(&code);
     if is_plain { code } else { "refused" }

@@ -2,54 +2,54 @@
 
 use loggia_protocol::Refusal;
 
-use super::request::Call;
+use super::{Call, Checked, Pipeline};
 use crate::{
-    Gateway,
     estate::Entry,
     policy::{Allowance, Policy, Subject, Verdict},
     surface::VettedTool,
 };
 
-/// Refuses a call that a rule denies. The allowance is spent when the call is forwarded.
-pub async fn apply<'p>(
-    gateway: &Gateway,
-    policy: &'p Policy,
-    entry: &Entry,
-    tool: &VettedTool,
-    call: &Call,
-) -> Result<(Verdict<'p>, Allowance), Refusal> {
-    let subject = Subject::new(&entry.session.person, tool);
-    let candidates = policy.candidates(subject, &call.arguments, call.caller);
-    let untrusted = match candidates.depend_on_history() {
-        true => Box::pin(gateway.history.untrusted(&entry.session.id)).await?,
-        false => Vec::new(),
-    };
-    let verdict = candidates.verdict(&untrusted);
-    if let Some(refusal) = verdict.refusal() {
-        return Err(refusal);
+impl Pipeline {
+    /// Refuses a call that a rule denies. The allowance is spent when the call is forwarded.
+    pub(super) async fn apply_rules<'p>(
+        &self,
+        policy: &'p Policy,
+        entry: &Entry,
+        tool: &VettedTool,
+        call: &Call,
+    ) -> Result<(Verdict<'p>, Allowance), Refusal> {
+        let subject = Subject::new(&entry.session.person, tool);
+        let candidates = policy.candidates(subject, &call.arguments, call.caller);
+        let untrusted = match candidates.depend_on_history() {
+            true => Box::pin(self.history.untrusted(&entry.session.id)).await?,
+            false => Vec::new(),
+        };
+        let verdict = candidates.verdict(&untrusted);
+        if let Some(refusal) = verdict.refusal() {
+            return Err(refusal);
+        }
+        let allowance = self.limits.allowance(&verdict, subject);
+        Ok((verdict, allowance))
     }
-    let allowance = gateway.limits.allowance(&verdict, subject);
-    Ok((verdict, allowance))
-}
 
-/// Marks the session before a call that can bring untrusted content, so that no gateway sees the
-/// agent's next call without the mark.
-pub async fn note_untrusted(
-    gateway: &Gateway,
-    policy: &Policy,
-    entry: &Entry,
-    tool: &VettedTool,
-) -> Result<(), Refusal> {
-    let (session, app) = (&entry.session.id, entry.app.id());
-    if !tool.declared.annotations.untrusted_content_hint || gateway.history.is_marked(session, app)
-    {
-        return Ok(());
+    /// Marks the session before a call that can bring untrusted content, so that no gateway sees
+    /// the agent's next call without the mark.
+    pub(super) async fn note_untrusted(
+        &self,
+        policy: &Policy,
+        Checked { entry, tool, .. }: &Checked,
+    ) -> Result<(), Refusal> {
+        let (session, app) = (&entry.session.id, entry.app.id());
+        if !tool.declared.annotations.untrusted_content_hint || self.history.is_marked(session, app)
+        {
+            return Ok(());
+        }
+        let mark = Box::pin(self.history.clone().mark(session.clone(), app.into()));
+        if policy.distrusts(app) {
+            return mark.await;
+        }
+        // Only a rule that is added later could use this mark, so the call does not wait for it.
+        self.tasks.spawn(mark);
+        Ok(())
     }
-    let mark = Box::pin(gateway.history.clone().mark(session.clone(), app.into()));
-    if policy.distrusts(app) {
-        return mark.await;
-    }
-    // Only a rule that is added later could use this mark, so the call does not wait for it.
-    gateway.in_flight.spawn(mark);
-    Ok(())
 }

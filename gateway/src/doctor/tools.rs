@@ -31,7 +31,7 @@ pub async fn check(visit: &Visit<'_>, report: &mut Report) -> Option<Vec<Arc<Vet
     let mut names = BTreeSet::new();
     for roles in role_sets(all) {
         let body = fetch(visit, roles, report).await?;
-        let offer = catalog.offer(&visit.app.id, &body).ok()?;
+        let offer = catalog.offer(&visit.app.id, "", &body).ok()?;
         for (name, why) in catalog.dropped() {
             let fix = "see the rules under \"The tool list\" in docs/protocol.md";
             report.fault("dropped_tool", format!("{name}: {why}"), fix);

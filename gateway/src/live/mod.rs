@@ -1,7 +1,5 @@
 //! Live push: one WebSocket for each signed-in tab, carrying hints to fetch again.
 
-mod sockets;
-
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use axum::{
@@ -11,6 +9,8 @@ use axum::{
     },
     response::Response,
 };
+use http::StatusCode;
+use loggia_protocol::Refusal;
 use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::{
@@ -18,16 +18,18 @@ use tokio::{
     time::{Instant, interval_at, timeout},
 };
 
-use self::sockets::{Socket, Sockets};
 use crate::{
     Gateway, Refused,
     session::{Session, SignedIn},
+    usage::{Held, Usage},
 };
 
 /// Keeps load balancers from closing a quiet socket, and finds tabs that are gone.
 const PING_INTERVAL: Duration = Duration::from_secs(25);
 /// A tab sends only control frames. The default buffers would cost 128 KiB a socket.
 const BUFFER_BYTES: usize = 256;
+/// Chromium opens at most 255 WebSockets in all.
+const MAX_SOCKETS_PER_SESSION: usize = 512;
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -40,7 +42,7 @@ pub enum Push {
 }
 
 pub struct Hub {
-    pub sockets: Sockets,
+    sockets: Usage,
     everyone: Sender<Push>,
     people: Mutex<HashMap<String, Sender<Push>>>,
 }
@@ -52,6 +54,19 @@ impl Default for Hub {
 }
 
 impl Hub {
+    /// Counts a WebSocket or an event stream, so that one runaway script cannot take the
+    /// connections that everyone shares.
+    pub fn open_socket(&self, session: &str) -> Result<Held, Refusal> {
+        let socket = self.sockets.hold(session, 1);
+        if self.sockets.of(session) <= MAX_SOCKETS_PER_SESSION {
+            return Ok(socket);
+        }
+        let message = format!(
+            "This session has {MAX_SOCKETS_PER_SESSION} sockets and streams open. Close some tabs."
+        );
+        Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, "too_many_sockets", message))
+    }
+
     pub fn tell_everyone(&self, push: Push) {
         _ = self.everyone.send(push);
     }
@@ -82,7 +97,7 @@ pub async fn endpoint(
 ) -> Result<Response, Refused> {
     // Listening starts before the answer, so a tab that fetches once it is connected misses nothing.
     let tab = Tab {
-        _counted: gateway.live.sockets.open(&session.id)?,
+        _counted: gateway.live.open_socket(&session.id)?,
         shared: gateway.live.everyone.subscribe(),
         personal: gateway.live.listen_as(&session.person.sub),
         session,
@@ -97,7 +112,7 @@ pub async fn endpoint(
 }
 
 struct Tab {
-    _counted: Socket,
+    _counted: Held,
     gateway: Arc<Gateway>,
     session: Arc<Session>,
     shared: Receiver<Push>,

@@ -63,6 +63,11 @@ impl Allowance {
         Ok(())
     }
 
+    /// Takes back the count of a call that was never sent.
+    pub fn refund(&self) {
+        self.0.iter().for_each(|window| _ = window.calls.lock().pop_back());
+    }
+
     /// Rules are sorted by name, so every call takes these locks in one order.
     fn with_room(&self, now: Instant) -> Result<Vec<MutexGuard<'_, VecDeque<Instant>>>, Refusal> {
         let mut locked = Vec::with_capacity(self.0.len());

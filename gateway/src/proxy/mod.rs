@@ -83,7 +83,7 @@ fn until_closing(
     client: &Client,
     entry: Entry,
 ) -> Result<impl Future<Output = ()> + use<>, Refusal> {
-    let counted = client.gateway.live.sockets.open(&entry.session.id)?;
+    let counted = client.gateway.live.open_socket(&entry.session.id)?;
     let stopping = client.gateway.stopping.child_token();
     let revoked = entry.revoked(client.gateway.clone());
     Ok(async move {

@@ -1,13 +1,19 @@
 //! One round of a flow: read a page of the outbox, post it to the inbox, note the receipt.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
-use loggia_protocol::{Answer, Delivery, Event, EventPage, Receipt, Refusal, Scope};
-use serde::de::DeserializeOwned;
+use bytes::Bytes;
+use loggia_protocol::{Answer, Delivery, EventPage, Receipt, Refusal, Scope, SpecVersion};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::time::Instant;
 
 use super::{Problem, Progress};
-use crate::{config::Flow, estate::App, upstream::Failure};
+use crate::{
+    config::Flow,
+    estate::App,
+    json::{self, Json},
+    upstream::Failure,
+};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const UNREACHABLE: &str = "app_unavailable";
@@ -19,6 +25,26 @@ pub struct Carrier<'a> {
     pub flow: &'a Flow,
     pub progress: Progress,
     page_size: usize,
+}
+
+/// A CloudEvent, each of whose members stays as the sender wrote it.
+#[derive(Serialize, Deserialize)]
+struct Event(BTreeMap<String, Json>);
+
+impl Event {
+    fn get<T: DeserializeOwned>(&self, member: &str) -> Option<T> {
+        serde_json::from_str(self.0.get(member)?.get()).ok()
+    }
+
+    fn id(&self) -> Option<String> {
+        self.get("id").filter(|id: &String| (1..=MAX_ID_BYTES).contains(&id.len()))
+    }
+
+    fn is_of(&self, flow: &Flow) -> bool {
+        self.get::<SpecVersion>("specversion").is_some()
+            && self.get("type").as_ref() == Some(&flow.kind)
+            && self.id().is_some()
+    }
 }
 
 impl<'a> Carrier<'a> {
@@ -43,18 +69,34 @@ impl<'a> Carrier<'a> {
 
     /// Posts even an empty page: the receipt is how a restored receiver is noticed.
     async fn try_step(&mut self, from: &App, to: &App) -> Result<bool, Problem> {
-        let events = self.read(from).await?;
+        let mut events = self.read(from).await?;
         self.note_waiting(&events);
+        let later = events.split_off(events.iter().take_while(|it| it.is_of(self.flow)).count());
+        if let ([], [malformed, ..]) = (&events[..], &later[..]) {
+            let how =
+                "has an event without specversion 1.0, this type, or an id of up to 256 bytes";
+            return Err(Problem {
+                event: malformed.id(),
+                ..no_answer(from, &Failure::Garbled(how.into()))
+            });
+        }
         let Flow { from: source, kind, .. } = self.flow.clone();
         let delivery = Delivery { source, kind, after: self.progress.cursor.clone(), events };
         let body = serde_json::to_vec(&delivery).expect("events came from JSON");
-        let Receipt { resume_after, refused } = ask(to, "/_loggia/inbox", Some(body)).await?;
+        let receipt = fetch(to, "/_loggia/inbox", Some(body)).await;
+        let receipt = receipt.and_then(|body| json::parse(body).map_err(|_| unexpected(to)));
+        let Receipt { resume_after, refused } =
+            receipt.map_err(|problem| match &delivery.events[..] {
+                // Pages shrink after a failure, until they hold only the event that causes it.
+                [only] if problem.code != UNREACHABLE => Problem { event: only.id(), ..problem },
+                _ => problem,
+            })?;
         let mut ids = resume_after.iter().chain(refused.iter().map(|it| &it.id));
         if ids.any(|id| id.len() > MAX_ID_BYTES) {
             return Err(no_answer(to, &Failure::Garbled("has an id of over 256 bytes".into())));
         }
 
-        let taken = delivery.events.iter().position(|it| Some(&it.id) == resume_after.as_ref());
+        let taken = delivery.events.iter().position(|it| it.id() == resume_after);
         if let Some(last) = taken {
             (self.progress.waiting, self.progress.waiting_since) = (0, None);
             self.note_waiting(&delivery.events[last + 1..]);
@@ -71,13 +113,12 @@ impl<'a> Carrier<'a> {
             query.extend_pairs(self.progress.cursor.iter().map(|id| ("after", id)));
             format!("/_loggia/events?{}", query.finish())
         };
-        let EventPage { mut events } = ask(from, &target, None).await?;
+        let body = fetch(from, &target, None).await?;
+        let page =
+            serde_json::from_slice::<EventPage<Event>>(&body).map_err(|_| unexpected(from))?;
+        let mut events = page.events;
         for event in &mut events {
-            if event.kind != self.flow.kind || !(1..=MAX_ID_BYTES).contains(&event.id.len()) {
-                let how = "has an event of another type, or without an id of up to 256 bytes";
-                return Err(no_answer(from, &Failure::Garbled(how.into())));
-            }
-            event.source.clone_from(&self.flow.from);
+            event.0.insert("source".into(), json::raw(&self.flow.from));
         }
         Ok(events)
     }
@@ -87,35 +128,30 @@ impl<'a> Carrier<'a> {
         // A smaller page does not mean that fewer wait.
         *waiting =
             if events.len() < self.page_size { events.len() } else { events.len().max(*waiting) };
-        *waiting_since = events.first().map(|first| {
-            let happened =
-                first.attributes.get("time").and_then(|time| time.as_str()?.parse().ok());
-            happened.or(*waiting_since).unwrap_or_else(jiff::Timestamp::now)
-        });
+        *waiting_since = events
+            .first()
+            .map(|first| first.get("time").or(*waiting_since).unwrap_or_else(jiff::Timestamp::now));
     }
 }
 
-async fn ask<T: DeserializeOwned>(
-    app: &App,
-    target: &str,
-    json: Option<Vec<u8>>,
-) -> Result<T, Problem> {
+/// The body of a successful answer.
+async fn fetch(app: &App, target: &str, json: Option<Vec<u8>>) -> Result<Bytes, Problem> {
     let request = App::request(target, app.assertion(None, Scope::Relay), json);
     let answered = app.copies.ask(request, Instant::now() + TIMEOUT).await;
     let (status, body) = answered.map_err(|failure| no_answer(app, &failure))?;
-    if status.is_success()
-        && let Ok(value) = serde_json::from_slice(&body)
-    {
-        return Ok(value);
+    if status.is_success() {
+        return Ok(body);
     }
-    // The parser's own error is left out, since it can quote an event's data.
-    let answer = serde_json::from_slice::<Answer>(&body).ok();
+    let answer = json::parse::<Answer>(&body).ok();
     Err(match answer.as_ref().and_then(|answer| answer.result.refusal()) {
         Some(refusal) => refused_by(app, None, refusal),
-        None => {
-            no_answer(app, &Failure::Garbled(format!("is {status} and not what the relay expects")))
-        }
+        None => no_answer(app, &Failure::Garbled(format!("is {status}"))),
     })
+}
+
+/// The parser's own error is left out, since it can quote an event's data.
+fn unexpected(app: &App) -> Problem {
+    no_answer(app, &Failure::Garbled("is not what the relay expects".into()))
 }
 
 fn no_answer(app: &App, failure: &Failure) -> Problem {

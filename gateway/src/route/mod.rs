@@ -82,14 +82,10 @@ impl Client {
     ) -> Result<Response, Refusal> {
         let (gateway, fetch) = (&self.gateway, record.fetch);
         let address = Address::of(&request, estate)?;
-        if let Address::Call = address {
-            record.note_call(&request.uri().path()[call::PATH.len()..]);
-        }
-        if let Err(refusal) = origin::check(&request, fetch, &address, estate) {
-            return match address {
-                Address::Call => Box::pin(call::refuse(gateway, estate, request, refusal)).await,
-                _ => Err(refusal),
-            };
+        let allowed = origin::check(&request, fetch, &address, estate);
+        match address {
+            Address::Call => record.note_call(&request.uri().path()[call::PATH.len()..]),
+            _ => allowed.clone()?,
         }
 
         match address {
@@ -99,7 +95,7 @@ impl Client {
             Address::Call => {
                 request.extensions_mut().insert(record.trace.clone());
                 let count_as = |tool: &str| record.note_call(tool);
-                Box::pin(call::endpoint(gateway, estate.clone(), request, count_as)).await
+                Box::pin(call::endpoint::call(gateway, estate, request, allowed, count_as)).await
             }
             Address::Surface if request.method() == Method::POST => {
                 Box::pin(surface::frames::endpoint(gateway, estate, request)).await

@@ -70,9 +70,11 @@ impl Frames {
         let vetted = frames.into_iter().filter_map(|(id, report)| {
             let app = estate.app(&id).filter(|app| app.config.tools == ToolSource::Page)?;
             let status = if report.needs_signin { Status::NeedsSignin } else { Status::Up };
-            let is_admitted = app.config.admits(&session?.person.roles);
-            is_admitted
-                .then(|| (id, (status, app.lists.catalog.page_offer(app.id(), report.tools))))
+            let person = &session?.person;
+            let is_admitted = app.config.admits(&person.roles);
+            is_admitted.then(|| {
+                (id, (status, app.lists.catalog.page_offer(app.id(), &person.sub, report.tools)))
+            })
         });
         Ok((Self(vetted.collect()), input.map_or("", RawValue::get).as_bytes()))
     }

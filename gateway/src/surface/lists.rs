@@ -130,7 +130,8 @@ impl Lists {
 
     /// Takes the list that came with the answer to a call that was sent at `asked`.
     pub fn accept(&self, entry: &Entry, json: &str, asked: Stamp) -> Result<Arc<Offer>, Failure> {
-        let offer = self.catalog.offer(entry.app.id(), json.as_bytes())?;
+        let offer =
+            self.catalog.offer(entry.app.id(), &entry.session.person.sub, json.as_bytes())?;
         // It outranks a fetch that began during the call, which may predate the call's change.
         let rank = self.now();
         self.keep(
@@ -185,7 +186,9 @@ impl Lists {
     async fn ask(&self, entry: &Entry, deadline: Instant) -> Result<Arc<Offer>, Failure> {
         let request = App::request("/_loggia/tools", entry.tools_assertion(), None);
         match entry.app.copies.ask(request, deadline).await? {
-            (status, body) if status.is_success() => self.catalog.offer(entry.app.id(), &body),
+            (status, body) if status.is_success() => {
+                self.catalog.offer(entry.app.id(), &entry.session.person.sub, &body)
+            }
             (status, _) => Err(Failure::Garbled(format!("is {status}, not a tool list"))),
         }
     }

@@ -3,7 +3,6 @@
 mod fan_out;
 pub mod frames;
 mod lists;
-mod memory;
 mod offer;
 pub mod own;
 mod part;

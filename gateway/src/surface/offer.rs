@@ -7,16 +7,17 @@ use std::{
 };
 
 use http::StatusCode;
-use loggia_protocol::{Digest, Refusal, ToolList};
+use loggia_protocol::{Digest, Refusal, ToolList, well_formed};
 use moka::sync::Cache;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{
-    memory::{self, Held, Memory},
-    tool::{VettedTool, registered_name},
+use super::tool::{VettedTool, registered_name};
+use crate::{
+    json,
+    upstream::Failure,
+    usage::{Held, Usage},
 };
-use crate::upstream::Failure;
 
 const MAX_TOOLS: usize = 256;
 /// Of `tools`, and of `withheld`. Those past it are not even explained.
@@ -26,8 +27,12 @@ const MAX_REFUSAL_BYTES: usize = 4096;
 const SHOWN_NAME_CHARS: usize = 100;
 /// What an entry takes besides its tool or its refusal.
 const ENTRY_BYTES: usize = 400;
+/// A cache's size does not bound the memory, since each session keeps its own list regardless.
+const MAX_BYTES: usize = 256 << 20;
+/// Of the lists and tools that one person was the first to get.
+const MAX_BYTES_PER_PERSON: usize = 96 << 20;
 /// Each of the two caches keeps at most this much alive.
-const CACHED_BYTES: usize = memory::MAX_BYTES / 8;
+const CACHED_BYTES: usize = 24 << 20;
 const DROPPED: &str = "dropped";
 
 type Parse = fn(&str, &str) -> Result<VettedTool, String>;
@@ -82,7 +87,7 @@ impl Offer {
 pub struct Catalog {
     offers: Cache<Digest, Arc<Offer>>,
     tools: Cache<Digest, (Vetted, Arc<Held>)>,
-    memory: Memory,
+    memory: Usage,
 }
 
 /// The error says why the tool is dropped.
@@ -90,28 +95,30 @@ type Vetted = Result<Arc<VettedTool>, String>;
 
 impl Default for Catalog {
     fn default() -> Self {
-        let offers = Cache::builder()
-            .max_capacity(CACHED_BYTES as u64)
-            .weigher(|_, offer: &Arc<Offer>| offer.held.iter().map(|held| held.bytes as u32).sum());
+        let offers =
+            Cache::builder().max_capacity(CACHED_BYTES as u64).weigher(|_, offer: &Arc<Offer>| {
+                offer.held.iter().map(|held| held.amount as u32).sum()
+            });
         let tools = Cache::builder().max_capacity(CACHED_BYTES as u64);
-        let tools = tools.weigher(|_, (_, held): &(Vetted, Arc<Held>)| held.bytes as u32);
-        Self { offers: offers.build(), tools: tools.build(), memory: Memory::default() }
+        let tools = tools.weigher(|_, (_, held): &(Vetted, Arc<Held>)| held.amount as u32);
+        Self { offers: offers.build(), tools: tools.build(), memory: Usage::default() }
     }
 }
 
 impl Catalog {
-    pub fn offer(&self, app: &str, json: &[u8]) -> Result<Arc<Offer>, Failure> {
+    pub fn offer(&self, app: &str, sub: &str, json: &[u8]) -> Result<Arc<Offer>, Failure> {
         let digest = Digest::of_bytes(json);
         if let Some(known) = self.offers.get(&digest) {
             return Ok(known);
         }
-        if self.memory.is_full() {
-            let how = "is one more tool list, where those of its other sessions take 256 MiB";
+        if self.memory.total() > MAX_BYTES || self.memory.of(sub) > MAX_BYTES_PER_PERSON {
+            let how = "is one more tool list, where other sessions' lists take all the room";
             return Err(Failure::Garbled(how.into()));
         }
-        let list: ToolList<&RawValue> = serde_json::from_slice(json)
+        let json = well_formed(json);
+        let list: ToolList<&RawValue> = serde_json::from_slice(&json)
             .map_err(|cause| Failure::Garbled(format!("is not a tool list ({cause})")))?;
-        let offer = Arc::new(self.vet_list(app, digest, list, VettedTool::parse));
+        let offer = Arc::new(self.vet_list((app, sub), digest, list, VettedTool::parse));
         self.offers.insert(digest, offer.clone());
         // Left to themselves, the caches evict only after dozens of inserts.
         self.offers.run_pending_tasks();
@@ -120,11 +127,11 @@ impl Catalog {
     }
 
     /// A frame's list. Any browser can make these up, so only its tools are remembered.
-    pub fn page_offer(&self, app: &str, mut tools: Vec<&RawValue>) -> Arc<Offer> {
+    pub fn page_offer(&self, app: &str, sub: &str, mut tools: Vec<&RawValue>) -> Arc<Offer> {
         // One past the limit is enough to say that there is one.
         tools.truncate(MAX_TOOLS + 1);
         let list = ToolList { tools, withheld: Vec::new(), depends_only_on_roles: false };
-        Arc::new(self.vet_list(app, Digest::default(), list, VettedTool::parse_from_page))
+        Arc::new(self.vet_list((app, sub), Digest::default(), list, VettedTool::parse_from_page))
     }
 
     /// Each tool that is dropped from a list that some session has now, with the reason.
@@ -144,7 +151,7 @@ impl Catalog {
 
     fn vet_list(
         &self,
-        app: &str,
+        (app, sub): (&str, &str),
         digest: Digest,
         list: ToolList<&RawValue>,
         parse: Parse,
@@ -157,7 +164,7 @@ impl Catalog {
             held: Vec::new(),
         };
         for (position, descriptor) in list.tools.into_iter().take(MAX_ENTRIES).enumerate() {
-            match self.vet(app, descriptor, position, parse, &mut offer.held) {
+            match self.vet((app, sub), descriptor, position, parse, &mut offer.held) {
                 Ok(tool) => offer.add(tool.name.clone(), Standing::Offered(tool)),
                 Err(why) => {
                     offer.add(registered_name(app, &name_in(descriptor, position)), dropped(&why));
@@ -171,9 +178,9 @@ impl Catalog {
             }
             let vetted = withheld
                 .tool
-                .map(|it| self.vet(app, it, offer.tools.len(), parse, &mut offer.held));
+                .map(|it| self.vet((app, sub), it, offer.tools.len(), parse, &mut offer.held));
             let standing = match vetted {
-                _ if size(&withheld.refusal) > MAX_REFUSAL_BYTES => {
+                _ if json::raw(&withheld.refusal).get().len() > MAX_REFUSAL_BYTES => {
                     dropped("the refusal that withholds it is larger than 4 KiB")
                 }
                 Some(Ok(tool)) if tool.name == name => Standing::NotNow(tool, withheld.refusal),
@@ -188,16 +195,16 @@ impl Catalog {
         let own = offer.tools.iter().map(|(_, standing)| match standing {
             Standing::Offered(_) => ENTRY_BYTES,
             Standing::NotNow(_, refusal) | Standing::Closed(refusal) => {
-                ENTRY_BYTES + weight(refusal)
+                ENTRY_BYTES + parsed_bytes(json::raw(refusal).get())
             }
         });
-        offer.held.push(self.memory.hold(ENTRY_BYTES + own.sum::<usize>()).into());
+        offer.held.push(self.memory.hold(sub, ENTRY_BYTES + own.sum::<usize>()).into());
         offer
     }
 
     fn vet(
         &self,
-        app: &str,
+        (app, sub): (&str, &str),
         descriptor: &RawValue,
         position: usize,
         parse: Parse,
@@ -209,7 +216,7 @@ impl Catalog {
         let (vetted, memory) = self.tools.get_with(Digest::of_bytes(descriptor.get()), || {
             let vetted = parse(app, descriptor.get()).map(Arc::new);
             let bytes = match &vetted {
-                Ok(_) => memory::GROWTH * descriptor.get().len(),
+                Ok(_) => parsed_bytes(descriptor.get()),
                 Err(why) => {
                     tracing::warn!(
                         app,
@@ -220,21 +227,17 @@ impl Catalog {
                     why.len()
                 }
             };
-            (vetted, self.memory.hold(ENTRY_BYTES + bytes).into())
+            (vetted, self.memory.hold(sub, ENTRY_BYTES + bytes).into())
         });
         held.push(memory);
         vetted
     }
 }
 
-fn size(value: &impl Serialize) -> usize {
-    serde_json::to_vec(value).map_or(0, |json| json.len())
-}
-
-fn weight(refusal: &Refusal) -> usize {
-    refusal.code.len()
-        + refusal.message.len()
-        + memory::GROWTH * size(&(&refusal.data, &refusal.next))
+/// About how much memory JSON takes once it is parsed, compiled and listed.
+fn parsed_bytes(json: &str) -> usize {
+    let values = json.bytes().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
+    6 * json.len() + 250 * values
 }
 
 fn shown(name: &str) -> String {
@@ -271,7 +274,8 @@ mod tests {
         let by_state = |name: &str| json!({ "name": name, "refusal": refusal, "tool": tool(name) });
         let by_role = json!({ "name": "audit", "refusal": refusal });
         let steady = |list: Value| {
-            let offer = Catalog::default().offer("door", list.to_string().as_bytes()).ok().unwrap();
+            let offer =
+                Catalog::default().offer("door", "chen", list.to_string().as_bytes()).ok().unwrap();
             Vec::from_iter(offer.steady().iter().map(|tool| tool.name.clone()))
         };
         for (offered, withheld) in [("open", "close"), ("close", "open")] {

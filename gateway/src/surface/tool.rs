@@ -156,7 +156,7 @@ fn bounded(descriptor: &str) -> Result<Value, String> {
     if descriptor.len() > MAX_DESCRIPTOR_BYTES {
         return Err("its descriptor is larger than 16 KiB".into());
     }
-    let descriptor: Value = serde_json::from_str(descriptor).map_err(|e| e.to_string())?;
+    let descriptor: Value = crate::json::parse(descriptor).map_err(|e| e.to_string())?;
     if depth(&descriptor) > strict_json::MAX_DEPTH + 1 {
         return Err(format!("its schema nests deeper than {} levels", strict_json::MAX_DEPTH));
     }

@@ -6,7 +6,7 @@ import { contextFor, setContext } from "./contexts.js";
 import { Topic } from "./events.js";
 import { CONTENT_TYPE, framesFor, runInFrame } from "./frames/page-tools.js";
 import { pagesChanged } from "./live.js";
-import { refusal } from "./results.js";
+import { keepDigits, refusal } from "./results.js";
 import { applyPart, findTool, hasSessionEnded, refresh } from "./surface.js";
 import { isChanging, unwrapCall } from "./tools.js";
 
@@ -55,6 +55,7 @@ export async function call(request) {
   if (run) {
     const onWaiting = () => openRequested.announce({ app: run.app });
     answer.result = await runInFrame(run, { deadline, signal: request.signal, onWaiting });
+    if (run.approval_id && hasRun(answer.result)) await reportRun(run.approval_id, deadline);
   } else if (!hasSessionEnded) {
     applyAnswer(answer, request, target);
   }
@@ -98,7 +99,8 @@ async function send({ name, input, by, signal }, target, deadline) {
       // Cancelling cannot undo a change, so the page stays to learn what happened.
       signal: signal && !changing ? AbortSignal.any([signal, deadline]) : deadline,
     });
-    const answer = await response.json();
+    // A button's result goes on to a frame, and a number that is kept as text cannot be posted.
+    const answer = JSON.parse(await response.text(), by === "person" ? undefined : keepDigits);
     return typeof answer.result.ok === "boolean" ? answer : lostAnswer(changing, signal);
   } catch {
     return lostAnswer(changing, signal);
@@ -134,3 +136,14 @@ function applyAnswer({ result, surface, context, open }, { by, signal }, { app, 
   // An app with no stream of changes causes no push.
   if (changing && result.ok) pagesChanged.announce(app);
 }
+
+/** @param {Result} result of a page tool */
+const hasRun = ({ ok, code }) => ok || code === "tool_failed" || code === "too_large";
+
+/**
+ * Until it hears this, the gateway tells a repeat that the call may or may not have run.
+ * @param {string} approvalId
+ * @param {AbortSignal} signal
+ */
+const reportRun = (approvalId, signal) =>
+  fetch(`/_loggia/approvals/${approvalId}/ran`, { method: "POST", signal }).catch(() => {});

@@ -31,3 +31,14 @@ export const isPassedThrough = (result) => pageToolResults.has(result);
  * @param {Result} result
  */
 export const forAgent = (result) => (isPassedThrough(result) ? result.data : result);
+
+/**
+ * A reviver for `JSON.parse`. A number that a double would round is written out again as it came.
+ * @param {string} _key
+ * @param {unknown} value
+ * @param {{source?: string}} [parsed]
+ */
+export function keepDigits(_key, value, { source = "" } = {}) {
+  const isRounded = typeof value === "number" && /[\d.]{17}|\d{16}|e/i.test(source) && String(value) !== source;
+  return isRounded ? /** @type {any} */ (JSON).rawJSON(source) : value;
+}

@@ -95,7 +95,7 @@ export interface Answer {
   surface?: SurfacePart;
   context?: { app: string; value: string };
   open?: { app: string; path?: string };
-  run?: { app: string; name: string; input: Input };
+  run?: { app: string; name: string; input: Input; approval_id?: string };
 }
 
 export type Input = Record<string, unknown>;

@@ -5,6 +5,7 @@ pub mod dialog;
 mod once;
 mod refusals;
 mod relay;
+mod unsent;
 
 use loggia_database::Database;
 use loggia_tests::{Answer, Client, Estate, http_builder};

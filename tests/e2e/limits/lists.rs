@@ -91,7 +91,7 @@ async fn a_list_full_of_bad_or_withheld_tools_keeps_its_good_one() {
 }
 
 #[tokio::test]
-async fn an_app_with_a_large_list_for_each_session_runs_out_of_room_alone() {
+async fn a_person_with_a_large_list_for_each_session_runs_out_of_room_alone() {
     let greedy = Mock::serve(listing(|asked| {
         let schema = json!({ "description": format!("{asked}{}", "x".repeat(15_000)) });
         let tools = (0..64).map(|at| tool(&format!("t{at}"), schema.clone()));
@@ -106,7 +106,8 @@ async fn an_app_with_a_large_list_for_each_session_runs_out_of_room_alone() {
         chen.call_ok("y_good", json!({})).await;
     }
     assert_eq!([&codes[10], &codes[17]], ["", "app_unavailable"], "{codes:?}");
-    estate.process("gateway").wait_for_line("take 256 MiB").await;
+    estate.process("gateway").wait_for_line("take all the room").await;
+    estate.client("patel").await.call_ok("x_t0", json!({})).await;
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 mod clients;
 mod http2;
 mod lists;
+mod memory;
 
 use std::process::Command;
 

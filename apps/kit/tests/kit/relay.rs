@@ -84,3 +84,12 @@ async fn the_outbox_reads_in_order_from_a_known_id_or_else_from_the_start() {
     assert_eq!(read("type=count&after=forgotten").await, all[..2]);
     assert_eq!(read("type=large").await.len(), 1);
 }
+
+#[tokio::test]
+async fn half_a_surrogate_pair_does_not_hold_up_a_flow() {
+    let (_app, chen) = ledger::open().await;
+    let event = r#"{"specversion": "1.0", "id": "a", "type": "sale", "data": {"text": "\ud83d"}}"#;
+    let delivery = format!(r#"{{"source": "shop", "type": "sale", "events": [{event}]}}"#);
+    chen.send(Scope::Relay, Request::post("/_loggia/inbox"), delivery).await;
+    assert_eq!(entries(&chen).await, json!(["\u{fffd}"]));
+}

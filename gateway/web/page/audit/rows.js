@@ -74,6 +74,8 @@ function approvalStep({ outcome, caller, detail }) {
       return `Revoked${by("person")}`;
     case "forwarded":
       return `Approved call sent${by(actor)}`;
+    case "not_sent":
+      return "Approved call did not reach its app";
     case "done":
       return `Approved call completed${by(actor)}`;
     case "abandoned":
