@@ -5,9 +5,9 @@ use std::{fs::OpenOptions, time::Duration};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sqlx::{AnyConnection, AssertSqlSafe, Connection, any::AnyPoolOptions};
 
-use crate::{OpenError, PATIENCE, within};
+use crate::{OpenError, QUERY_TIMEOUT, with_timeout};
 
-const PING_PATIENCE: Duration = Duration::from_secs(2);
+const PING_TIMEOUT: Duration = Duration::from_secs(2);
 const SQLITE_SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
 
 #[derive(Clone, Copy, Debug)]
@@ -137,7 +137,7 @@ fn postgres_pool(stall: &str) -> AnyPoolOptions {
 }
 
 fn pool(settings: String) -> AnyPoolOptions {
-    let options = AnyPoolOptions::new().acquire_timeout(PATIENCE).test_before_acquire(false);
+    let options = AnyPoolOptions::new().acquire_timeout(QUERY_TIMEOUT).test_before_acquire(false);
     options.after_connect(move |connection, _| {
         let settings = sqlx::raw_sql(AssertSqlSafe(settings.clone()));
         Box::pin(async move { settings.execute(connection).await.map(drop) })
@@ -146,7 +146,7 @@ fn pool(settings: String) -> AnyPoolOptions {
 
 /// An error, since the pool would wait to say goodbye to a connection that it merely dislikes.
 async fn answers(connection: &mut AnyConnection) -> sqlx::Result<bool> {
-    within(PING_PATIENCE, connection.ping()).await.map(|()| true)
+    with_timeout(PING_TIMEOUT, connection.ping()).await.map(|()| true)
 }
 
 /// Creates the file for its owner alone: a database holds keys and people's records.

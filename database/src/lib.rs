@@ -20,8 +20,8 @@ use crate::dialect::Dialect;
 
 pub type Transaction = sqlx::Transaction<'static, sqlx::Any>;
 
-/// How long a caller waits for a connection or for the write lock.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long a caller waits for a connection, for the write lock or for a brief query.
+pub const QUERY_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -88,12 +88,12 @@ impl Database {
     /// Begins a transaction that holds the database's one write lock, so that what it reads stays
     /// true until it commits. Dropping it rolls it back.
     pub async fn write(&self) -> sqlx::Result<Transaction> {
-        within(2 * PATIENCE, self.writers.begin_with(self.dialect.begin_write())).await
+        with_timeout(2 * QUERY_TIMEOUT, self.writers.begin_with(self.dialect.begin_write())).await
     }
 
     /// Begins a transaction whose queries all see one moment. It waits for no writer.
     pub async fn read(&self) -> sqlx::Result<Transaction> {
-        promptly(self.readers.begin_with(self.dialect.begin_read())).await
+        with_timeout(QUERY_TIMEOUT, self.readers.begin_with(self.dialect.begin_read())).await
     }
 
     /// For a single reading query.
@@ -116,22 +116,17 @@ impl Database {
             self.readers.close().await;
             self.writers.close().await;
         };
-        _ = tokio::time::timeout(PATIENCE, both).await;
+        _ = tokio::time::timeout(QUERY_TIMEOUT, both).await;
     }
 }
 
-/// Gives up on brief `work` that takes five seconds. A query that was sent to a database that then
-/// vanished waits for minutes, so whatever must carry on without an answer goes through this.
-pub async fn promptly<T>(work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
-    within(PATIENCE, work).await
-}
-
-/// [`promptly`], for work that may take longer.
-pub async fn within<T>(
-    patience: Duration,
+/// Gives up on `work` after `timeout`. A query that was sent to a database that then vanished waits
+/// for minutes, so whatever must carry on without an answer goes through this.
+pub async fn with_timeout<T>(
+    timeout: Duration,
     work: impl Future<Output = sqlx::Result<T>>,
 ) -> sqlx::Result<T> {
-    tokio::time::timeout(patience, work).await.unwrap_or_else(|_| Err(no_answer()))
+    tokio::time::timeout(timeout, work).await.unwrap_or_else(|_| Err(no_answer()))
 }
 
 /// The error for a database that did not answer in time.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{Router, extract::State, http::StatusCode, routing::post};
 use include_dir::{Dir, include_dir};
-use loggia::{Gateway, Refused, SignedIn, web};
+use loggia::{Gateway, Refused, SignedIn, files};
 use loggia_kit::Refusal;
 
 use crate::apps::Apps;
@@ -14,7 +14,7 @@ static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/web");
 pub fn router(apps: Arc<Apps>) -> Router<Arc<Gateway>> {
     Router::new()
         .route("/reset", post(move |State(gateway), _: SignedIn| reset(apps, gateway)))
-        .route("/{*file}", web::files(&FILES))
+        .route("/{*file}", files(&FILES))
 }
 
 async fn reset(apps: Arc<Apps>, gateway: Arc<Gateway>) -> Result<StatusCode, Refused> {

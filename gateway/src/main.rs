@@ -1,7 +1,5 @@
 //! The `loggia` command.
 
-mod cli;
-
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -10,7 +8,7 @@ use clap::Parser;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    cli::Command::parse().run().unwrap_or_else(|error| {
+    loggia::cli::Command::parse().run().unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::FAILURE
     })

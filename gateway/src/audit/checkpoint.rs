@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::AnyConnection;
 
 use super::chain;
-use crate::keys::Keys;
+use crate::base::keys::Keys;
 
 /// A checkpoint as it is kept outside the store, with what it takes to check it there.
 #[derive(Debug, Serialize, Deserialize)]

@@ -12,7 +12,7 @@ use super::chain::{ROWS_PER_INSERT, placeholders};
 const KEPT_MS: i64 = 24 * 3_600_000;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Claim {
+pub struct KeyClaim {
     key: Digest,
     request: Digest,
     attempt: i64,
@@ -25,7 +25,7 @@ pub enum Claimed {
     ForAnotherRequest,
 }
 
-impl Claim {
+impl KeyClaim {
     pub fn new(key: Digest, request: Digest) -> Self {
         Self { key, request, attempt: rand::random() }
     }
@@ -39,7 +39,10 @@ impl Claim {
 }
 
 /// Returns the claims' attempts that succeeded.
-pub(super) async fn take(transaction: &mut Transaction, claims: &[Claim]) -> sqlx::Result<Taken> {
+pub(super) async fn take(
+    transaction: &mut Transaction,
+    claims: &[KeyClaim],
+) -> sqlx::Result<Taken> {
     let mut taken = HashSet::new();
     for claims in claims.chunks(ROWS_PER_INSERT) {
         let now = now_ms(transaction).await?;
@@ -47,7 +50,7 @@ pub(super) async fn take(transaction: &mut Transaction, claims: &[Claim]) -> sql
         let sql =
             format!("INSERT INTO claims VALUES {rows} ON CONFLICT DO NOTHING RETURNING attempt");
         let mut insert = sqlx::query_scalar::<_, i64>(AssertSqlSafe(sql));
-        for Claim { key, request, attempt } in claims {
+        for KeyClaim { key, request, attempt } in claims {
             insert = insert.bind(&key.0[..]).bind(&request.0[..]).bind(attempt).bind(now);
         }
         taken.extend(insert.fetch_all(&mut **transaction).await?);
@@ -62,7 +65,7 @@ impl Taken {
     pub async fn obstacle(
         &self,
         transaction: &mut Transaction,
-        claim: &Claim,
+        claim: &KeyClaim,
     ) -> sqlx::Result<Option<Claimed>> {
         if self.0.contains(&claim.attempt) {
             return Ok(None);
@@ -76,7 +79,7 @@ impl Taken {
     }
 }
 
-pub(super) async fn release(transaction: &mut Transaction, claim: &Claim) -> sqlx::Result<()> {
+pub(super) async fn release(transaction: &mut Transaction, claim: &KeyClaim) -> sqlx::Result<()> {
     sqlx::query("DELETE FROM claims WHERE digest = $1 AND attempt = $2")
         .bind(&claim.key.0[..])
         .bind(claim.attempt)

@@ -7,7 +7,7 @@ use loggia_protocol::{Caller, Digest};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{config::Config, session::Session};
+use crate::config::Config;
 
 /// The outcome of a page tool's call, which runs in the browser.
 pub const PERMITTED: &str = "permitted";
@@ -40,11 +40,6 @@ pub enum Kind {
 
 /// Holds names, codes and digests. An argument's value never goes in, nor a message, which could
 /// quote one.
-///
-/// ```
-/// # use loggia::audit::{Entry, Kind};
-/// let entry = Entry { sub: Some("chen".into()), ..Entry::new(Kind::Passkey, "reset") };
-/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry<'a> {
     pub at: Timestamp,
@@ -121,8 +116,8 @@ impl<'a> Entry<'a> {
 
     /// Names the session and its person.
     #[must_use]
-    pub fn by(self, session: &'a Session) -> Self {
-        Self { sub: Some(session.person.sub.as_str().into()), session: Some(&session.id), ..self }
+    pub fn by(self, sub: &'a str, session: &'a str) -> Self {
+        Self { sub: Some(sub.into()), session: Some(session), ..self }
     }
 
     #[must_use]

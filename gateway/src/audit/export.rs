@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::{chain, checkpoint::Purpose};
-use crate::keys::Keys;
+use crate::base::keys::Keys;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Line {
+pub struct Line {
     pub seq: i64,
     pub hash: Digest,
     /// On the first line of an export that starts after entry 1: the hash that it follows.

@@ -2,8 +2,8 @@
 //!
 //! There are three ways in:
 //!
-//! - `gateway.audit.note(&entry)` queues an entry, which is written within a second.
-//! - `gateway.audit.commit(&entry).await` returns once the entry is on disk. Those who wait
+//! - `audit.note(&entry)` queues an entry, which is written within a second.
+//! - `audit.commit(&entry).await` returns once the entry is on disk. Those who wait
 //!   together share a commit.
 //! - [`append`] writes inside the caller's transaction, so that a change and its entry commit
 //!   together or not at all.
@@ -12,12 +12,11 @@ mod blocks;
 mod chain;
 pub mod checkpoint;
 mod claims;
-pub(crate) mod endpoints;
 mod entry;
 pub mod export;
 mod prune;
 mod queue;
-mod search;
+pub mod search;
 mod tally;
 #[cfg(test)]
 mod testing;
@@ -25,7 +24,7 @@ pub(crate) mod upkeep;
 pub mod verify;
 mod writer;
 
-pub(crate) use self::claims::{Claim, Claimed};
+pub(crate) use self::claims::{Claimed, KeyClaim};
 pub use self::{
     chain::append,
     entry::{ABANDONED, Entry, Kind, NOT_REFUSED, PERMITTED},

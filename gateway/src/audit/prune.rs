@@ -8,7 +8,7 @@ use super::{
     Entry, Kind, append, blocks, chain,
     checkpoint::{Checkpoint, Purpose},
 };
-use crate::keys::Keys;
+use crate::base::keys::Keys;
 
 /// Small enough that a running gateway hardly notices its wait for the write lock.
 const STEP: i64 = 5000;

@@ -19,10 +19,10 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Claim, Claimed, Entry, endpoints::Readers, tally::Tally, writer};
+use super::{Claimed, Entry, KeyClaim, tally::Tally, writer};
 
 /// How long a caller waits for a commit.
-const PATIENCE: Duration = Duration::from_secs(6);
+const COMMIT_TIMEOUT: Duration = Duration::from_secs(6);
 /// The most that one commit holds.
 pub(super) const BATCH: usize = 2048;
 
@@ -30,7 +30,6 @@ pub(super) const BATCH: usize = 2048;
 pub struct Audit {
     queue: Arc<Queue>,
     writer: TaskTracker,
-    pub(super) readers: Readers,
 }
 
 /// Proof that an entry is on disk. Only the writer makes one.
@@ -53,19 +52,19 @@ pub(super) enum Item {
     /// Stays queued until it is written.
     Note(String),
     /// Tried once, since its caller goes no further without it.
-    Commit { text: String, claim: Option<Claim>, reply: oneshot::Sender<Verdict> },
+    Commit { text: String, claim: Option<KeyClaim>, reply: oneshot::Sender<CommitResult> },
     /// Stays queued until it is done.
-    Release { claim: Claim, done: oneshot::Sender<()> },
+    Release { claim: KeyClaim, done: oneshot::Sender<()> },
 }
 
-pub(super) type Verdict = Result<Durable, Claimed>;
+pub(super) type CommitResult = Result<Durable, Claimed>;
 
 impl Audit {
     pub(crate) fn start(database: Database) -> Self {
         let (queue, writer) = (Arc::<Queue>::default(), TaskTracker::new());
         writer.spawn(writer::run(database, queue.clone()));
         writer.close();
-        Self { queue, writer, readers: Readers::default() }
+        Self { queue, writer }
     }
 
     /// Queues `entry`. It is never turned away, so whatever a client can repeat at will asks
@@ -103,44 +102,44 @@ impl Audit {
     /// Returns once `entry`, and everything noted before it, is on disk. Never call it while
     /// holding a write transaction, which it would wait for: use [`append`](super::append) there.
     pub async fn commit(&self, entry: &Entry<'_>) -> Result<Durable, Refusal> {
-        let verdict = self.commit_claiming(entry, None).await?;
-        Ok(verdict.expect("nothing was claimed"))
+        let result = self.commit_claiming(entry, None).await?;
+        Ok(result.expect("nothing was claimed"))
     }
 
     /// Commits `entry` and `claim` together, or neither if the key is taken.
     pub(crate) async fn commit_claiming(
         &self,
         entry: &Entry<'_>,
-        claim: Option<Claim>,
-    ) -> Result<Verdict, Refusal> {
-        let (reply, verdict) = oneshot::channel();
-        self.hurry(Item::Commit { text: entry.text(), claim, reply });
-        if let Ok(Ok(verdict)) = timeout(PATIENCE, verdict).await {
-            return Ok(verdict);
+        claim: Option<KeyClaim>,
+    ) -> Result<CommitResult, Refusal> {
+        let (reply, result) = oneshot::channel();
+        self.push_urgent(Item::Commit { text: entry.text(), claim, reply });
+        if let Ok(Ok(result)) = timeout(COMMIT_TIMEOUT, result).await {
+            return Ok(result);
         }
         // A commit that failed or was late may still have happened.
         if let Some(claim) = claim {
-            self.hurry(Item::Release { claim, done: oneshot::channel().0 });
+            self.push_urgent(Item::Release { claim, done: oneshot::channel().0 });
         }
         Err(unavailable("cannot be written"))
     }
 
     /// Frees the key of a call that was never sent.
-    pub(crate) async fn release(&self, claim: Claim) {
+    pub(crate) async fn release(&self, claim: KeyClaim) {
         let (done, released) = oneshot::channel();
-        self.hurry(Item::Release { claim, done });
-        _ = timeout(PATIENCE, released).await;
+        self.push_urgent(Item::Release { claim, done });
+        _ = timeout(COMMIT_TIMEOUT, released).await;
     }
 
     /// Writes what is queued, and stops the writer.
     pub(crate) async fn close(&self) {
         self.queue.closing.cancel();
-        if timeout(PATIENCE, self.writer.wait()).await.is_err() {
+        if timeout(COMMIT_TIMEOUT, self.writer.wait()).await.is_err() {
             tracing::error!(lost = self.waiting(), "stopped with audit entries unwritten");
         }
     }
 
-    fn hurry(&self, item: Item) {
+    fn push_urgent(&self, item: Item) {
         self.queue.push(item);
         self.queue.urgent.notify_one();
     }

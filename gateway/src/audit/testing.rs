@@ -6,7 +6,7 @@ use sqlx::AssertSqlSafe;
 use tempfile::TempDir;
 
 use super::{blocks, chain, checkpoint::Checkpoint, verify};
-use crate::keys::Keys;
+use crate::base::keys::Keys;
 
 pub struct Store {
     pub database: Database,
@@ -18,7 +18,7 @@ impl Store {
     pub async fn new() -> Self {
         let folder = TempDir::new().unwrap();
         let url = new_database(&folder.path().join("db")).await;
-        let database = crate::store::open(&url).await.unwrap();
+        let database = crate::base::store::open(&url).await.unwrap();
         Self { keys: Keys::open(database.clone()).await.unwrap(), database, _folder: folder }
     }
 

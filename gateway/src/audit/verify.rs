@@ -2,9 +2,9 @@
 
 use std::io::{self, BufRead, Read};
 
-use futures_util::TryStreamExt;
+use futures_util::{FutureExt, TryStreamExt};
 use jsonwebtoken::jwk::JwkSet;
-use loggia_database::Database;
+use loggia_database::{Database, with_timeout};
 use loggia_protocol::chain::{self as link, Head};
 use serde::Serialize;
 use sqlx::AnyConnection;
@@ -15,7 +15,7 @@ use super::{
     checkpoint::{Checkpoint, Purpose},
     export::Line,
 };
-use crate::store::deadline::in_time;
+use crate::base::store::REQUEST_TIMEOUT;
 
 const MAX_LINE_BYTES: u64 = 4 * 1024 * 1024;
 
@@ -100,18 +100,24 @@ impl Walk {
         progress: impl Fn(u64),
     ) -> Result<(), Stop> {
         let forged = || fault("forged", 0, "a checkpoint in the store is not signed by its keys");
-        let pruned = in_time(Purpose::PrunedThrough.head(store, keys)).await??;
+        let pruned =
+            with_timeout(REQUEST_TIMEOUT, Purpose::PrunedThrough.head(store, keys)).await?;
         *self = Self::new(pruned.ok_or_else(forged)?, kept);
-        let latest = in_time(Purpose::Latest.head(store, keys)).await??;
+        let latest = with_timeout(REQUEST_TIMEOUT, Purpose::Latest.head(store, keys)).await?;
         self.vouched.extend(latest.filter(|it| it.seq > self.start.seq));
         self.check_vouched()?;
 
-        let (first, summarised) = in_time(blocks::bounds(store)).await??;
+        let (first, summarised) = with_timeout(REQUEST_TIMEOUT, blocks::bounds(store)).await?;
         for block in first.. {
-            let Some(summary) = in_time(self.through_block(store, block)).await?? else { break };
+            let Some(summary) =
+                with_timeout(REQUEST_TIMEOUT, self.through_block(store, block).map(Ok)).await??
+            else {
+                break;
+            };
             progress(self.head.seq.abs_diff(self.start.seq));
             if (first + 1..=summarised).contains(&block)
-                && in_time(blocks::stored(store, block)).await?? != Some(summary.into_row())
+                && with_timeout(REQUEST_TIMEOUT, blocks::stored(store, block)).await?
+                    != Some(summary.into_row())
             {
                 let seq = block * blocks::SIZE + 1;
                 let message = format!("the search index was altered for the entries from {seq}");

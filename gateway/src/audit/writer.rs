@@ -8,7 +8,7 @@ use tokio::time::{sleep, timeout};
 
 use super::{
     Durable, chain, claims,
-    queue::{BATCH, Item, Queue, Verdict},
+    queue::{BATCH, CommitResult, Item, Queue},
 };
 
 /// How long a note may wait for company, and how long the writer rests after a failure.
@@ -46,10 +46,10 @@ impl Batch {
         let count = self.items.len();
         self.items.retain(|it| !matches!(it, Item::Commit { reply, .. } if reply.is_closed()));
         let mut has_failed = false;
-        let verdicts = loop {
+        let results = loop {
             let attempt = timeout(WRITE_TIMEOUT, self.attempt(database)).await;
             match attempt.unwrap_or(Err(sqlx::Error::PoolTimedOut)) {
-                Ok(verdicts) => break verdicts,
+                Ok(results) => break results,
                 Err(cause) if !has_failed => tracing::error!(%cause, "cannot write the audit log"),
                 Err(_) => {}
             }
@@ -62,11 +62,11 @@ impl Batch {
             tracing::info!("the audit log is being written again");
         }
         queue.settle(count);
-        self.answer(verdicts);
+        self.answer(results);
     }
 
     /// Returns a verdict for each [`Item::Commit`], in order.
-    async fn attempt(&mut self, database: &Database) -> sqlx::Result<Vec<Verdict>> {
+    async fn attempt(&mut self, database: &Database) -> sqlx::Result<Vec<CommitResult>> {
         let mut transaction = database.write().await?;
         if let Some(head) = self.attempted
             && chain::at(&mut transaction, head.seq).await? == Some(head)
@@ -75,7 +75,7 @@ impl Batch {
         }
         let taken = self.settle_claims(&mut transaction).await?;
         let head = chain::head(&mut transaction).await?;
-        let (mut texts, mut verdicts) = (Vec::with_capacity(self.items.len()), Vec::new());
+        let (mut texts, mut results) = (Vec::with_capacity(self.items.len()), Vec::new());
         for item in &self.items {
             match item {
                 Item::Note(text) => texts.push(text.as_str()),
@@ -83,11 +83,11 @@ impl Batch {
                     if let Some(claim) = claim
                         && let Some(obstacle) = taken.obstacle(&mut transaction, claim).await?
                     {
-                        verdicts.push(Err(obstacle));
+                        results.push(Err(obstacle));
                         continue;
                     }
                     texts.push(text);
-                    verdicts.push(Ok(Durable { seq: head.seq + texts.len() as i64 }));
+                    results.push(Ok(Durable { seq: head.seq + texts.len() as i64 }));
                 }
                 Item::Release { .. } => {}
             }
@@ -95,7 +95,7 @@ impl Batch {
         let extended = chain::extend(&mut transaction, head, &texts).await?;
         self.attempted = (extended != head).then_some(extended);
         transaction.commit().await?;
-        Ok(verdicts)
+        Ok(results)
     }
 
     /// Releases come first, so that a retry finds its key free.
@@ -111,11 +111,11 @@ impl Batch {
         claims::take(transaction, &wanted).await
     }
 
-    fn answer(self, verdicts: Vec<Verdict>) {
-        let mut verdicts = verdicts.into_iter();
+    fn answer(self, results: Vec<CommitResult>) {
+        let mut results = results.into_iter();
         for item in self.items {
             match item {
-                Item::Commit { reply, .. } => _ = verdicts.next().map(|it| reply.send(it)),
+                Item::Commit { reply, .. } => _ = results.next().map(|it| reply.send(it)),
                 Item::Release { done, .. } => _ = done.send(()),
                 Item::Note(_) => {}
             }

@@ -7,19 +7,19 @@ use std::{
 
 use anyhow::{Context, bail};
 use indicatif::ProgressBar;
-use loggia::{
+use loggia_database::Database;
+use serde_json::json;
+
+use super::{ConfigFile, print_json, progress};
+use crate::{
     audit::{
         self,
         checkpoint::Checkpoint,
         export,
         verify::{self, Report},
     },
-    keys::Keys,
+    base::keys::Keys,
 };
-use loggia_database::Database;
-use serde_json::json;
-
-use super::{ConfigFile, print_json, progress};
 
 const MAX_CHECKPOINT_BYTES: u64 = 64 * 1024;
 

@@ -3,6 +3,7 @@ use std::process::ExitCode;
 use serde_json::json;
 
 use super::{ConfigFile, count, print_json};
+use crate::policy;
 
 /// Report every mistake in a config, and run its [[cases]]
 ///
@@ -18,7 +19,7 @@ pub struct Check {
 
 impl Check {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let checked = self.config.load().and_then(|config| config.check().map(|()| config));
+        let checked = self.config.load().and_then(|config| policy::check(&config).map(|()| config));
         if self.json {
             let mistakes = checked.err().map_or(Vec::new(), |mistakes| mistakes.0);
             print_json(&json!({ "ok": mistakes.is_empty(), "mistakes": mistakes }))?;
@@ -29,7 +30,7 @@ impl Check {
             "ok: {} with {} and {}, from {}; {} passed",
             config.public_url,
             count(config.apps.len(), "app"),
-            count(config.policy.rules().len(), "rule"),
+            count(config.rules.len(), "rule"),
             count(config.sources.files.len(), "file"),
             count(config.cases.len(), "case"),
         );

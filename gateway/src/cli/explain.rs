@@ -4,11 +4,14 @@ use std::{
 };
 
 use anyhow::{Context, bail};
-use loggia::policy::{Explanation, Hint, Question};
 use loggia_protocol::{Caller, strict_json};
 use serde_json::Value;
 
 use super::{ConfigFile, print_json};
+use crate::{
+    config::{Question, rules::Hint},
+    policy::Explanation,
+};
 
 /// Say what would happen to a call, and which rule decides
 ///
@@ -67,7 +70,7 @@ impl Explain {
             name: self.name.unwrap_or_default(),
             email: self.email.unwrap_or_default(),
             roles: self.roles.iter().map(|role| role.trim().into()).collect(),
-            tool: self.tool,
+            tool: self.tool.as_str().into(),
             hints: self.hints,
             args,
             caller: serde_json::from_value::<Caller>(self.caller.into())?,

@@ -3,12 +3,11 @@
 use std::{net::SocketAddr, str::FromStr};
 
 use anyhow::{Context, anyhow, ensure};
-use loggia::{
-    config::{Config, PublicUrl, ToolSource},
-    doctor,
-};
 use serde_json::{Map, json};
 use url::Url;
+
+use super::doctor;
+use crate::config::{Config, PublicUrl, ToolSource};
 
 pub const DEFAULT_PORT: u16 = 8080;
 

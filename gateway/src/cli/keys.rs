@@ -1,13 +1,13 @@
 use std::{process::ExitCode, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
-use loggia::{
-    audit::{self, Entry, Kind},
-    keys,
-};
 use serde_json::json;
 
 use super::{ConfigFile, print_json};
+use crate::{
+    audit::{self, Entry, Kind},
+    base::keys,
+};
 
 /// Every gateway has published the key by then.
 const MIN_LEAD: Duration = Duration::from_secs(2);

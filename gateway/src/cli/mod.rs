@@ -22,11 +22,12 @@ use std::{
     process::ExitCode,
 };
 
-use loggia::{
-    config::{Config, Mistakes},
-    store,
-};
 use loggia_database::Database;
+
+use crate::{
+    base::store,
+    config::{Config, Mistakes},
+};
 
 const DEFAULT_CONFIG: &str = "loggia.toml";
 
@@ -39,7 +40,7 @@ pub enum Command {
     Init(init::Init),
     Serve(serve::Serve),
     Check(check::Check),
-    Doctor(Box<doctor::Doctor>),
+    Doctor(Box<doctor::command::Doctor>),
     Explain(Box<explain::Explain>),
     Audit(audit::Audit),
     #[command(subcommand)]

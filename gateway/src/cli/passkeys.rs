@@ -3,6 +3,7 @@ use std::process::ExitCode;
 use anyhow::ensure;
 
 use super::{ConfigFile, count};
+use crate::identity::passkey;
 
 /// Manage people's passkeys
 #[derive(clap::Subcommand)]
@@ -27,7 +28,7 @@ impl Passkeys {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let Self::Reset(Reset { sub, config }) = self;
         let store = config.open_store().await?;
-        let removed = loggia::reset_passkeys(&store, &sub).await?;
+        let removed = passkey::manage::reset(&store, &sub).await?;
         ensure!(
             removed > 0,
             "`{sub}` has no passkeys; name the person by the `sub` that `loggia sessions list` shows"

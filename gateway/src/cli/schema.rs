@@ -1,8 +1,7 @@
 use std::process::ExitCode;
 
-use loggia::config::schema;
-
 use super::print_json;
+use crate::config::schema;
 
 /// Print a JSON Schema of the config or of the protocol
 ///

@@ -1,12 +1,15 @@
 use std::{io, process::ExitCode};
 
 use futures_util::stream;
-use loggia::{Gateway, config::Config};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
     ConfigFile,
     log::{LevelFilter, Log},
+};
+use crate::{
+    config::Config,
+    server::{self, Gateway},
 };
 
 /// Run the gateway
@@ -38,21 +41,21 @@ impl Serve {
         }
         let stop = stop_signal()?;
         let mut hangups = signal(SignalKind::hangup())?;
-        let listener = loggia::bind(config.listen)?;
-        let admin = config.admin.map(loggia::bind).transpose()?;
+        let listener = server::bind(config.listen)?;
+        let admin = config.admin.map(server::bind).transpose()?;
         let public_url = config.public_url.to_string();
         let gateway = Gateway::open(config, None).await?;
         gateway.report_unapplied(left_out);
         let reloads = stream::poll_fn(move |context| hangups.poll_recv(context));
-        tokio::spawn(loggia::follow_config(gateway.clone(), reloads));
+        tokio::spawn(server::reload::follow(gateway.clone(), reloads));
         if let Some(admin) = admin {
             tracing::info!(address = %admin.local_addr()?, "serving health and metrics");
-            tokio::spawn(loggia::serve_admin(gateway.clone(), admin));
+            tokio::spawn(server::admin::serve(gateway.clone(), admin));
         }
         tracing::info!(public_url, "serving");
         log.flush();
         println!("listening on {}", listener.local_addr()?);
-        loggia::serve(gateway, listener, stop).await;
+        server::serve(gateway, listener, stop).await;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -4,9 +4,9 @@ use std::{
 };
 
 use anyhow::ensure;
-use loggia::sessions::{self, Listed};
 
 use super::{ConfigFile, print_json};
+use crate::identity::session::admin::{self as sessions, Listed};
 
 /// List or end people's sessions
 #[derive(clap::Subcommand)]

@@ -1,18 +1,18 @@
 use std::{net::Ipv4Addr, process::ExitCode};
 
 use anyhow::Context;
-use loggia::{
-    Gateway,
-    config::{AppConfig, ToolSource},
-    doctor::{self, Listed, Signer},
-};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    doctor::{self, Listed, Signer},
     guest::{self, Address, DEFAULT_PORT},
     log::{LevelFilter, Log},
     serve::stop_signal,
+};
+use crate::{
+    config::{AppConfig, ToolSource},
+    server::{self, Gateway},
 };
 
 /// Put running apps on one page, on loopback, with no config
@@ -47,7 +47,7 @@ impl Try {
         });
         let expected = expected.filter(|_| self.port.is_none());
         let port = self.port.or(expected.as_ref().and_then(|issuer| issuer.url().port()));
-        let listener = loggia::bind((Ipv4Addr::LOCALHOST, port.unwrap_or(DEFAULT_PORT)).into())?;
+        let listener = server::bind((Ipv4Addr::LOCALHOST, port.unwrap_or(DEFAULT_PORT)).into())?;
         let listen = listener.local_addr()?;
         let url = expected.filter(|_| port.is_some()).unwrap_or(guest::loopback_url(listen.port()));
 
@@ -61,7 +61,7 @@ impl Try {
         let mut apps = std::mem::take(&mut config.apps);
         let gateway = Gateway::open(config.clone(), None).await?;
         let stopping = CancellationToken::new();
-        let serving = loggia::serve(gateway.clone(), listener, stopping.clone().cancelled_owned());
+        let serving = server::serve(gateway.clone(), listener, stopping.clone().cancelled_owned());
         let serving = tokio::spawn(serving);
         let signer = Signer::new(url.clone(), Ok(&store)).await?;
         for app in &mut apps {

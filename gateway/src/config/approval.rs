@@ -1,11 +1,20 @@
 //! `[approval]`.
 
+use std::time::Duration;
+
 use loggia_protocol::Method;
 
 use super::Value;
-use crate::approval::Settings;
 
-pub fn read(value: &Value) -> Option<Settings> {
+#[derive(Clone, Copy, Debug)]
+pub struct ApprovalConfig {
+    /// The least that is accepted. A person who has a passkey always needs it.
+    pub method: Method,
+    pub answer_within: Duration,
+    pub use_within: Duration,
+}
+
+pub fn read(value: &Value) -> Option<ApprovalConfig> {
     let table = value.table()?;
     let method = table
         .key(
@@ -20,5 +29,5 @@ pub fn read(value: &Value) -> Option<Settings> {
     let use_within = table
         .key("use_within", "An approval that is not used lapses after this long.")
         .or("'120s'", Value::duration);
-    Some(Settings { method: method?, answer_within: answer_within?, use_within: use_within? })
+    Some(ApprovalConfig { method: method?, answer_within: answer_within?, use_within: use_within? })
 }

@@ -8,13 +8,12 @@ use std::{
 use ipnet::IpNet;
 
 use super::{
-    Config, Mistake, Mistakes, PublicUrl, Table, Value, approval, audit, exposure, flows,
+    Case, Config, Mistake, Mistakes, PublicUrl, Table, Value, approval, audit, exposure, flows,
     include::{Roster, Running},
-    operations, signin,
+    operations, rules, signin,
     source::{Source, still_open},
     surface, tls,
 };
-use crate::policy::{Case, Policy};
 
 impl Config {
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Mistakes> {
@@ -99,9 +98,9 @@ pub(super) fn read(
         .key("admin", "A listener for health and metrics, which asks nobody to sign in.")
         .optional(operations::admin);
     let log = root.key("log", "What goes to standard error.").or("{}", operations::log);
-    let policy = root
+    let rules = root
         .key("rules", "Restrictions on tool calls. Rules only tighten, in any order.")
-        .or("[]", |value| Policy::read(value, &mut roster));
+        .or("[]", |value| rules::read(value, &mut roster));
     let cases = root
         .key("cases", "Example calls, whose decisions `loggia check` tests.")
         .or("[]", |list| list.list(|value| Case::read(value, &mut roster)));
@@ -137,7 +136,7 @@ pub(super) fn read(
         signin: signin?,
         approval: approval?,
         apps: roster.apps,
-        policy: policy?.into(),
+        rules: rules?,
         cases: cases?,
         flows: flows?,
         operator_roles: operator_roles.unwrap_or_default(),

@@ -7,6 +7,7 @@
 mod app;
 mod approval;
 mod audit;
+mod cases;
 mod exposure;
 mod flows;
 mod include;
@@ -16,6 +17,7 @@ mod mistake;
 mod oidc;
 mod operations;
 mod public_url;
+pub mod rules;
 pub mod schema;
 mod signin;
 mod source;
@@ -34,8 +36,11 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 pub(crate) use self::include::Roster;
+use self::rules::Rule;
 pub use self::{
+    approval::ApprovalConfig,
     audit::AuditConfig,
+    cases::{Case, Decision, Question},
     flows::Flow,
     include::Sources,
     mistake::{Mistake, Mistakes, Place, choose_from, nearest},
@@ -46,7 +51,6 @@ pub use self::{
     table::Table,
     value::Value,
 };
-use crate::policy::{Case, Policy};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -62,10 +66,11 @@ pub struct Config {
     pub trusted_proxies: Vec<ipnet::IpNet>,
     pub session: SessionLimits,
     pub signin: SignIn,
-    pub approval: crate::approval::Settings,
+    pub approval: ApprovalConfig,
     /// In the order of the page's navigation.
     pub apps: Vec<AppConfig>,
-    pub policy: Arc<Policy>,
+    /// Sorted by name.
+    pub rules: Vec<Rule>,
     pub cases: Vec<Case>,
     pub flows: Vec<Flow>,
     /// Who may see the status.
@@ -146,10 +151,8 @@ pub enum Claim {
 }
 
 impl Config {
-    /// What `loggia check` asks beyond loading: no loose end, and no case that fails.
-    pub fn check(&self) -> Result<(), Mistakes> {
-        let failures = self.cases.iter().filter_map(|case| case.failure(self));
-        Mistakes::refuse(self.loose_ends.iter().cloned().chain(failures).collect())
+    pub fn is_operator(&self, roles: &[String]) -> bool {
+        self.operator_roles.iter().any(|role| roles.contains(role))
     }
 
     pub fn app(&self, id: &str) -> Option<&AppConfig> {
@@ -168,5 +171,19 @@ impl Config {
 impl AppConfig {
     pub fn admits(&self, roles: &[String]) -> bool {
         self.roles.iter().any(|role| roles.contains(role))
+    }
+}
+
+impl ToolSource {
+    pub fn has_tools(&self) -> bool {
+        !matches!(self, Self::None)
+    }
+
+    /// Whether the app's own script registers its tools, and so needs the bridge.
+    pub fn runs_in_page(&self) -> bool {
+        match self {
+            Self::Page => true,
+            Self::Server | Self::None => false,
+        }
     }
 }

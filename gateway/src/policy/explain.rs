@@ -2,44 +2,15 @@
 
 use std::fmt;
 
-use loggia_protocol::{Annotations, Caller};
+use loggia_protocol::Annotations;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Effect, Subject, User};
-use crate::config::{Config, ToolSource};
-
-/// A call that nobody has made.
-#[derive(Clone, Debug, Default)]
-pub struct Question {
-    pub sub: String,
-    pub name: String,
-    pub email: String,
-    pub roles: Vec<String>,
-    pub tool: String,
-    /// The app declares these, so the config cannot know them.
-    pub hints: Vec<Hint>,
-    pub args: serde_json::Map<String, Value>,
-    pub caller: Caller,
-    pub after_untrusted: Vec<String>,
-}
-
-/// One of a tool's annotations.
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-#[value(rename_all = "snake_case")]
-pub enum Hint {
-    ReadOnly,
-    UntrustedContent,
-    Consequential,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Decision {
-    Allow,
-    Confirm,
-    Deny,
-}
+use super::Policy;
+use crate::config::{
+    Config, Decision, Question,
+    rules::{Effect, Subject, User},
+};
 
 #[derive(Debug, Serialize)]
 pub struct Explanation {
@@ -69,7 +40,7 @@ impl Question {
         if let Some(refused) = self.refused_entry(config) {
             return refused;
         }
-        let (policy, subject) = (&config.policy, self.subject());
+        let (policy, subject) = (Policy::new(config), self.subject());
         let args = Value::Object(self.args.clone());
         let verdict = policy.candidates(subject, &args, self.caller).verdict(&self.after_untrusted);
 
@@ -112,14 +83,14 @@ impl Question {
     }
 
     fn refused_entry(&self, config: &Config) -> Option<Explanation> {
-        let app = self.tool.split_once('_').and_then(|(id, _)| config.app(id));
+        let app = config.app(self.tool.app());
         let (code, reason) = match app {
             None => ("unknown_tool", format!("`{}` is not APP_TOOL for any app.", self.tool)),
             Some(app) if !app.admits(&self.roles) => {
                 let roles = app.roles.join(" or ");
                 ("app_forbidden", format!("Entering `{}` takes the role {roles}.", app.id))
             }
-            Some(app) if app.tools == ToolSource::None => {
+            Some(app) if !app.tools.has_tools() => {
                 ("unknown_tool", format!("`{}` has `tools = \"none\"`.", app.id))
             }
             Some(_) => return None,
@@ -133,32 +104,6 @@ impl Question {
         self.hints.iter().for_each(|hint| *hint.of(&mut annotations) = true);
         let Self { sub, name, email, roles, tool, .. } = self;
         Subject { user: User { sub, name, email, roles }, tool, annotations }
-    }
-}
-
-impl Hint {
-    pub(super) const ALL: [(&str, Self); 3] = [
-        ("read_only", Self::ReadOnly),
-        ("untrusted_content", Self::UntrustedContent),
-        ("consequential", Self::Consequential),
-    ];
-
-    pub(super) fn of(self, annotations: &mut Annotations) -> &mut bool {
-        match self {
-            Self::ReadOnly => &mut annotations.read_only_hint,
-            Self::UntrustedContent => &mut annotations.untrusted_content_hint,
-            Self::Consequential => &mut annotations.consequential_hint,
-        }
-    }
-}
-
-impl fmt::Display for Decision {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Allow => "allow",
-            Self::Confirm => "confirm",
-            Self::Deny => "deny",
-        })
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use loggia_database::Database;
+use loggia_database::{Database, with_timeout};
 use loggia_protocol::Refusal;
 use moka::future::Cache;
 
-use crate::store::{self, deadline::in_time};
+use crate::base::store::{self, REQUEST_TIMEOUT};
 
 const MAX_CACHED_MARKS: u64 = 200_000;
 
@@ -38,7 +38,9 @@ impl History {
         let key = (session, app);
         // No call's deadline covers a mark in the background, and later calls would wait for it.
         let write = async {
-            in_time(self.write(&key.0, &key.1)).await.flatten().map_err(store::unavailable)
+            with_timeout(REQUEST_TIMEOUT, self.write(&key.0, &key.1))
+                .await
+                .map_err(store::unavailable)
         };
         self.stored.try_get_with_by_ref(&key, write).await.map_err(Arc::unwrap_or_clone)
     }

@@ -12,7 +12,8 @@ use moka::{Expiry, sync::Cache};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
 
-use super::{Rate, Rule, Subject, Verdict};
+use super::Verdict;
+use crate::config::rules::{Rate, Rule, Subject};
 
 /// This gateway's counts. They are filed under a rule's digest, so a reload keeps those of every
 /// rule that it does not change.
@@ -41,7 +42,7 @@ impl Default for Limits {
 impl Limits {
     pub fn allowance(&self, verdict: &Verdict, subject: Subject) -> Allowance {
         let window = |(rule, rate): (&Rule, Rate)| {
-            let key = (rule.digest, subject.user.sub.into(), subject.tool.into());
+            let key = (rule.digest, subject.user.sub.into(), subject.tool.to_string());
             self.0.get_with(key, || {
                 let (rule, reason) = (rule.name.clone(), rule.reason.clone());
                 Arc::new(Window { rule, reason, rate, calls: Mutex::default() })
@@ -126,11 +127,8 @@ mod tests {
 
     use super::*;
     use crate::{
-        config::Config,
-        policy::{
-            Question,
-            tests::{buy, config, verdict},
-        },
+        config::{Config, Question},
+        policy::tests::{buy, config, verdict},
     };
 
     const TWO_A_MINUTE: (&str, &str) = ("minute", "effect = { calls = 2, per = '1m' }");

@@ -1,15 +1,12 @@
 //! The rules that a call must pass. They only tighten, so their order never matters.
 //!
-//! [`Policy`] is part of the config and does no I/O. What rules remember between calls, [`Limits`]
+//! [`Policy`] is made from the config and does no I/O. What rules remember between calls, [`Limits`]
 //! and [`History`], lives outside it and so outlasts a reload.
 
-mod cases;
-mod condition;
+mod check;
 mod explain;
 mod history;
 mod limits;
-mod read;
-mod rule;
 #[cfg(test)]
 mod tests;
 mod unmatched;
@@ -17,20 +14,21 @@ mod verdict;
 
 use std::sync::Arc;
 
-use loggia_protocol::{Annotations, Caller, Refusal};
+use loggia_protocol::{Caller, Refusal};
 use serde_json::Value;
 
-use self::condition::Variables;
 pub use self::{
-    cases::Case,
-    explain::{Decision, Explanation, Hint, Question},
+    check::check,
+    explain::Explanation,
     history::History,
     limits::{Allowance, Limits},
-    rule::{Effect, Rate, Rule},
     unmatched::{ToolNames, Unmatched},
     verdict::{Candidates, Verdict},
 };
-use crate::{session::Person, surface::VettedTool};
+use crate::config::{
+    Config,
+    rules::{Effect, Rule, Subject, Variables},
+};
 
 /// Apps choose their tools' names, so the table of them needs a bound.
 const MAX_REMEMBERED_TOOLS: usize = 50_000;
@@ -43,32 +41,11 @@ pub struct Policy {
     by_tool: papaya::HashMap<String, Arc<[usize]>>,
 }
 
-/// Who is calling what.
-#[derive(Clone, Copy)]
-pub struct Subject<'a> {
-    pub user: User<'a>,
-    /// As registered, with the app's prefix.
-    pub tool: &'a str,
-    pub annotations: Annotations,
-}
-
-#[derive(Clone, Copy)]
-pub struct User<'a> {
-    pub sub: &'a str,
-    pub name: &'a str,
-    pub email: &'a str,
-    pub roles: &'a [String],
-}
-
-impl<'a> Subject<'a> {
-    pub(crate) fn new(person: &'a Person, tool: &'a VettedTool) -> Self {
-        let Person { sub, name, email, roles, .. } = person;
-        let user = User { sub, name, email, roles };
-        Self { user, tool: &tool.name, annotations: tool.declared.annotations }
-    }
-}
-
 impl Policy {
+    pub fn new(config: &Config) -> Self {
+        Self { rules: config.rules.clone(), by_tool: papaya::HashMap::new() }
+    }
+
     pub fn rules(&self) -> &[Rule] {
         &self.rules
     }

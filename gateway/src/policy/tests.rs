@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::config::{Config, Mistakes};
+use crate::config::{Config, Decision, Mistakes, Question, rules::Hint};
 
 /// Four lines, so what a test appends starts at line 5.
 const BASE: &str = r#"public_url = "http://loggia.localhost:8080"
@@ -34,7 +34,11 @@ pub(super) fn buy(args: Value) -> Question {
 
 pub(super) fn verdict<'p>(config: &'p Config, question: &Question) -> Verdict<'p> {
     let args = json!(question.args);
-    let candidates = config.policy.candidates(question.subject(), &args, question.caller);
+    let candidates = Box::leak(Box::new(Policy::new(config))).candidates(
+        question.subject(),
+        &args,
+        question.caller,
+    );
     candidates.verdict(&question.after_untrusted)
 }
 
@@ -264,7 +268,8 @@ fn history_matters_only_where_a_rule_could_use_it() {
         [(json!({ "n": 1 }), false), (json!({ "n": 2 }), true), (json!({}), true)]
     {
         let question = buy(args.clone());
-        let candidates = || config.policy.candidates(question.subject(), &args, Caller::Agent);
+        let policy = Policy::new(&config);
+        let candidates = || policy.candidates(question.subject(), &args, Caller::Agent);
         assert_eq!(candidates().depend_on_history(), depends);
         assert!(candidates().verdict(&["shop".into()]).refusal().is_none());
         assert_eq!(candidates().verdict(&["mail".into()]).refusal().is_some(), depends);
@@ -322,7 +327,7 @@ fn a_case_fails_on_another_decision_or_an_idle_rule() {
                  {{ {case}, expect = 'allow' }},
                  {{ {case}, expect = 'deny', rule = 'other' }}]"
     ));
-    let failures = config.unwrap().check().unwrap_err().0;
+    let failures = check(&config.unwrap()).unwrap_err().0;
     assert_eq!(failures.iter().flat_map(|f| f.place.line).collect::<Vec<_>>(), [7, 8]);
     assert!(failures[0].problem.contains("expects allow, and gets deny, by the rule `r`"));
 }
@@ -331,7 +336,7 @@ fn a_case_fails_on_another_decision_or_an_idle_rule() {
 fn a_role_that_nothing_grants_fails_check_wherever_it_is_named() {
     let check = |extra: &str| {
         let lead = "signin.demo.personas.ana = { name = 'Ana', roles = ['contractor'] }";
-        parse(&format!("{extra}\n{lead}")).unwrap().check()
+        check(&parse(&format!("{extra}\n{lead}")).unwrap())
     };
     let rule = |keys| format!("rules = [{{ name = 'r', tools = ['*'], effect = 'deny', {keys} }}]");
     for mention in [

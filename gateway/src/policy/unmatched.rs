@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Policy, read::can_match};
-use crate::config::{AppConfig, ToolSource, nearest};
+use super::Policy;
+use crate::config::{AppConfig, nearest, rules::can_match};
 
 /// The registered names of the tools of each app whose list is known, by its id.
 pub type ToolNames<'a> = BTreeMap<&'a str, BTreeSet<String>>;
@@ -36,7 +36,7 @@ impl Policy {
             let (compared, unknown): (Vec<_>, Vec<_>) = apps
                 .iter()
                 .filter(|app| can_match(pattern, &app.id))
-                .partition(|app| app.tools == ToolSource::None || known.contains_key(&*app.id));
+                .partition(|app| !app.tools.has_tools() || known.contains_key(&*app.id));
             let names = compared.iter().filter_map(|app| known.get(&*app.id)).flatten();
             if compared.is_empty() || names.clone().any(|name| glob.matches(name)) {
                 return None;

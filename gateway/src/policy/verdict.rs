@@ -3,7 +3,7 @@
 use loggia_protocol::{Annotations, Digest, Refusal};
 use serde_json::json;
 
-use super::{Effect, Rate, Rule, condition::Unevaluable};
+use crate::config::rules::{Effect, Rate, Rule, Unevaluable};
 
 /// A rule whose condition held, or could not be evaluated.
 pub(super) struct Match<'p> {

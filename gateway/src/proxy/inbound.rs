@@ -6,10 +6,10 @@ use loggia_protocol::header::{ASSERTION, FORWARDED_PREFIX};
 
 use super::hop;
 use crate::{
+    apps::{AppAccess, Via},
+    base::headers::FORWARDED_FOR,
     config::Claim,
-    estate::{Entry, Estate},
-    route::{Client, FORWARDED_FOR, Via},
-    session::cookie,
+    identity::session::cookie,
 };
 
 const FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
@@ -26,10 +26,9 @@ const PROXY_ONLY: &[&str] = &[
     "forwarded",
 ];
 
-pub fn rewrite(head: &mut Parts, client: &Client, estate: &Estate, entry: &Entry, via: Via) {
-    let app = &entry.app;
+pub fn rewrite(head: &mut Parts, access: &AppAccess, via: Via, forwarded_for: HeaderValue) {
+    let app = &access.app;
     let headers = &mut head.headers;
-    let forwarded_for = client.peer.forwarded_for(headers, &estate.config);
     let claim_headers = &app.config.claim_headers;
     hop::strip(headers, |name| {
         // hyper has answered `Expect` already. Without `Trailer` it sends no fields after a body,
@@ -48,9 +47,10 @@ pub fn rewrite(head: &mut Parts, client: &Client, estate: &Estate, entry: &Entry
     if via == Via::Mount {
         headers.insert(FORWARDED_PREFIX, addresses.prefix.clone());
     }
-    headers.insert(ASSERTION, entry.browse_assertion());
+    headers.insert(ASSERTION, access.browse_assertion());
     for (name, claim) in claim_headers {
-        if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), plain(entry, *claim).try_into())
+        if let (Ok(name), Ok(value)) =
+            (HeaderName::try_from(name), plain(access, *claim).try_into())
         {
             headers.insert(name, value);
         }
@@ -74,15 +74,15 @@ fn keep_app_cookies(headers: &mut HeaderMap) {
     };
 }
 
-fn plain(entry: &Entry, claim: Claim) -> String {
-    let person = &entry.session.person;
+fn plain(access: &AppAccess, claim: Claim) -> String {
+    let person = &access.session.person;
     match claim {
         Claim::Sub => person.sub.clone(),
         Claim::Name => person.name.clone(),
         Claim::Email => person.email.clone(),
         Claim::Subject => person.subject.clone(),
         Claim::Username => person.username.clone(),
-        Claim::Roles => entry.app.roles_among(&person.roles).join(","),
+        Claim::Roles => access.roles().join(","),
     }
 }
 

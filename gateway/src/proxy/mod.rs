@@ -6,7 +6,7 @@ mod inbound;
 pub mod inject;
 mod outbound;
 
-use std::io;
+use std::{io, sync::Arc};
 
 use axum::{body::Body, response::Response};
 use futures_util::{StreamExt, stream};
@@ -18,91 +18,142 @@ use hyper::{
 };
 use hyper_util::rt::TokioIo;
 use loggia_protocol::Refusal;
+use tokio_util::sync::CancellationToken;
 
-use self::inject::Injection;
+use self::inject::{Injection, script::Script};
 use crate::{
-    estate::{App, Entry},
-    route::{Client, Record, Via},
-    session::jar,
-    upstream::{Failure, Pulse, is_event_stream},
+    apps::{
+        AppAccess, AppRegistry, Via,
+        upstream::{Activity, Failure, is_event_stream},
+    },
+    base::{Current, fetch_dest::FetchDest, push::PushHub, trace::Trace},
+    config::PublicUrl,
+    identity::session::{Sessions, jar},
 };
 
-pub async fn forward(
-    client: &Client,
-    app: &App,
-    entry: Entry,
-    via: Via,
-    record: &Record<'_>,
-    request: Request<Incoming>,
-) -> Result<Response, Refusal> {
-    let (mut head, body) = request.into_parts();
-    let upgrade =
-        head.extensions.remove::<OnUpgrade>().filter(|_| hop::is_websocket(&head.headers));
-    let (fetch, asked) = (record.fetch, record.uri.path());
-    inbound::rewrite(&mut head, client, record.estate, &entry, via);
-    record.trace.pass_on(&mut head.headers);
-    if upgrade.is_some() {
-        hop::upgrade_to_websocket(&mut head.headers);
-    } else if body.size_hint().exact().is_none() {
-        // Said outright, or hyper would send a GET without its body.
-        head.headers.insert(header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
-    }
-
-    let injection = Injection::begin(app, fetch, &mut head);
-    let sent = app.copies.send(Request::from_parts(head, Body::new(body))).await;
-    let (mut head, body) = sent.map_err(|failure| app.unavailable(&failure))?.into_parts();
-    outbound::rewrite(&mut head, app, via, fetch, asked);
-    if via == Via::Host || app.config.shared_origin {
-        jar::note_paths(&mut head.headers, asked);
-    }
-
-    if head.status == StatusCode::SWITCHING_PROTOCOLS {
-        let (upstream, pulse) = (head.extensions.remove(), head.extensions.remove());
-        let (Some(browser), Some(upstream), Some(pulse)) = (upgrade, upstream, pulse) else {
-            return Err(app.unavailable(&Failure::Garbled("switches protocols unasked".into())));
-        };
-        hop::upgrade_to_websocket(&mut head.headers);
-        tokio::spawn(tunnel(browser, upstream, pulse, until_closing(client, entry)?));
-        return Ok(Response::from_parts(head, Body::empty()));
-    }
-    let body = match body.size_hint().exact() {
-        Some(_) => Body::new(body),
-        // A drain waits for a download, but not for a stream that never ends.
-        None if is_event_stream(&head.headers) => open_ended(body, until_closing(client, entry)?),
-        None => open_ended(body, entry.revoked(client.gateway.clone())),
-    };
-    let body = match injection {
-        Some(injection) => injection.finish(app, &mut head, body),
-        None => Ok(body),
-    };
-    inject::keep_apart_in_caches(app, &mut head);
-    Ok(Response::from_parts(head, body.map_err(|failure| app.unavailable(&failure))?))
+/// The proxy, for one config.
+pub struct Proxy {
+    /// What is injected into page apps' documents.
+    pub bridge: Script,
+    /// The policy that lets only an app itself and the page frame it.
+    frame_ancestors: HeaderValue,
+    registry: Current<AppRegistry>,
+    sessions: Arc<Sessions>,
+    push: Arc<PushHub>,
+    stopping: CancellationToken,
 }
 
-fn until_closing(
-    client: &Client,
-    entry: Entry,
-) -> Result<impl Future<Output = ()> + use<>, Refusal> {
-    let counted = client.gateway.live.open_socket(&entry.session.id)?;
-    let stopping = client.gateway.stopping.child_token();
-    let revoked = entry.revoked(client.gateway.clone());
-    Ok(async move {
-        stopping.run_until_cancelled(revoked).await;
-        drop(counted);
-    })
+/// What routing has learnt of a request.
+pub struct Routed<'a> {
+    pub via: Via,
+    pub dest: FetchDest,
+    /// As the client asked for it.
+    pub path: &'a str,
+    pub forwarded_for: HeaderValue,
+    pub trace: &'a Trace,
+}
+
+impl Proxy {
+    pub fn new(
+        page: &PublicUrl,
+        registry: Current<AppRegistry>,
+        sessions: Arc<Sessions>,
+        push: Arc<PushHub>,
+        stopping: CancellationToken,
+    ) -> Self {
+        let frame_ancestors =
+            format!("frame-ancestors 'self' {page}").try_into().expect("an origin is ASCII");
+        Self {
+            bridge: Script::new(page, page.origin()),
+            frame_ancestors,
+            registry,
+            sessions,
+            push,
+            stopping,
+        }
+    }
+
+    pub async fn forward(
+        self: &Arc<Self>,
+        access: &AppAccess,
+        Routed { via, dest, path: asked, forwarded_for, trace }: Routed<'_>,
+        request: Request<Incoming>,
+    ) -> Result<Response, Refusal> {
+        let app = &*access.app;
+        let (mut head, body) = request.into_parts();
+        let upgrade =
+            head.extensions.remove::<OnUpgrade>().filter(|_| hop::is_websocket(&head.headers));
+        inbound::rewrite(&mut head, access, via, forwarded_for);
+        trace.pass_on(&mut head.headers);
+        if upgrade.is_some() {
+            hop::upgrade_to_websocket(&mut head.headers);
+        } else if body.size_hint().exact().is_none() {
+            // Said outright, or hyper would send a GET without its body.
+            head.headers.insert(header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
+        }
+
+        let injection = Injection::begin(app, &self.bridge, dest, &mut head);
+        let sent = app.replicas.send(Request::from_parts(head, Body::new(body))).await;
+        let (mut head, body) = sent.map_err(|failure| app.unavailable(&failure))?.into_parts();
+        outbound::rewrite(&mut head, app, via, dest, asked, &self.frame_ancestors);
+        if via == Via::Host || app.config.shared_origin {
+            jar::note_paths(&mut head.headers, asked);
+        }
+
+        if head.status == StatusCode::SWITCHING_PROTOCOLS {
+            let (upstream, activity) = (head.extensions.remove(), head.extensions.remove());
+            let (Some(browser), Some(upstream), Some(activity)) = (upgrade, upstream, activity)
+            else {
+                return Err(app.unavailable(&Failure::Invalid("switches protocols unasked".into())));
+            };
+            hop::upgrade_to_websocket(&mut head.headers);
+            tokio::spawn(tunnel(browser, upstream, activity, self.until_closing(access)?));
+            return Ok(Response::from_parts(head, Body::empty()));
+        }
+        let body = match body.size_hint().exact() {
+            Some(_) => Body::new(body),
+            // A drain waits for a download, but not for a stream that never ends.
+            None if is_event_stream(&head.headers) => open_ended(body, self.until_closing(access)?),
+            None => open_ended(body, self.until_revoked(access)),
+        };
+        let body = match injection {
+            Some(injection) => injection.finish(app, &mut head, body),
+            None => Ok(body),
+        };
+        inject::keep_apart_in_caches(app, &mut head);
+        Ok(Response::from_parts(head, body.map_err(|failure| app.unavailable(&failure))?))
+    }
+
+    fn until_revoked(self: &Arc<Self>, access: &AppAccess) -> impl Future<Output = ()> + use<> {
+        let (proxy, access) = (self.clone(), access.clone());
+        async move { access.revoked(&proxy.sessions, &proxy.registry).await }
+    }
+
+    /// Also ends at a drain, and counts as one of the session's sockets until then.
+    fn until_closing(
+        self: &Arc<Self>,
+        access: &AppAccess,
+    ) -> Result<impl Future<Output = ()> + use<>, Refusal> {
+        let counted = self.push.open_socket(&access.session.id)?;
+        let (stopping, revoked) = (self.stopping.child_token(), self.until_revoked(access));
+        Ok(async move {
+            stopping.run_until_cancelled(revoked).await;
+            drop(counted);
+        })
+    }
 }
 
 async fn tunnel(
     browser: OnUpgrade,
     upstream: OnUpgrade,
-    pulse: Pulse,
+    activity: Activity,
     closing: impl Future<Output = ()>,
 ) {
     let Ok((browser, upstream)) = tokio::try_join!(browser, upstream) else { return };
     let (mut browser, mut upstream) = (TokioIo::new(browser), TokioIo::new(upstream));
     tokio::select! {
         _ = tokio::io::copy_bidirectional(&mut browser, &mut upstream) => {}
-        () = pulse.stopped() => {}
+        () = activity.stopped() => {}
         () = closing => {}
     }
 }

@@ -6,19 +6,28 @@ use url::{Position, Url};
 
 use super::{caching, hop};
 use crate::{
-    estate::App,
-    reply::{NOSNIFF, ORIGIN_AGENT_CLUSTER},
-    route::{Fetch, Via},
-    session::cookie,
+    apps::{App, Via},
+    base::{
+        fetch_dest::FetchDest,
+        headers::{NOSNIFF, ORIGIN_AGENT_CLUSTER},
+    },
+    identity::session::cookie,
 };
 
 const PERMISSIONS_POLICY: HeaderName = HeaderName::from_static("permissions-policy");
 const RESOURCE_POLICY: HeaderName = HeaderName::from_static("cross-origin-resource-policy");
 
-pub fn rewrite(head: &mut Parts, app: &App, via: Via, fetch: Fetch, asked: &str) {
+pub fn rewrite(
+    head: &mut Parts,
+    app: &App,
+    via: Via,
+    dest: FetchDest,
+    asked: &str,
+    frame_ancestors: &HeaderValue,
+) {
     head.version = Version::HTTP_11;
     hop::strip(&mut head.headers, reaches_beyond_the_app);
-    caching::make_private(head, fetch.is_navigation());
+    caching::make_private(head, dest.is_navigation());
     let headers = &mut head.headers;
 
     let prefix = if via == Via::Mount { app.mount.as_str() } else { "" };
@@ -26,7 +35,7 @@ pub fn rewrite(head: &mut Parts, app: &App, via: Via, fetch: Fetch, asked: &str)
     edit(headers, header::SET_COOKIE, |cookie| confined_cookie(cookie, prefix, asked));
     edit(headers, header::CONTENT_SECURITY_POLICY, without_frame_ancestors);
 
-    if fetch.is_navigation() && headers.contains_key(header::LOCATION) {
+    if dest.is_navigation() && headers.contains_key(header::LOCATION) {
         // The redirected request is admitted to a frame by its `Referer`.
         headers.remove(header::REFERRER_POLICY);
     }
@@ -35,7 +44,7 @@ pub fn rewrite(head: &mut Parts, app: &App, via: Via, fetch: Fetch, asked: &str)
     headers.insert(ORIGIN_AGENT_CLUSTER.0, ORIGIN_AGENT_CLUSTER.1);
     headers.insert(RESOURCE_POLICY, HeaderValue::from_static("same-origin"));
     headers.append(PERMISSIONS_POLICY, HeaderValue::from_static("tools=()"));
-    headers.append(header::CONTENT_SECURITY_POLICY, app.frame_ancestors.clone());
+    headers.append(header::CONTENT_SECURITY_POLICY, frame_ancestors.clone());
     if via == Via::Mount {
         headers.append(header::VARY, HeaderValue::from_static("Sec-Fetch-Dest"));
         if !app.config.shared_origin {
@@ -89,7 +98,7 @@ fn public_location(to: &str, app: &App, via: Via, prefix: &str) -> String {
     let Ok(url) = Url::parse(&absolute) else { return to.into() };
     let addresses = app.addresses(via);
     let is_own = addresses.host == url.authority()
-        || app.copies.all().iter().any(|copy| copy.authority == url.authority());
+        || app.replicas.all().iter().any(|replica| replica.authority == url.authority());
     match is_own {
         true => addresses.origin.clone() + &prefixed(&url[Position::BeforePath..], prefix),
         false => to.into(),

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use loggia_database::{Database, promptly};
+use loggia_database::{Database, QUERY_TIMEOUT, with_timeout};
 use serde_json::json;
 
 use super::Progress;
@@ -75,7 +75,10 @@ pub async fn release(database: &Database, holder: &str) -> sqlx::Result<()> {
 pub async fn progress_of(database: &Database, flows: &[Flow]) -> sqlx::Result<Vec<Progress>> {
     let query = sqlx::query_as("SELECT name, progress FROM flows");
     let stored: HashMap<String, String> =
-        promptly(query.fetch_all(database.readers())).await?.into_iter().collect();
+        with_timeout(QUERY_TIMEOUT, query.fetch_all(database.readers()))
+            .await?
+            .into_iter()
+            .collect();
     let of = |flow: &Flow| stored.get(&flow.to_string()).map(|it| parse(it)).unwrap_or_default();
     Ok(flows.iter().map(of).collect())
 }

@@ -3,19 +3,19 @@
 //! The receiver keeps the cursor and refuses a delivery that does not start at it. So the lease
 //! only saves work: two gateways carrying one flow could neither skip nor reorder an event.
 
-mod carrier;
 mod lease;
+mod worker;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use loggia_database::promptly;
+use loggia_database::{Database, QUERY_TIMEOUT, with_timeout};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, timeout};
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use self::carrier::Carrier;
 pub use self::lease::progress_of;
-use crate::{Gateway, config::Flow};
+use self::worker::FlowWorker;
+use crate::{apps::AppRegistry, base::Current, config::Flow};
 
 /// A change stream usually says sooner that there is an event.
 const POLL: Duration = Duration::from_secs(1);
@@ -50,49 +50,60 @@ impl Progress {
     }
 }
 
+struct Relay {
+    database: Database,
+    apps: Current<AppRegistry>,
+    /// Names this gateway in the leases.
+    holder: String,
+}
+
 /// Keeps one task for each flow of the config in force.
-pub async fn run(gateway: Arc<Gateway>) {
-    let holder: Arc<str> = loggia_protocol::random_id().into();
+pub async fn run(database: Database, apps: Current<AppRegistry>, stopping: CancellationToken) {
+    let relay = Arc::new(Relay { database, apps, holder: loggia_protocol::random_id() });
     let mut tasks = HashMap::new();
     loop {
-        let estate = gateway.estate();
-        tasks.retain(|flow, _| estate.config.flows.contains(flow));
-        for flow in &estate.config.flows {
+        let registry = relay.apps.load_full();
+        tasks.retain(|flow, _| registry.config.flows.contains(flow));
+        for flow in &registry.config.flows {
             tasks.entry(flow.clone()).or_insert_with(|| {
-                let carrying = carry(gateway.clone(), flow.clone(), holder.clone());
+                let carrying = carry(relay.clone(), flow.clone());
                 AbortOnDropHandle::new(tokio::spawn(carrying))
             });
         }
-        if gateway.stopping.run_until_cancelled(sleep(POLL)).await.is_none() {
+        if stopping.run_until_cancelled(sleep(POLL)).await.is_none() {
             break;
         }
     }
     if !std::mem::take(&mut tasks).is_empty() {
         // Otherwise the next gateway waits for the leases to run out.
-        _ = promptly(lease::release(&gateway.database, &holder)).await;
+        _ = with_timeout(QUERY_TIMEOUT, lease::release(&relay.database, &relay.holder)).await;
     }
 }
 
-async fn carry(gateway: Arc<Gateway>, flow: Flow, holder: Arc<str>) {
+async fn carry(relay: Arc<Relay>, flow: Flow) {
     loop {
-        if let Ok(Some(progress)) = promptly(lease::take(&gateway.database, &flow, &holder)).await {
-            carry_while_leased(&gateway, Carrier::new(&flow, progress), &holder).await;
+        if let Ok(Some(progress)) =
+            with_timeout(QUERY_TIMEOUT, lease::take(&relay.database, &flow, &relay.holder)).await
+        {
+            carry_while_leased(&relay, FlowWorker::new(&flow, progress)).await;
         }
         sleep(POLL).await;
     }
 }
 
-async fn carry_while_leased(gateway: &Gateway, mut carrier: Carrier<'_>, holder: &str) {
-    let flow = carrier.flow;
-    let (mut renewed, mut recorded) = (Instant::now(), carrier.progress.clone());
+async fn carry_while_leased(relay: &Relay, mut worker: FlowWorker<'_>) {
+    let flow = worker.flow;
+    let (mut renewed, mut recorded) = (Instant::now(), worker.progress.clone());
     loop {
-        let estate = gateway.estate();
-        let (Some(from), Some(to)) = (estate.app(&flow.from), estate.app(&flow.to)) else { return };
-        let mut hints = from.outbox.subscribe();
-        let earlier_problem = carrier.progress.problem.clone();
-        let has_delivered = carrier.step(from, to).await;
+        let registry = relay.apps.load_full();
+        let (Some(from), Some(to)) = (registry.app(&flow.from), registry.app(&flow.to)) else {
+            return;
+        };
+        let mut hints = from.outbox_changed.subscribe();
+        let earlier_problem = worker.progress.problem.clone();
+        let has_delivered = worker.step(from, to).await;
 
-        let progress = &carrier.progress;
+        let progress = &worker.progress;
         if progress.problem != earlier_problem {
             match &progress.problem {
                 Some(Problem { event, code, .. }) => {
@@ -103,8 +114,8 @@ async fn carry_while_leased(gateway: &Gateway, mut carrier: Carrier<'_>, holder:
         }
         // While a backlog drains, the lease's own renewals are record enough.
         if (!has_delivered && *progress != recorded) || renewed.elapsed() >= lease::RENEW_AFTER {
-            let renewal = lease::renew(&gateway.database, flow, holder, progress);
-            if !promptly(renewal).await.unwrap_or(false) {
+            let renewal = lease::renew(&relay.database, flow, &relay.holder, progress);
+            if !with_timeout(QUERY_TIMEOUT, renewal).await.unwrap_or(false) {
                 return;
             }
             (renewed, recorded) = (Instant::now(), progress.clone());

@@ -20,13 +20,13 @@ fn entry(outcome: &str) -> Entry<'_> {
     Entry::new(Kind::Call, outcome)
 }
 
-fn claim(key: &str, request: &str) -> Claim {
-    Claim::new(Digest::of_bytes(key), Digest::of_bytes(request))
+fn claim(key: &str, request: &str) -> KeyClaim {
+    KeyClaim::new(Digest::of_bytes(key), Digest::of_bytes(request))
 }
 
-async fn commit(audit: &Audit, claim: Claim) -> Result<i64, Claimed> {
-    let verdict = audit.commit_claiming(&entry("claimed"), Some(claim)).await;
-    verdict.unwrap().map(|durable| durable.seq())
+async fn commit(audit: &Audit, claim: KeyClaim) -> Result<i64, Claimed> {
+    let result = audit.commit_claiming(&entry("claimed"), Some(claim)).await;
+    result.unwrap().map(|durable| durable.seq())
 }
 
 /// One field of every entry in the store, in order.

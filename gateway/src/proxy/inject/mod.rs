@@ -16,7 +16,10 @@ use url::Url;
 
 use self::script::Script;
 use super::outbound::edit;
-use crate::{config::ToolSource, estate::App, route::Fetch, upstream::Failure};
+use crate::{
+    apps::{App, upstream::Failure},
+    base::fetch_dest::FetchDest,
+};
 
 /// What describes the app's own bytes, and not those with the bridge in them.
 const OUTDATED: &[&str] = &[
@@ -32,12 +35,17 @@ const OUTDATED: &[&str] = &[
 const SIGN_IN_NOTICE: &str = "<!doctype html><title>Sign in</title>";
 
 /// A navigation in a page app, whose answer may be a document.
-pub struct Injection(Fetch);
+pub struct Injection(FetchDest, Script);
 
 impl Injection {
-    pub fn begin(app: &App, fetch: Fetch, request: &mut request::Parts) -> Option<Self> {
-        if app.config.tools != ToolSource::Page
-            || !fetch.is_navigation()
+    pub fn begin(
+        app: &App,
+        bridge: &Script,
+        dest: FetchDest,
+        request: &mut request::Parts,
+    ) -> Option<Self> {
+        if !app.config.tools.runs_in_page()
+            || !dest.is_navigation()
             || request.method == Method::HEAD
         {
             return None;
@@ -46,18 +54,18 @@ impl Injection {
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         // The app may confirm only a copy that has this very bridge in it.
         headers.remove(header::IF_MODIFIED_SINCE);
-        let mark = etag_mark(&app.bridge);
+        let mark = etag_mark(bridge);
         edit(headers, header::IF_NONE_MATCH, |tags| {
             let ours = tags.split(',').filter_map(|tag| tag.trim().strip_suffix(&mark));
             ours.map(|tag| format!("{tag}\"")).next()
         });
-        Some(Self(fetch))
+        Some(Self(dest, bridge.served_on(&app.origin)))
     }
 
     pub fn finish(self, app: &App, head: &mut Parts, mut body: Body) -> Result<Body, Failure> {
         // The page's pop-up for signing in tells its opener when it is back.
         head.headers.remove("cross-origin-opener-policy");
-        if self.0 == Fetch::Frame && leaves_the_app(app, head) {
+        if self.0 == FetchDest::Frame && leaves_the_app(app, head) {
             body = ask_to_sign_in(head);
         }
         let headers = &mut head.headers;
@@ -65,7 +73,7 @@ impl Injection {
         if !is_cached && !is_document(head.status, headers) {
             return Ok(body);
         }
-        let script = &app.bridge;
+        let script = &self.1;
         let mark = etag_mark(script);
         edit(headers, header::ETAG, |tag| Some(format!("{}{mark}", tag.strip_suffix('"')?)));
         let tag = csp::admit(headers, script);
@@ -81,7 +89,7 @@ impl Injection {
 
 /// HTML that a script fetched has no bridge, so a cache must not show it in a frame later.
 pub fn keep_apart_in_caches(app: &App, head: &mut Parts) {
-    if app.config.tools == ToolSource::Page
+    if app.config.tools.runs_in_page()
         && (is_html(&head.headers) || head.status == StatusCode::NOT_MODIFIED)
     {
         head.headers.append(header::VARY, HeaderValue::from_static("Sec-Fetch-Dest"));
@@ -143,7 +151,7 @@ fn decoded(
             "deflate" => Box::pin(BufReader::new(ZlibDecoder::new(reader))),
             "br" => Box::pin(BufReader::new(BrotliDecoder::new(reader))),
             "zstd" => Box::pin(BufReader::new(ZstdDecoder::new(reader))),
-            _ => return Err(Failure::Garbled(format!("is in the unknown encoding `{coding}`"))),
+            _ => return Err(Failure::Invalid(format!("is in the unknown encoding `{coding}`"))),
         };
     }
     Ok(ReaderStream::with_capacity(reader, 16 * 1024))

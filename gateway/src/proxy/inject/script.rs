@@ -39,6 +39,7 @@ const SOURCE: &str = concat!(
     "})();\n"
 );
 
+#[derive(Clone)]
 pub struct Script {
     pub text: Bytes,
     /// Without the query that names the version.
@@ -49,6 +50,10 @@ pub struct Script {
 }
 
 impl Script {
+    pub fn served_on(&self, origin: &str) -> Self {
+        Self { url: format!("{origin}{PATH}"), ..self.clone() }
+    }
+
     /// As it is served on `origin`.
     pub fn new(page: &PublicUrl, origin: &str) -> Self {
         let text = SOURCE.replace("__PAGE_ORIGIN__", page.origin());

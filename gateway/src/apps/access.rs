@@ -1,0 +1,98 @@
+//! A session's access to an app, and the assertions that are signed for the pair.
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwapOption;
+use axum::body::Body;
+use http::{HeaderValue, Request};
+use loggia_protocol::{Claims, Refusal, Scope};
+use serde_json::json;
+
+use super::{App, AppRegistry};
+use crate::{
+    base::Current,
+    identity::session::{Session, Sessions},
+};
+
+/// Proof that a session may enter an app. Nothing is sent for a person without one.
+#[derive(Clone)]
+pub struct AppAccess {
+    pub session: Arc<Session>,
+    pub app: Arc<App>,
+    assertions: Arc<Assertions>,
+}
+
+#[derive(Default)]
+pub struct Assertions {
+    browse: ArcSwapOption<Token>,
+    tools: ArcSwapOption<Token>,
+}
+
+struct Token {
+    value: HeaderValue,
+    /// Unix seconds. A monotonic clock would stand still while the machine sleeps.
+    signed_at: i64,
+}
+
+impl AppAccess {
+    pub fn check(session: Arc<Session>, app: &Arc<App>) -> Result<Self, Refusal> {
+        if !app.config.admits(&session.person.roles) {
+            let (title, roles) = (&app.config.title, &app.config.roles);
+            let message = format!(
+                "{title} is open to the role {}, which {} does not have. Ask someone who does.",
+                roles.join(" or "),
+                session.person.name,
+            );
+            let data = json!({ "required_roles": roles });
+            return Err(Refusal::forbidden("app_forbidden", message).with_data(data));
+        }
+        Ok(Self { assertions: app.assertions.of(&session), app: app.clone(), session })
+    }
+
+    /// The assertion for a proxied request.
+    pub fn browse_assertion(&self) -> HeaderValue {
+        self.assertion(&self.assertions.browse, Scope::Browse)
+    }
+
+    /// A request for a list, a review or a call: a POST if it has a JSON body.
+    pub fn tool_request(&self, target: &str, json: Option<Vec<u8>>) -> Request<Body> {
+        App::request(target, self.assertion(&self.assertions.tools, Scope::Tools), json)
+    }
+
+    /// The person's roles that the app may know of.
+    pub fn roles(&self) -> Vec<String> {
+        self.app.roles_among(&self.session.person.roles)
+    }
+
+    /// Completes when the session has ended or may no longer enter the app.
+    pub async fn revoked(mut self, sessions: &Sessions, registry: &Current<AppRegistry>) {
+        loop {
+            let retired = self.app.retired.child_token();
+            retired.run_until_cancelled(self.session.invalidated()).await;
+            let Ok(Some(session)) = sessions.current(&self.session.id).await else {
+                return;
+            };
+            let registry = registry.load();
+            let app = registry.app(self.app.id()).filter(|app| !app.retired.is_cancelled());
+            let Some(Ok(access)) = app.map(|app| Self::check(session, app)) else { return };
+            // The app was told of these roles when the connection opened, and cannot be told again.
+            if !self.roles().iter().all(|role| access.roles().contains(role)) {
+                return;
+            }
+            self = access;
+        }
+    }
+
+    /// Reuses a token for half its life.
+    fn assertion(&self, cache: &ArcSwapOption<Token>, scope: Scope) -> HeaderValue {
+        let now = jiff::Timestamp::now().as_second();
+        if let Some(token) = &*cache.load()
+            && (0..Claims::LIFETIME_SECONDS / 2).contains(&(now - token.signed_at))
+        {
+            return token.value.clone();
+        }
+        let value = self.app.assertion(Some(&self.session), scope);
+        cache.store(Some(Arc::new(Token { value: value.clone(), signed_at: now })));
+        value
+    }
+}

@@ -1,0 +1,61 @@
+//! Health checks of each replica.
+
+use std::{sync::Arc, time::Duration};
+
+use loggia_protocol::Scope;
+use tokio::time::timeout;
+
+use super::{
+    App,
+    upstream::{Failure, Replica},
+};
+
+const PROBE_WHILE_UP: Duration = Duration::from_secs(2);
+const PROBE_WHILE_DOWN: Duration = Duration::from_millis(500);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Checks until the app is retired.
+pub fn monitor(app: Arc<App>) -> Arc<App> {
+    for replica in app.replicas.all() {
+        let (app, replica) = (app.clone(), replica.clone());
+        tokio::spawn(app.retired.clone().run_until_cancelled_owned(async move {
+            follow_health(&app, &replica).await;
+        }));
+    }
+    app
+}
+
+async fn follow_health(app: &App, replica: &Replica) {
+    let mut was_up = true;
+    loop {
+        let probed =
+            timeout(PROBE_TIMEOUT, probe(app, replica)).await.unwrap_or(Err(Failure::TimedOut));
+        let is_up = probed.is_ok();
+        replica.set_up(is_up);
+        match probed {
+            Ok(()) if !was_up => {
+                tracing::info!(app = app.id(), copy = %replica, "an upstream is up")
+            }
+            Err(cause) if was_up => {
+                tracing::warn!(app = app.id(), copy = %replica, %cause, "an upstream is down")
+            }
+            _ => {}
+        }
+        if is_up != was_up {
+            app.health_changed.send_replace(());
+        }
+        was_up = is_up;
+        replica.sweep().await;
+        let pause = if is_up { PROBE_WHILE_UP } else { PROBE_WHILE_DOWN };
+        _ = timeout(pause, replica.health_check_requested()).await;
+    }
+}
+
+async fn probe(app: &App, replica: &Replica) -> Result<(), Failure> {
+    let Some(path) = &app.config.health_path else { return replica.try_connecting().await };
+    let request = App::request(path, app.assertion(None, Scope::Browse), None);
+    match replica.send(request).await.map_err(|unanswered| unanswered.failure)?.status() {
+        status if status.is_server_error() => Err(Failure::Invalid(format!("is {status}"))),
+        _ => Ok(()),
+    }
+}

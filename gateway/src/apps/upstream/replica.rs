@@ -1,0 +1,199 @@
+//! One copy of an app, and its kept-alive connections.
+
+use std::{
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+use axum::body::Body;
+use http::{HeaderValue, Request, Response, header};
+use hyper::body::Incoming;
+use parking_lot::Mutex;
+use rustls::pki_types::CertificateDer;
+use thread_local::ThreadLocal;
+use tokio::{sync::Notify, task::coop::unconstrained};
+use url::Url;
+
+use super::{Failure, SendError, connect::Connector, connection::Connection, spare::Spare};
+use crate::base::open_files::{self, Share};
+
+const MAX_IDLE_PER_THREAD: usize = 256;
+
+type Sent = Result<Response<Incoming>, Box<SendError>>;
+
+pub struct Replica {
+    /// Host and port, as its own redirects would spell them.
+    pub authority: HeaderValue,
+    connector: Connector,
+    idle: Arc<Pool>,
+    is_up: AtomicBool,
+    is_draining: AtomicBool,
+    health_checks: Notify,
+}
+
+/// Each worker thread has its own stack, so no request waits for another.
+#[derive(Default)]
+struct Pool(ThreadLocal<Mutex<Vec<Connection>>>);
+
+impl Replica {
+    pub fn new(url: &Url, ca: &[CertificateDer<'static>], share: Share) -> Self {
+        Self {
+            authority: url.authority().try_into().expect("an authority is ASCII"),
+            connector: Connector::new(url, ca, share),
+            idle: Arc::default(),
+            is_up: AtomicBool::new(true),
+            is_draining: AtomicBool::new(false),
+            health_checks: Notify::new(),
+        }
+    }
+
+    /// Sends even if the app has its share of open files, as a health check must.
+    pub async fn send(&self, request: Request<Body>) -> Sent {
+        self.send_over(self.idle.take(), request).await
+    }
+
+    /// Past the app's share it fails at once, since a request that waited would hold a file too.
+    pub async fn send_within_share(&self, request: Request<Body>) -> Sent {
+        let mut kept = self.idle.take();
+        if kept.is_none() && !self.connector.share.has_room() {
+            kept = self.idle.steal();
+            if kept.is_none() {
+                let cause = std::io::Error::other("the app has its share of the open files");
+                let failure = Failure::Unreachable(cause);
+                return Err(Box::new(SendError { failure, request: Some(request) }));
+            }
+        }
+        self.send_over(kept, request).await
+    }
+
+    /// A kept-alive connection may be closing as it is reused. The request then goes again, if it
+    /// was never written or if repeating it is safe.
+    async fn send_over(&self, mut kept: Option<Connection>, mut request: Request<Body>) -> Sent {
+        let has_own_host = request.headers().contains_key(header::HOST);
+        loop {
+            let is_reused = kept.is_some();
+            let mut connection = match kept.take() {
+                Some(connection) => connection,
+                None => match Box::pin(self.connector.connect()).await {
+                    Ok(connection) => connection,
+                    Err(cause) => return Err(self.unreachable(cause, request)),
+                },
+            };
+            let spare = Spare::if_safe(&request);
+            if !has_own_host {
+                request.headers_mut().insert(header::HOST, self.authority.clone());
+            }
+            let mut error = match connection.send(request).await {
+                Ok(response) => {
+                    self.idle.put_when_free(connection);
+                    return Ok(response);
+                }
+                Err(error) => error,
+            };
+
+            if matches!(error.failure, Failure::Broken(_)) && error.request.is_none() {
+                error.request = spare.and_then(Spare::into_request);
+            }
+            request = error.request.take_if(|_| is_reused).ok_or(error)?;
+        }
+    }
+
+    /// Lets go of the unused connections that the app has closed, or that have grown old. When
+    /// files are scarce, the older half go too.
+    pub async fn sweep(&self) {
+        for stack in &self.idle.0 {
+            if open_files::are_scarce() {
+                let mut stack = stack.lock();
+                let older = stack.len() / 2;
+                stack.drain(..older);
+            }
+            // A task's budget would end long before the stack does.
+            unconstrained(async { stack.lock().retain_mut(Connection::is_alive) }).await;
+        }
+    }
+
+    pub async fn try_connecting(&self) -> Result<(), Failure> {
+        self.connector.connect().await.map(drop).map_err(Failure::Unreachable)
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.is_up.load(Relaxed)
+    }
+
+    pub fn set_up(&self, is_up: bool) {
+        self.is_up.store(is_up, Relaxed);
+    }
+
+    /// Up, and not about to stop.
+    pub fn accepts_traffic(&self) -> bool {
+        self.is_up() && !self.is_draining.load(Relaxed)
+    }
+
+    pub fn set_draining(&self, is_draining: bool) {
+        self.is_draining.store(is_draining, Relaxed);
+    }
+
+    /// Asks for a health check now.
+    pub fn request_health_check(&self) {
+        if self.is_up() {
+            self.health_checks.notify_one();
+        }
+    }
+
+    pub async fn health_check_requested(&self) {
+        self.health_checks.notified().await;
+    }
+
+    fn unreachable(&self, cause: std::io::Error, request: Request<Body>) -> Box<SendError> {
+        self.request_health_check();
+        Box::new(SendError { failure: Failure::Unreachable(cause), request: Some(request) })
+    }
+}
+
+impl fmt::Display for Replica {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.authority.to_str().unwrap_or_default())
+    }
+}
+
+impl Pool {
+    /// The most recently used first: it is the least likely to have been closed.
+    fn take(&self) -> Option<Connection> {
+        Self::pop(self.0.get_or_default())
+    }
+
+    /// Takes one from any thread.
+    fn steal(&self) -> Option<Connection> {
+        self.0.iter().find_map(Self::pop)
+    }
+
+    fn pop(stack: &Mutex<Vec<Connection>>) -> Option<Connection> {
+        let mut stack = stack.lock();
+        std::iter::from_fn(|| stack.pop()).find(|connection| !connection.is_expired())
+    }
+
+    /// A small answer has arrived whole. Any other needs a task to carry the rest.
+    fn put_when_free(self: &Arc<Self>, mut connection: Connection) {
+        if connection.is_free() {
+            return self.put(connection);
+        }
+        let idle = Arc::downgrade(self);
+        tokio::spawn(async move {
+            connection.finish().await;
+            if let Some(idle) = idle.upgrade().filter(|_| connection.is_free()) {
+                idle.put(connection);
+            }
+        });
+    }
+
+    fn put(&self, connection: Connection) {
+        let mut stack = self.0.get_or_default().lock();
+        if stack.len() == MAX_IDLE_PER_THREAD {
+            stack.remove(0);
+        }
+        stack.push(connection);
+    }
+}

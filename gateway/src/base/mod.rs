@@ -1,0 +1,20 @@
+//! What every other layer uses: the store, the keys, refusals and small shared types.
+
+pub mod alarm;
+pub mod fetch_dest;
+pub mod headers;
+pub mod json;
+pub mod keys;
+pub mod open_files;
+pub mod path;
+pub mod per_person;
+pub mod push;
+pub mod refusal;
+pub mod socket;
+pub mod store;
+pub mod tool_name;
+pub mod trace;
+pub mod usage;
+
+/// The newest version of something that a reload replaces.
+pub type Current<T> = std::sync::Arc<arc_swap::ArcSwap<T>>;

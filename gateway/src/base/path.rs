@@ -1,0 +1,105 @@
+//! Which paths may be forwarded to an app.
+//!
+//! A path is forwarded byte for byte or not at all. Servers disagree on what a path means, so it is
+//! judged by the most generous reading that any of them has.
+
+use std::borrow::Cow;
+
+use loggia_protocol::Refusal;
+use percent_encoding::percent_decode;
+
+use super::refusal;
+
+/// Some stacks decode once in a proxy and again in a framework.
+const DECODINGS: usize = 3;
+
+/// Refuses a path that an app could read as climbing out of its root, or as a protocol endpoint.
+pub fn check(path: &str) -> Result<(), Refusal> {
+    let mut reading = Cow::Borrowed(path.as_bytes());
+    for _ in 0..DECODINGS {
+        let Cow::Owned(decoded) = percent_decode(&reading).into() else { break };
+        reading = decoded.into();
+    }
+    for segment in reading.split(|byte| matches!(byte, b'/' | b'\\')) {
+        let end = segment.iter().position(|byte| matches!(byte, b';' | b'?' | b'#' | 0));
+        let name = segment[..end.unwrap_or(segment.len())].trim_ascii();
+        if name == b".." {
+            return Err(refusal::bad_request("bad_path", "A path cannot have a `..` segment."));
+        }
+        if is_reserved(name) {
+            return Err(refusal::not_found());
+        }
+    }
+    Ok(())
+}
+
+/// Any segment counts: to a URL parser, `//x/_loggia` has the path `/_loggia`.
+fn is_reserved(name: &[u8]) -> bool {
+    name.split_at_checked("_loggia".len()).is_some_and(|(start, rest)| {
+        start.eq_ignore_ascii_case(b"_loggia") && rest.iter().all(|byte| *byte == b'.')
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn ordinary_paths_pass() {
+        for path in ["", "/", "/a/b.c", "/id/a%2Fb", "/a//b", "/a..b/...", "/_loggias", "/100%"] {
+            assert_eq!(check(path), Ok(()), "{path}");
+        }
+    }
+
+    #[test]
+    fn climbing_is_refused_in_every_spelling() {
+        for path in
+            ["/..", "/a/../b", "/%2e%2E/b", "/..;x/b", "/a%5C..%5Cb", "/%252e%252e/", "/a%2f.."]
+        {
+            assert_eq!(check(path).unwrap_err().code, "bad_path", "{path}");
+        }
+    }
+
+    #[test]
+    fn protocol_endpoints_are_hidden_in_every_spelling() {
+        for path in [
+            "/_loggia",
+            "/_LOGGIA/tools",
+            "//_loggia/tools",
+            "//host/_loggia/tools",
+            "/./_loggia/tools",
+            "/%5floggia/tools",
+            "/_loggia;x/tools",
+            "/_loggia%2ftools",
+            "/_loggia./tools",
+            "/\\_loggia\\tools",
+        ] {
+            assert_eq!(check(path).unwrap_err().code, "not_found", "{path}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            cases: 2000,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn a_url_parser_never_reads_a_passed_path_as_leaving_the_app(
+            parts in prop::collection::vec(
+                prop::sample::select(&["/", "\\", ".", "..", "%2e", "%2F", "_loggia", "a", ";"][..]),
+                0..8,
+            ),
+        ) {
+            let path = format!("/{}", parts.concat());
+            if check(&path).is_ok() {
+                let read = url::Url::parse(&format!("http://host/app{path}")).unwrap();
+                prop_assert!(read.path().starts_with("/app/"), "{path} became {read}");
+                prop_assert!(!read.path().contains("/_loggia/"), "{path} became {read}");
+            }
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! The gateway's database: opening it, and what a failure in it means to a caller.
+
+pub mod notices;
+pub mod transaction;
+
+use std::{path::Path, time::Duration};
+
+use anyhow::{Context, anyhow, ensure};
+use http::StatusCode;
+use loggia_database::{Database, OpenError};
+use loggia_protocol::Refusal;
+
+/// How long a request waits for the store. A query to a database that vanished waits for minutes.
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// Each part of the gateway migrates its own tables.
+const SCHEMAS: &[(&str, &[&str])] = &[
+    ("gateway/audit", &[include_str!("audit.sql")]),
+    ("gateway/keys", &[include_str!("keys.sql")]),
+    ("gateway/notices", &[include_str!("notices.sql")]),
+    ("gateway/relay", &[include_str!("relay.sql")]),
+    ("gateway/sessions", &[include_str!("sessions.sql")]),
+    ("gateway/oidc", &[include_str!("oidc.sql")]),
+    ("gateway/approvals", &[include_str!("approvals.sql")]),
+    ("gateway/passkeys", &[include_str!("passkeys.sql")]),
+    ("gateway/policy", &[include_str!("history.sql")]),
+];
+
+pub async fn open(url: &str) -> anyhow::Result<Database> {
+    let database = Database::open(url).await.map_err(cannot_open)?;
+    for (owner, scripts) in SCHEMAS {
+        database.migrate(owner, scripts).await.map_err(cannot_open)?;
+    }
+    Ok(database)
+}
+
+/// For a command, which must not mistake a wrong address for a store with nothing in it.
+pub async fn open_existing(url: &str) -> anyhow::Result<Database> {
+    let advice = "Check `store` in the config; `loggia serve` creates it";
+    if let Some(file) = url.strip_prefix("sqlite:") {
+        ensure!(Path::new(file).is_file(), "there is no store at {file}. {advice}");
+    }
+    let probe = Database::open(url).await.map_err(cannot_open)?;
+    let found = sqlx::query("SELECT 1 FROM signing_keys").fetch_optional(probe.readers()).await;
+    probe.close().await;
+    found.with_context(|| format!("the database is not a gateway's store. {advice}"))?;
+    open(url).await
+}
+
+/// The driver's text has its cause in it already, and calls an absent server a pool's timeout.
+fn cannot_open(cause: OpenError) -> anyhow::Error {
+    let why = match cause {
+        OpenError::Sql(sqlx::Error::PoolTimedOut) => {
+            "the database does not answer; check that it runs, and the host and port in `store`"
+                .into()
+        }
+        OpenError::Sql(sqlx::Error::Database(refusal)) => refusal.message().into(),
+        other => other.to_string(),
+    };
+    anyhow!("cannot open the store: {why}")
+}
+
+/// Logs a database failure, and gives the refusal that stands for it.
+pub fn unavailable(cause: sqlx::Error) -> Refusal {
+    tracing::error!(%cause, "the store failed");
+    let message = "The gateway cannot reach its database, so nothing was done. Try again shortly.";
+    Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "store_unavailable", message)
+}

@@ -1,0 +1,42 @@
+//! A transaction whose refusal is worth keeping: it may have spent a challenge or noted a lapse.
+
+use loggia_database::Transaction;
+use loggia_protocol::Refusal;
+
+use super::unavailable;
+
+pub type TxResult<T> = Result<T, TxError>;
+
+#[derive(Debug)]
+pub enum TxError {
+    Refused(Refusal),
+    Failed(sqlx::Error),
+}
+
+impl From<Refusal> for TxError {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<sqlx::Error> for TxError {
+    fn from(cause: sqlx::Error) -> Self {
+        Self::Failed(cause)
+    }
+}
+
+/// Commits, unless the database itself failed.
+pub async fn commit<T>(transaction: Transaction, attempt: TxResult<T>) -> Result<T, Refusal> {
+    let result = match attempt {
+        Ok(value) => Ok(value),
+        Err(TxError::Refused(refusal)) => Err(refusal),
+        Err(TxError::Failed(cause)) => return Err(unavailable(cause)),
+    };
+    transaction.commit().await.map_err(unavailable)?;
+    result
+}
+
+/// Reads a column that holds JSON.
+pub fn decode<T: serde::de::DeserializeOwned>(column: &str) -> sqlx::Result<T> {
+    serde_json::from_str(column).map_err(|cause| sqlx::Error::Decode(cause.into()))
+}

@@ -1,0 +1,229 @@
+//! A call's side of an approval: asking for one, naming it, spending it and finishing it.
+
+use std::time::Duration;
+
+use loggia_protocol::{Caller, Digest, Refusal};
+use serde_json::{Value, json};
+
+use super::{
+    Approval, Approvals, Request, Sends, State,
+    ledger::{self, Ledger},
+    state::Event,
+    wording::{self, Mismatch},
+};
+use crate::{
+    base::{
+        json,
+        store::{transaction::TxResult, unavailable},
+        tool_name::ToolName,
+    },
+    tools::{CallError, Delivery, ToolResult},
+};
+
+/// How long a call that was sent and not answered can be sent again.
+pub(super) const REPEATABLE_FOR: Duration = Duration::from_secs(3600);
+/// How long one that cannot be sent again waits for its answer.
+const ANSWER_AWAITED_FOR: Duration = Duration::from_secs(60);
+/// Open, or sent and not answered. Every tab of the person's fetches them all.
+const MAX_LIVE_PER_PERSON: i64 = 100;
+const MAX_LIVE_BYTES_PER_PERSON: i64 = 16 << 20;
+
+/// A call that names an approval.
+pub struct Repeat<'a> {
+    pub id: &'a str,
+    pub sub: &'a str,
+    pub session: &'a str,
+    pub tool: &'a ToolName,
+    pub arguments: &'a Value,
+    pub caller: Caller,
+}
+
+impl Approvals {
+    /// The session's live approval for this request, which is new unless there was one.
+    pub async fn ask(&self, request: Request, within: Duration) -> Result<Approval, Refusal> {
+        let sub = request.sub.clone();
+        let mut ledger = self.ledger(&sub).await?;
+        let asked = ask(&mut ledger, request, within).await;
+        ledger.conclude(asked).await
+    }
+
+    /// The approval that a call names, if it is for exactly that call and can be spent. This
+    /// writes nothing: [`Self::spend`] decides.
+    pub async fn named_by(&self, repeat: Repeat<'_>) -> Result<Approval, CallError> {
+        let found = ledger::find(self.database.readers(), repeat.sub, repeat.id).await;
+        let anew = |refusal: Refusal| refusal.with_next(repeat.tool, repeat.arguments.clone());
+        let mut approval = found.map_err(unavailable)?.ok_or_else(|| anew(wording::unknown()))?;
+        if let Some(mismatch) = mismatch(&approval.request, &repeat) {
+            return Err(anew(mismatch.refusal()).into());
+        }
+        approval.state = approval.present_state();
+        approval.sender = Some(repeat.caller);
+        match approval.state.after(Event::Forward) {
+            Some(_) => Ok(approval),
+            None => Err(approval.call_error()),
+        }
+    }
+
+    /// Marks the approval as forwarded, if the rules that apply now are those that it binds. With a
+    /// grant it can be spent again until it is finished. `charge` runs the first time only, and can
+    /// refuse.
+    pub async fn spend(
+        &self,
+        approval: &Approval,
+        rules: Digest,
+        delivery: Delivery,
+        charge: impl FnOnce() -> Result<(), Refusal>,
+    ) -> Result<Approval, CallError> {
+        let mut ledger = self.ledger(&approval.request.sub).await?;
+        let spent = async {
+            let mut approval = ledger.reread(approval).await?;
+            if approval.state == State::Approved && approval.request.rules_digest != rules {
+                ledger.settle(&mut approval, Event::Outdate).await?;
+            }
+            let can_resend = delivery == Delivery::Grant && approval.delivery() == delivery;
+            match (approval.state, &mut approval.consent) {
+                (State::Approved, Some(consent)) => {
+                    charge()?;
+                    consent.sends = Sends { delivery, count: 1, use_by_ms: approval.expires_ms };
+                    let lifetime = if delivery == Delivery::Grant {
+                        REPEATABLE_FOR
+                    } else {
+                        ANSWER_AWAITED_FOR
+                    };
+                    ledger.advance(&mut approval, Event::Forward, lifetime, json!({})).await?;
+                }
+                (State::Forwarded, Some(consent)) if can_resend => {
+                    // A row with no count was sent before they were counted.
+                    consent.sends.count = consent.sends.count.max(1) + 1;
+                    ledger.save(&approval).await?;
+                }
+                _ => return Ok(Err(approval.call_error())),
+            }
+            Ok(Ok(approval))
+        };
+        let spent = spent.await;
+        ledger.conclude(spent).await?
+    }
+
+    /// Takes back a [`spend`](Self::spend) whose call was never sent. Unless another was, the
+    /// approval is as it was before, with its own deadline.
+    pub async fn unspend(&self, approval: &Approval) -> Result<Approval, Refusal> {
+        let mut ledger = self.ledger(&approval.request.sub).await?;
+        let restored = async {
+            let mut approval = ledger.reread(approval).await?;
+            if let (State::Forwarded, Some(consent)) = (approval.state, &mut approval.consent) {
+                consent.sends.count -= 1;
+                match consent.sends {
+                    Sends { count: 0, use_by_ms, .. } => {
+                        ledger.unsend(&mut approval, use_by_ms).await?
+                    }
+                    _ => ledger.save(&approval).await?,
+                }
+            }
+            Ok(approval)
+        };
+        let restored = restored.await;
+        ledger.conclude(restored).await
+    }
+
+    /// Gives up on the answer to a call that cannot be sent again.
+    pub async fn abandon(&self, approval: &Approval) -> Result<Approval, Refusal> {
+        self.refuse(&approval.request.sub, &approval.id, Event::Lapse).await
+    }
+
+    /// Records the result. This succeeds once, on any gateway, and is `no_change` after that.
+    pub async fn finish(&self, approval: &Approval, result: ToolResult) -> Result<(), CallError> {
+        let mut ledger = self.ledger(&approval.request.sub).await?;
+        let finished = async {
+            let mut approval = ledger.reread(approval).await?;
+            if approval.state == State::Done {
+                return Ok(Err(approval.call_error()));
+            }
+            approval.outcome = Some(result);
+            ledger.settle(&mut approval, Event::Finish).await.map(Ok)
+        };
+        let finished = finished.await;
+        ledger.conclude(finished).await?
+    }
+
+    /// Takes the page's word that it ran the page tool whose permit this session got.
+    pub async fn finish_permit(&self, sub: &str, session: &str, id: &str) -> Result<(), Refusal> {
+        let found = ledger::find(self.database.readers(), sub, id).await.map_err(unavailable)?;
+        let found =
+            found.filter(|it| it.request.session == session && it.delivery() == Delivery::Permit);
+        let message = "The app's page ran it. The gateway does not see a page tool's result.";
+        let result = ToolResult::done(json::raw(&json!({ "message": message })));
+        match self.finish(&found.ok_or_else(wording::unknown)?, result).await {
+            Err(CallError::Gateway(refusal)) => Err(refusal),
+            Ok(()) | Err(CallError::App(_)) => Ok(()),
+        }
+    }
+
+    /// The `data` of `get_approval_state`.
+    pub async fn report(
+        &self,
+        sub: &str,
+        session: &str,
+        id: Option<&str>,
+    ) -> Result<Value, Refusal> {
+        let readers = self.database.readers();
+        let found = match id {
+            Some(id) => ledger::find(readers, sub, id).await.map(Vec::from_iter),
+            None => ledger::recent(readers, sub, session).await,
+        };
+        let mut approvals = found.map_err(unavailable)?;
+        approvals.retain(|approval| approval.request.session == session);
+        if id.is_some() && approvals.is_empty() {
+            return Err(wording::unknown());
+        }
+        let reports = approvals.into_iter().map(|mut approval| {
+            approval.state = approval.present_state();
+            approval.report()
+        });
+        Ok(json!({ "approvals": Value::from_iter(reports) }))
+    }
+}
+
+async fn ask(ledger: &mut Ledger<'_>, request: Request, within: Duration) -> TxResult<Approval> {
+    let mut earlier = ledger.live_in(&request.session).await?;
+    earlier.retain(|it| it.request.app == request.app);
+    let arguments = request.arguments_digest();
+    let is_same_call = |it: &Request| it.tool == request.tool && it.arguments_digest() == arguments;
+
+    // A call that may have run is settled first, or a second approval could run it twice.
+    let unanswered =
+        earlier.iter().find(|it| it.state == State::Forwarded && is_same_call(&it.request));
+    if let Some(mut held) = unanswered.or(earlier.iter().find(|it| it.state.is_open())).cloned() {
+        if !is_same_call(&held.request) || !held.request.is_open_to(request.caller) {
+            return Err(held.in_the_way().into());
+        }
+        if held.state == State::Forwarded || held.request.digest() == request.digest() {
+            return Ok(held);
+        }
+        ledger.settle(&mut held, Event::Outdate).await?;
+    }
+    let (count, bytes) = ledger.live_size().await?;
+    if count >= MAX_LIVE_PER_PERSON || bytes >= MAX_LIVE_BYTES_PER_PERSON {
+        let message = format!(
+            "The person has {count} unfinished approvals, and no room for another. Ask again once \
+             they have answered some."
+        );
+        let status = http::StatusCode::TOO_MANY_REQUESTS;
+        return Err(Refusal::new(status, "too_many_approvals", message).into());
+    }
+    Ok(ledger.add(request, within).await?)
+}
+
+fn mismatch(request: &Request, repeat: &Repeat) -> Option<Mismatch> {
+    if request.session != repeat.session {
+        Some(Mismatch::Session)
+    } else if !request.is_open_to(repeat.caller) {
+        Some(Mismatch::Caller)
+    } else if request.tool != *repeat.tool {
+        Some(Mismatch::Tool)
+    } else if request.arguments_digest() != Digest::of(repeat.arguments) {
+        Some(Mismatch::Arguments)
+    } else {
+        None
+    }
+}

@@ -1,0 +1,331 @@
+//! Approvals in the database. A change is made under the store's write lock and on its clock, and
+//! commits together with its audit entry and the notice to the other gateways.
+
+use std::time::Duration;
+
+use loggia_database::Transaction;
+use loggia_protocol::{Caller, Refusal, random_id};
+use serde_json::{Value, json};
+use sqlx::{Any, Executor};
+
+use super::{
+    Approval, Approvals, Request,
+    state::{Event, State},
+};
+use crate::{
+    audit::{self, Kind},
+    base::{
+        json,
+        push::Push,
+        store::{
+            notices::{self, Notice},
+            transaction::{TxResult, commit, decode},
+            unavailable,
+        },
+    },
+};
+
+/// How long a settled approval, with its arguments and result, is kept for repeats.
+pub const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
+const MAX_SETTLED_PER_PERSON: i64 = 500;
+
+macro_rules! select {
+    ($rest:literal) => {
+        sqlx::query_as::<Any, Row>(concat!(
+            "SELECT approvals.id, state, request, consent, outcome, approvals.expires_ms, now_ms,
+                    sessions.id
+             FROM approvals CROSS JOIN clock
+             LEFT JOIN sessions ON sessions.id = session AND sessions.expires_ms > now_ms ",
+            $rest
+        ))
+    };
+}
+
+type Row = (String, String, String, String, String, i64, i64, Option<String>);
+
+fn parse(row: Row) -> sqlx::Result<Approval> {
+    let (id, state, request, consent, outcome, expires_ms, now_ms, session) = row;
+    Ok(Approval {
+        id,
+        state: decode(&state)?,
+        request: decode(&request)?,
+        consent: decode(&consent)?,
+        outcome: decode(&outcome)?,
+        expires_ms,
+        now_ms,
+        session_ended: session.is_none(),
+        sender: None,
+    })
+}
+
+/// One of `sub`'s approvals. Nobody learns whether another person's id exists.
+pub async fn find<'a>(
+    executor: impl Executor<'a, Database = Any>,
+    sub: &str,
+    id: &str,
+) -> sqlx::Result<Option<Approval>> {
+    // PostgreSQL fails on a NUL, which no id has.
+    if id.contains('\0') {
+        return Ok(None);
+    }
+    let query = select!("WHERE approvals.id = $1 AND approvals.sub = $2").bind(id).bind(sub);
+    query.fetch_optional(executor).await?.map(parse).transpose()
+}
+
+/// Oldest first.
+pub async fn live<'a>(
+    executor: impl Executor<'a, Database = Any>,
+    sub: &str,
+) -> sqlx::Result<Vec<Approval>> {
+    let query = select!("WHERE approvals.sub = $1 AND live = 1 ORDER BY asked_ms, approvals.id");
+    query.bind(sub).fetch_all(executor).await?.into_iter().map(parse).collect()
+}
+
+/// The live ones, and then the newest.
+pub async fn recent<'a>(
+    executor: impl Executor<'a, Database = Any>,
+    sub: &str,
+    session: &str,
+) -> sqlx::Result<Vec<Approval>> {
+    let query = select!(
+        "WHERE approvals.sub = $1 AND session = $2 ORDER BY live DESC, asked_ms DESC LIMIT 20"
+    );
+    query.bind(sub).bind(session).fetch_all(executor).await?.into_iter().map(parse).collect()
+}
+
+/// A transaction on one person's approvals.
+pub struct Ledger<'a> {
+    approvals: &'a Approvals,
+    sub: &'a str,
+    pub transaction: Transaction,
+    has_changes: bool,
+}
+
+impl Approvals {
+    pub(super) async fn ledger<'a>(&'a self, sub: &'a str) -> Result<Ledger<'a>, Refusal> {
+        let transaction = self.database.write().await.map_err(unavailable)?;
+        Ok(Ledger { approvals: self, sub, transaction, has_changes: false })
+    }
+
+    /// Records lapses, so that the audit log has them and dialogs close. An approval that is due
+    /// is refused whether or not this has run.
+    pub async fn record_lapses(&self) -> sqlx::Result<()> {
+        let due = sqlx::query_scalar::<_, String>(
+            "SELECT DISTINCT sub FROM approvals, clock WHERE live = 1 AND (expires_ms <= now_ms
+                OR NOT EXISTS (SELECT 1 FROM sessions WHERE sessions.id = session)) LIMIT 100",
+        );
+        for sub in due.fetch_all(self.database.readers()).await? {
+            let transaction = self.database.write().await?;
+            let mut ledger = Ledger { approvals: self, sub: &sub, transaction, has_changes: false };
+            ledger.live().await?;
+            ledger.transaction.commit().await?;
+        }
+        Ok(())
+    }
+
+    pub async fn prune(&self) -> sqlx::Result<()> {
+        let mut transaction = self.database.write().await?;
+        let old =
+            "DELETE FROM approvals WHERE live = 0 AND expires_ms <= (SELECT now_ms FROM clock)";
+        sqlx::query(old).execute(&mut *transaction).await?;
+        transaction.commit().await
+    }
+}
+
+impl Ledger<'_> {
+    pub async fn find(&mut self, id: &str) -> TxResult<Approval> {
+        let found = find(&mut *self.transaction, self.sub, id).await?;
+        let mut approval = found.ok_or_else(super::wording::unknown)?;
+        self.lapse_if_due(&mut approval).await?;
+        Ok(approval)
+    }
+
+    /// `approval` as it is stored now.
+    pub async fn reread(&mut self, approval: &Approval) -> TxResult<Approval> {
+        Ok(Approval { sender: approval.sender, ..self.find(&approval.id).await? })
+    }
+
+    pub async fn live(&mut self) -> sqlx::Result<Vec<Approval>> {
+        let approvals = live(&mut *self.transaction, self.sub).await?;
+        self.still_live(approvals).await
+    }
+
+    async fn still_live(&mut self, mut approvals: Vec<Approval>) -> sqlx::Result<Vec<Approval>> {
+        for approval in &mut approvals {
+            self.lapse_if_due(approval).await?;
+        }
+        approvals.retain(|approval| approval.state.is_live());
+        Ok(approvals)
+    }
+
+    /// Those of one session.
+    pub async fn live_in(&mut self, session: &str) -> sqlx::Result<Vec<Approval>> {
+        let query = select!("WHERE approvals.sub = $1 AND live = 1 AND session = $2");
+        let rows = query.bind(self.sub).bind(session).fetch_all(&mut *self.transaction).await?;
+        self.still_live(rows.into_iter().map(parse).collect::<Result<_, _>>()?).await
+    }
+
+    /// How many are live, and the length of their requests.
+    pub async fn live_size(&mut self) -> sqlx::Result<(i64, i64)> {
+        let query = sqlx::query_as(
+            "SELECT COUNT(*), CAST(COALESCE(SUM(OCTET_LENGTH(request)), 0) AS BIGINT)
+             FROM approvals, clock WHERE sub = $1 AND live = 1 AND expires_ms > now_ms",
+        );
+        query.bind(self.sub).fetch_one(&mut *self.transaction).await
+    }
+
+    pub async fn add(&mut self, request: Request, within: Duration) -> sqlx::Result<Approval> {
+        sqlx::query(
+            "DELETE FROM approvals WHERE id IN (SELECT id FROM approvals WHERE sub = $1 AND live = 0
+                ORDER BY asked_ms DESC LIMIT 10 OFFSET $2)",
+        )
+        .bind(self.sub)
+        .bind(MAX_SETTLED_PER_PERSON)
+        .execute(&mut *self.transaction)
+        .await?;
+
+        let now_ms = loggia_database::now_ms(&mut self.transaction).await?;
+        let approval = Approval {
+            id: random_id(),
+            state: State::Pending,
+            request,
+            consent: None,
+            outcome: None,
+            expires_ms: now_ms + within.as_millis() as i64,
+            now_ms,
+            session_ended: false,
+            sender: None,
+        };
+        sqlx::query("INSERT INTO approvals VALUES ($1, $2, $3, $4, $5, 'null', 'null', 1, $6, $7)")
+            .bind(&approval.id)
+            .bind(&approval.request.session)
+            .bind(self.sub)
+            .bind(json!(approval.state).to_string())
+            .bind(json::raw(&approval.request).to_string())
+            .bind(now_ms)
+            .bind(approval.expires_ms)
+            .execute(&mut *self.transaction)
+            .await?;
+        self.announce(&approval, Some(approval.request.caller), None, json!({})).await?;
+        Ok(approval)
+    }
+
+    /// Applies an event that ends the approval, or refuses with what its state has to say.
+    pub async fn settle(&mut self, approval: &mut Approval, event: Event) -> TxResult<()> {
+        self.advance(approval, event, KEPT_FOR, json!({})).await
+    }
+
+    /// Applies an event, and gives the new state `lifetime`. `evidence` goes in the audit entry.
+    pub async fn advance(
+        &mut self,
+        approval: &mut Approval,
+        event: Event,
+        lifetime: Duration,
+        evidence: Value,
+    ) -> TxResult<()> {
+        let state = approval.state.after(event).ok_or_else(|| approval.refusal())?;
+        if state != approval.state {
+            self.enter(approval, state, event, lifetime, evidence).await?;
+        }
+        Ok(())
+    }
+
+    /// Makes a forwarded approval usable again until `use_by_ms`, which may have passed.
+    pub async fn unsend(&mut self, approval: &mut Approval, use_by_ms: i64) -> TxResult<()> {
+        approval.state = approval.state.after(Event::Unsend).ok_or_else(|| approval.refusal())?;
+        approval.expires_ms = use_by_ms;
+        self.save(approval).await?;
+        self.announce(approval, None, Some("not_sent"), json!({})).await?;
+        Ok(self.lapse_if_due(approval).await?)
+    }
+
+    /// Commits, and tells this gateway's tabs at once.
+    pub async fn conclude<T>(self, attempt: TxResult<T>) -> Result<T, Refusal> {
+        let result = commit(self.transaction, attempt).await;
+        if self.has_changes {
+            self.approvals.push.send(Some(self.sub), Push::Approvals);
+        }
+        result
+    }
+
+    /// Records the state that the approval has entered, unless `outcome` says what happened.
+    pub async fn audit(
+        &mut self,
+        approval: &Approval,
+        actor: Option<Caller>,
+        outcome: Option<&str>,
+        mut detail: Value,
+    ) -> sqlx::Result<()> {
+        let (request, state) = (&approval.request, json!(approval.state));
+        detail["approval"] = json!(approval.id);
+        detail["asked_by"] = json!(request.caller);
+        detail["digest"] = json!(request.digest());
+        if let Some(consent) = approval.consent {
+            detail["method"] = json!(consent.method);
+        }
+        let outcome = outcome.or(state.as_str()).unwrap_or_default();
+        let entry = audit::Entry {
+            sub: Some(self.sub.into()),
+            session: Some(&request.session),
+            app: Some(&request.app),
+            tool: Some(&request.tool),
+            caller: actor,
+            arguments: Some(request.arguments_digest()),
+            ..audit::Entry::new(Kind::Approval, outcome)
+        };
+        audit::append(&mut self.transaction, &entry.with_detail(detail)).await.map(drop)
+    }
+
+    async fn lapse_if_due(&mut self, approval: &mut Approval) -> sqlx::Result<()> {
+        match approval.present_state() {
+            state if state == approval.state => Ok(()),
+            state => self.enter(approval, state, Event::Lapse, KEPT_FOR, json!({})).await,
+        }
+    }
+
+    async fn enter(
+        &mut self,
+        approval: &mut Approval,
+        state: State,
+        event: Event,
+        lifetime: Duration,
+        evidence: Value,
+    ) -> sqlx::Result<()> {
+        approval.state = state;
+        approval.expires_ms = approval.now_ms + lifetime.as_millis() as i64;
+        self.save(approval).await?;
+        self.announce(approval, approval.actor(event), None, evidence).await
+    }
+
+    pub async fn save(&mut self, approval: &Approval) -> sqlx::Result<()> {
+        let state = approval.state;
+        sqlx::query(
+            "UPDATE approvals SET state = $2, consent = $3, outcome = $4, live = $5, expires_ms = $6
+             WHERE id = $1",
+        )
+        .bind(&approval.id)
+        .bind(json!(state).to_string())
+        .bind(json!(approval.consent).to_string())
+        .bind(json::raw(&approval.outcome).to_string())
+        .bind(i64::from(state.is_live()))
+        .bind(approval.expires_ms)
+        .execute(&mut *self.transaction)
+        .await
+        .map(drop)
+    }
+
+    async fn announce(
+        &mut self,
+        approval: &Approval,
+        actor: Option<Caller>,
+        outcome: Option<&str>,
+        evidence: Value,
+    ) -> sqlx::Result<()> {
+        self.audit(approval, actor, outcome, evidence).await?;
+        if !std::mem::replace(&mut self.has_changes, true) {
+            let notice = Notice::ApprovalsChanged { sub: self.sub.into() };
+            notices::post(&mut self.transaction, &notice).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,185 @@
+//! A person's approval of one exact call.
+//!
+//! This module decides and remembers, and sends nothing. A call's side is in `decide.rs`, the
+//! person's in `answer.rs`, and both move an approval only through [`State::after`].
+
+mod answer;
+mod decide;
+mod ledger;
+#[cfg(test)]
+mod model;
+mod state;
+mod wording;
+
+use std::sync::Arc;
+
+use loggia_database::Database;
+use loggia_protocol::{Caller, Digest, Grant, Method};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub use self::{
+    answer::Gesture,
+    decide::Repeat,
+    state::{Event, State},
+};
+use crate::{
+    base::{
+        json::{self, Json},
+        per_person::PerPerson,
+        push::PushHub,
+        tool_name::ToolName,
+    },
+    tools::{Delivery, ToolResult},
+};
+
+/// A grant outlasts its approval by this much, for an app whose clock is ahead.
+const CLOCK_SKEW_SECONDS: i64 = 60;
+
+pub struct Approvals {
+    database: Database,
+    push: Arc<PushHub>,
+    /// A person's tabs read their list in turn, since it can be large.
+    listing: PerPerson<tokio::sync::Mutex<()>>,
+}
+
+/// What a person is asked to approve.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
+    pub session: String,
+    pub sub: String,
+    pub app: String,
+    pub tool: ToolName,
+    /// Kept because running the call may withdraw the tool, and a repeat still needs it.
+    pub declared: Json,
+    pub arguments: Json,
+    pub caller: Caller,
+    pub context: Option<String>,
+    pub review: Option<Json>,
+    /// Of the rules that ask for a person.
+    pub reasons: Vec<String>,
+    pub rules_digest: Digest,
+}
+
+#[derive(Clone, Debug)]
+pub struct Approval {
+    pub id: String,
+    pub state: State,
+    pub request: Request,
+    pub consent: Option<Consent>,
+    pub outcome: Option<ToolResult>,
+    /// When a live approval lapses, on the database's clock.
+    pub expires_ms: i64,
+    /// That clock, when this was read.
+    now_ms: i64,
+    session_ended: bool,
+    /// Who sent the call that names it now. This need not be who asked for it.
+    sender: Option<Caller>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Consent {
+    pub method: Method,
+    pub at_ms: i64,
+    /// Set when it is first spent.
+    #[serde(default)]
+    sends: Sends,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Sends {
+    delivery: Delivery,
+    /// How many may have reached the app.
+    count: u32,
+    /// The deadline that holds again if none did.
+    use_by_ms: i64,
+}
+
+impl Approvals {
+    pub fn new(database: Database, push: Arc<PushHub>) -> Self {
+        Self { database, push, listing: PerPerson::default() }
+    }
+}
+
+impl Request {
+    /// Of everything that an approval binds.
+    pub fn digest(&self) -> Digest {
+        Digest::of(&json!({
+            "session": self.session,
+            "tool": self.tool,
+            "arguments_digest": self.arguments_digest(),
+            "state_digest": self.state_digest(),
+            "rules_digest": self.rules_digest,
+        }))
+    }
+
+    pub fn arguments(&self) -> Value {
+        json::parse(self.arguments.get()).unwrap_or_default()
+    }
+
+    pub fn arguments_digest(&self) -> Digest {
+        Digest::of(&self.arguments())
+    }
+
+    fn state_digest(&self) -> Option<String> {
+        #[derive(Deserialize)]
+        struct Review {
+            state_digest: Option<String>,
+        }
+        json::parse::<Review>(self.review.as_ref()?.get()).ok()?.state_digest
+    }
+
+    /// What a button began is not the agent's to see or to run.
+    fn is_open_to(&self, caller: Caller) -> bool {
+        self.caller == Caller::Agent || caller == Caller::Person
+    }
+}
+
+impl Approval {
+    pub fn delivery(&self) -> Delivery {
+        self.consent.map(|consent| consent.sends.delivery).unwrap_or_default()
+    }
+
+    /// The same each time that it is sent. `tool` is the app's own name for it.
+    pub fn grant(&self, issuer: String, tool: &str) -> Grant {
+        let request = &self.request;
+        let consent = self.consent.expect("only an approved call is forwarded");
+        Grant {
+            iss: issuer,
+            aud: request.app.clone(),
+            sub: request.sub.clone(),
+            exp: self.expires_ms / 1000 + CLOCK_SKEW_SECONDS,
+            id: self.id.clone(),
+            tool: tool.into(),
+            arguments_digest: request.arguments_digest(),
+            state_digest: request.state_digest(),
+            request_digest: request.digest(),
+            method: consent.method,
+            approved_at: consent.at_ms / 1000,
+        }
+    }
+
+    /// Its state, counting a lapse that nobody has recorded yet.
+    fn present_state(&self) -> State {
+        let lapsed = self.state.after(Event::Lapse).filter(|_| self.is_due());
+        lapsed.unwrap_or(self.state)
+    }
+
+    /// Who causes `event`, or `None` for the gateway itself.
+    fn actor(&self, event: Event) -> Option<Caller> {
+        use Event::*;
+        match event {
+            Approve | Decline | Revoke => Some(Caller::Person),
+            Forward | Finish => self.sender,
+            Lapse | Outdate | Unsend => None,
+        }
+    }
+
+    fn is_due(&self) -> bool {
+        self.session_ended || self.left_ms() == 0
+    }
+
+    fn left_ms(&self) -> i64 {
+        (self.expires_ms - self.now_ms).max(0)
+    }
+}

@@ -1,0 +1,206 @@
+//! The life of a tool call. Every front end hands its calls to [`Pipeline::call`].
+
+mod admission;
+mod answer;
+pub mod approval;
+mod authorized;
+mod builtin;
+mod detach;
+mod forward;
+mod lookup;
+mod record;
+mod resend;
+mod rules;
+
+use std::{sync::Arc, time::Duration};
+
+use loggia_database::Database;
+use loggia_protocol::{Caller, Refusal};
+use serde_json::Value;
+use tokio::time::{Instant, timeout_at};
+use tokio_util::task::TaskTracker;
+
+pub use self::answer::Answer;
+use self::{
+    admission::{Admission, Permit},
+    approval::Approvals,
+    authorized::Authorized,
+    detach::Detach,
+    record::CallRecord,
+    resend::{ClaimResult, Resends},
+};
+use crate::{
+    apps::AppAccess,
+    audit::{Audit, Kind},
+    base::{refusal::not_signed_in, store, tool_name::ToolName, trace::Trace},
+    identity::session::Session,
+    policy::{Allowance, History, Limits},
+    tools::{self, AppTools, CallError, Catalog, Frames, ToolCall, ToolSet, VettedTool},
+};
+
+/// Agent clients give up after 20 seconds or so, and an answer must reach them first.
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(19);
+
+pub struct Pipeline {
+    audit: Arc<Audit>,
+    approvals: Arc<Approvals>,
+    pub admission: Admission,
+    resends: Resends,
+    limits: Limits,
+    history: History,
+    /// Work that a drain waits for.
+    tasks: TaskTracker,
+}
+
+pub struct Call {
+    pub session: Option<Arc<Session>>,
+    pub tool: ToolName,
+    pub arguments: Value,
+    /// The page tools of the tab that calls.
+    pub frames: Frames,
+    pub caller: Caller,
+    pub context: Option<String>,
+    pub idempotency_key: Option<String>,
+    pub trace: Option<Trace>,
+    pub deadline: Instant,
+    pub _permit: Permit,
+}
+
+/// A call that has passed every check but the approval.
+struct Checked {
+    call: Call,
+    access: AppAccess,
+    source: Arc<AppTools>,
+    tool: Arc<VettedTool>,
+    /// The list that the call was checked against, unless it repeats one that withdrew its tool.
+    list: Option<Arc<ToolSet>>,
+    allowance: Allowance,
+}
+
+type CallResult = Result<Answer, CallError>;
+
+impl Pipeline {
+    pub fn new(
+        database: &Database,
+        audit: Arc<Audit>,
+        approvals: Arc<Approvals>,
+        tasks: TaskTracker,
+    ) -> Self {
+        Self {
+            admission: Admission::default(),
+            resends: Resends::new(database.clone()),
+            limits: Limits::default(),
+            history: History::new(database.clone()),
+            audit,
+            approvals,
+            tasks,
+        }
+    }
+
+    /// Runs a call, and leaves an audit entry however it ends.
+    pub async fn call(self: &Arc<Self>, catalog: Arc<Catalog>, mut call: Call) -> CallResult {
+        let (pipeline, detach) = (self.clone(), Detach::default());
+        let armed = detach.clone();
+        let work = Box::pin(async move {
+            let unwrapped = builtin::unwrap_call_tool(&mut call);
+            let mut record = CallRecord::open(&pipeline.audit, &catalog, &call, armed)?;
+            let ending = match unwrapped {
+                Ok(()) => pipeline.run(&catalog, call, &mut record).await,
+                Err(refusal) => Err(refusal.into()),
+            };
+            record.close(&ending);
+            ending
+        });
+        detach.run(&self.tasks, work).await
+    }
+
+    async fn run(&self, catalog: &Catalog, call: Call, record: &mut CallRecord<'_>) -> CallResult {
+        let deadline = call.deadline;
+        if let Some((builtin, tool)) = tools::builtin::named(&call.tool) {
+            let ran = Box::pin(builtin::run(&self.approvals, catalog, builtin, tool, call));
+            return Ok(with_deadline(deadline, ran).await.inspect(|_| record.mark(Kind::Call))?);
+        }
+        let resend = self.resends.begin(&call, record).await?;
+        if let Some(first_answer) = resend.remembered() {
+            record.mark(Kind::Repeat);
+            return Ok(first_answer);
+        }
+        let ending = match with_deadline(deadline, self.authorize(catalog, call)).await {
+            Ok(authorized) => self.deliver(catalog, authorized, resend.claim(), record).await,
+            Err(refusal) => Err(refusal),
+        };
+        resend.finish(ending, record, deadline).await
+    }
+
+    async fn authorize(&self, catalog: &Catalog, mut call: Call) -> Result<Authorized, CallError> {
+        // 1. A session.
+        let session = call.session.clone().ok_or_else(not_signed_in)?;
+
+        // 2. Access to the app.
+        let source = lookup::app_of(catalog, &call).await?.clone();
+        let access = AppAccess::check(session, &source.app)?;
+
+        // 3. A tool that is open to these roles, and arguments that fit its schema.
+        let named = self.named_approval(&source, &access, &mut call).await?;
+        let (tool, list) = match lookup::fitting_tool(catalog, &source, &access, &call).await {
+            Ok((tool, list)) => (tool, Some(list)),
+            Err(why) => (self.tool_already_sent(&access, &call, &named, why).await?, None),
+        };
+
+        // 4. The rules.
+        let policy = &catalog.policy;
+        let (verdict, allowance) = self.apply_rules(policy, &access, &tool, &call).await?;
+
+        // 5. A person's approval, if the tool or a rule wants one.
+        let checked = Checked { call, access, source, tool, list, allowance };
+        let authorized = self.require_approval(catalog, checked, &verdict, named).await?;
+        self.note_untrusted(policy, authorized.checked()).await?;
+        Ok(authorized)
+    }
+
+    async fn deliver(
+        &self,
+        catalog: &Catalog,
+        authorized: Authorized,
+        claim: ClaimResult,
+        record: &mut CallRecord<'_>,
+    ) -> CallResult {
+        // 6. The call counts against its rate limits, and uses up its approval or its key.
+        let spent = self.spend(authorized, claim, record).await?;
+
+        // 7. The audit log, then the app.
+        let sent = match record.commit_intent(&spent).await {
+            Ok(recorded) => forward::send(recorded, &catalog.policy).await,
+            Err(refusal) => Err(refusal),
+        };
+
+        // 8. The approval gets the result. A call that was never sent gets back what it spent.
+        self.settle(spent, sent, record).await
+    }
+}
+
+impl Checked {
+    fn for_source(&self) -> ToolCall<'_> {
+        let Self { call, access, tool, .. } = self;
+        ToolCall {
+            access,
+            tool,
+            arguments: &call.arguments,
+            caller: call.caller,
+            context: call.context.as_deref(),
+            idempotency_key: call.idempotency_key.as_deref(),
+            trace: call.trace.as_ref(),
+            deadline: call.deadline,
+        }
+    }
+}
+
+/// Refuses once a call's `deadline` has passed, which a query to a store that hangs would outlast.
+async fn with_deadline<T, E: From<Refusal>>(
+    deadline: Instant,
+    step: impl Future<Output = Result<T, E>>,
+) -> Result<T, E> {
+    // A step that waits for an app has the same deadline, and the better explanation.
+    let finished = timeout_at(deadline + Duration::from_millis(250), step).await;
+    finished.unwrap_or_else(|_| Err(store::unavailable(loggia_database::no_answer()).into()))
+}

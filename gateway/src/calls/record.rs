@@ -1,0 +1,204 @@
+//! The audit step: every call leaves an entry, however it ends.
+
+use std::{mem, sync::Arc};
+
+use http::StatusCode;
+use loggia_protocol::{Caller, Digest, Refusal};
+use serde_json::{Value, json};
+
+use super::{Call, CallResult, Pipeline, authorized::Spent, detach::Detach, resend::key_reused};
+use crate::{
+    apps::AppAccess,
+    audit::{self, ABANDONED, Audit, Claimed, Kind, NOT_REFUSED, PERMITTED},
+    base::tool_name::ToolName,
+    identity::session::Session,
+    tools::{CallError, Catalog, Frames, builtin, outcome_unknown},
+};
+
+/// A call that may be forwarded: it only reads, or its intent is on disk.
+pub struct Recorded<'a>(&'a Spent);
+
+/// What is known of a call so far. If the caller hangs up, dropping it still writes the entry.
+pub struct CallRecord<'a> {
+    audit: &'a Audit,
+    catalog: &'a Catalog,
+    detach: Detach,
+    session: Option<Arc<Session>>,
+    tool: ToolName,
+    /// The tab that calls has the tool in a frame.
+    is_in_frame: bool,
+    caller: Caller,
+    arguments: Option<Digest>,
+    intent: Option<i64>,
+    detail: Option<Value>,
+    /// What its entry will be, until that is written.
+    kind: Option<Kind>,
+}
+
+impl Recorded<'_> {
+    pub fn spent(&self) -> &Spent {
+        self.0
+    }
+}
+
+impl Pipeline {
+    /// Records a call that its front end turned away, and returns the refusal to give.
+    pub fn refuse(
+        &self,
+        catalog: &Catalog,
+        session: Option<Arc<Session>>,
+        tool: &str,
+        caller: Caller,
+        refusal: Refusal,
+    ) -> Refusal {
+        let record = CallRecord::new(&self.audit, catalog, session, tool.into(), caller);
+        record.map(|mut record| record.write(&refusal.code)).err().unwrap_or(refusal)
+    }
+}
+
+impl<'a> CallRecord<'a> {
+    /// Refuses the call if the log has no room for it.
+    pub fn open(
+        audit: &'a Audit,
+        catalog: &'a Catalog,
+        call: &Call,
+        detach: Detach,
+    ) -> Result<Self, Refusal> {
+        let mut record =
+            Self::new(audit, catalog, call.session.clone(), call.tool.clone(), call.caller)?;
+        record.is_in_frame = call.frames.has(&call.tool);
+        record.arguments = Some(Digest::of(&call.arguments));
+        record.detach = detach;
+        Ok(record)
+    }
+
+    fn new(
+        audit: &'a Audit,
+        catalog: &'a Catalog,
+        session: Option<Arc<Session>>,
+        tool: ToolName,
+        caller: Caller,
+    ) -> Result<Self, Refusal> {
+        audit.check_room(catalog.config.audit.max_queued)?;
+        Ok(Self {
+            audit,
+            catalog,
+            detach: Detach::default(),
+            session,
+            tool,
+            is_in_frame: false,
+            caller,
+            arguments: None,
+            intent: None,
+            detail: None,
+            kind: Some(Kind::Refusal),
+        })
+    }
+
+    /// Stands for the tool and the arguments as they arrived.
+    pub fn request(&self) -> Digest {
+        Digest::of_bytes([&self.arguments.unwrap_or_default().0, self.tool.as_bytes()].concat())
+    }
+
+    /// The call now runs to its end. The app hears who asked, and the log who sent it.
+    pub fn under_approval(&mut self, id: &str, call: &Call) {
+        self.detach.arm();
+        self.arguments = Some(Digest::of(&call.arguments));
+        self.detail = Some(json!({ "approval": id }));
+    }
+
+    pub fn mark(&mut self, kind: Kind) {
+        self.kind = Some(kind);
+    }
+
+    /// The only way to a [`Recorded`]. A changing call is put on disk first, and its key is claimed
+    /// in the same commit. It then runs to its end.
+    pub async fn commit_intent<'s>(&mut self, spent: &'s Spent) -> Result<Recorded<'s>, Refusal> {
+        if spent.checked().tool.is_changing() {
+            self.detach.arm();
+            let entry = self.entry(Kind::Intent, "forwarding");
+            match Box::pin(self.audit.commit_claiming(&entry, spent.claim())).await? {
+                Ok(durable) => self.intent = Some(durable.seq()),
+                Err(Claimed::ForThisRequest) => return Err(self.sent_before()),
+                Err(Claimed::ForAnotherRequest) => return Err(key_reused()),
+            }
+        }
+        self.mark(Kind::Call);
+        Ok(Recorded(spent))
+    }
+
+    pub fn has_intent(&self) -> bool {
+        self.intent.is_some()
+    }
+
+    /// The answer to a call that was sent before, and whose first answer is not at hand.
+    pub fn sent_before(&self) -> Refusal {
+        outcome_unknown(StatusCode::CONFLICT, &self.tool)
+    }
+
+    pub fn close(mut self, ending: &CallResult) {
+        if let Some(rule) = ending.as_ref().err().and_then(|refusal| self.rule_behind(refusal)) {
+            self.detail = Some(json!({ "rule": rule }));
+        }
+        self.write(match ending {
+            // What becomes of a call in a frame, only the frame could say.
+            Ok(answer) if answer.run.is_some() => PERMITTED,
+            Ok(answer) => answer.result.result.code().map_or("ok", plain_code),
+            Err(refusal) => plain_code(refusal.code()),
+        });
+    }
+
+    fn rule_behind(&self, refusal: &CallError) -> Option<&str> {
+        let named = refusal.data()?["rule"].as_str()?;
+        self.catalog.policy.rules().iter().map(|rule| &*rule.name).find(|it| *it == named)
+    }
+
+    fn write(&mut self, outcome: &str) {
+        let Some(kind) = mem::take(&mut self.kind) else { return };
+        if self.session.is_some() || self.audit.allow_signed_out(outcome) {
+            self.audit.note(&self.entry(kind, outcome));
+        }
+    }
+
+    fn entry<'e>(&'e self, kind: Kind, outcome: &'e str) -> audit::Entry<'e> {
+        let is_known = kind != Kind::Refusal || self.tool_is_listed();
+        let entry = audit::Entry {
+            app: self.catalog.app(self.tool.app()).map(|it| it.app.id()),
+            tool: is_known.then_some(&self.tool),
+            tool_digest: (!is_known).then(|| Digest::of_bytes(&*self.tool)),
+            caller: Some(self.caller),
+            arguments: self.arguments,
+            intent: self.intent,
+            detail: self.detail.clone(),
+            ..audit::Entry::new(kind, outcome)
+        };
+        match &self.session {
+            Some(session) => entry.by(&session.person.sub, &session.id),
+            None => entry,
+        }
+    }
+
+    /// Until the gateway or an app has listed a name, it is whatever the caller chose to send.
+    fn tool_is_listed(&self) -> bool {
+        let by_its_app = || {
+            let source = self.catalog.app(self.tool.app())?;
+            let access = AppAccess::check(self.session.clone()?, &source.app).ok()?;
+            source.cached(&access, &Frames::default()).0.tools?.get(&self.tool).map(drop)
+        };
+        self.is_in_frame || builtin::named(&self.tool).is_some() || by_its_app().is_some()
+    }
+}
+
+impl Drop for CallRecord<'_> {
+    fn drop(&mut self) {
+        self.write(ABANDONED);
+    }
+}
+
+/// An app chooses its codes. One that is more than a word could be quoting an argument, and none
+/// may pass for a success.
+fn plain_code(code: &str) -> &str {
+    let is_word = code.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+    let is_plain = is_word && (1..=64).contains(&code.len()) && !NOT_REFUSED.contains(&code);
+    if is_plain { code } else { "refused" }
+}

@@ -1,0 +1,5 @@
+//! Who is asking: sessions, the sign-in provider, and passkeys.
+
+pub mod oidc;
+pub mod passkey;
+pub mod session;

@@ -1,0 +1,75 @@
+//! Signing out at the provider, and being signed out by it.
+
+use std::sync::Arc;
+
+use loggia_protocol::Digest;
+use url::Url;
+
+use super::{
+    Oidc, ProviderError, claims,
+    links::{self, Tokens},
+    provider::Provider,
+    verify::LogoutToken,
+};
+use crate::identity::session::store;
+
+/// What it takes to end the provider's session too, read before the gateway's own is deleted.
+pub struct ProviderLogout {
+    provider: Arc<Provider>,
+    hint: Option<String>,
+}
+
+impl ProviderLogout {
+    pub fn provider_name(&self) -> &str {
+        &self.provider.settings.name
+    }
+
+    /// Where to send the browser, as RP-Initiated Logout describes, if the provider has a place.
+    pub async fn url(&self, back_to: &Url) -> Result<Option<Url>, ProviderError> {
+        let mut url = self.provider.metadata().await?.end_session_endpoint.clone();
+        if let Some(url) = &mut url {
+            url.query_pairs_mut()
+                .append_pair("client_id", &self.provider.settings.client_id)
+                .append_pair("post_logout_redirect_uri", back_to.as_str())
+                .extend_pairs(self.hint.iter().map(|hint| ("id_token_hint", hint)));
+        }
+        Ok(url)
+    }
+}
+
+impl Oidc {
+    pub async fn prepare_logout(&self, session: &str) -> sqlx::Result<Option<ProviderLogout>> {
+        let Some(provider) = self.provider().filter(|it| it.settings.sign_out) else {
+            return Ok(None);
+        };
+        let link = links::find(self.database.readers(), session).await?;
+        Ok(link.filter(|link| link.issuer == provider.settings.issuer).map(|link| {
+            let hint = provider.tokens.open::<Tokens>(&link.tokens).and_then(|tokens| tokens.hint);
+            ProviderLogout { provider, hint }
+        }))
+    }
+
+    /// `false` if the token was used before.
+    pub async fn end_sessions(
+        &self,
+        provider: &Provider,
+        token: LogoutToken,
+    ) -> sqlx::Result<bool> {
+        let issuer = &provider.settings.issuer;
+        let mut transaction = self.database.write().await?;
+        if !links::spend(&mut transaction, Digest::of(&(issuer, &token.id))).await? {
+            return Ok(false);
+        }
+        let sub = token.subject.map(|subject| claims::sub(&provider.settings, &subject));
+        let named =
+            links::named(&mut transaction, issuer, sub.as_deref(), token.sid.as_deref()).await?;
+        for (id, sub) in &named {
+            store::sign_out(&mut transaction, id, sub, "provider_logout").await?;
+        }
+        transaction.commit().await?;
+        for (id, _) in &named {
+            self.sessions.invalidate(id).await;
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,218 @@
+//! Asking the provider, in the background, whether each session in use should go on.
+//!
+//! A refresh token may work only once, so a gateway first takes a lease on the session's link. The
+//! others read its result.
+
+use std::{sync::Arc, time::Duration};
+
+use loggia_database::{QUERY_TIMEOUT, Transaction, with_timeout};
+use loggia_protocol::random_id;
+use serde_json::json;
+use tokio::{sync::Semaphore, time::timeout};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::{
+    Oidc, ProviderError,
+    claims::{self, Identity},
+    links::{self, ProviderSession, Tokens},
+    provider::{Issued, Provider},
+    verify::IdToken,
+};
+use crate::{
+    audit::{self, Kind},
+    identity::session::{Session, store},
+};
+
+const TICK: Duration = Duration::from_millis(500);
+/// Outlasts every request of one refresh, at their timeouts.
+const LEASE: Duration = Duration::from_secs(90);
+const FIRST_RETRY: Duration = Duration::from_secs(20);
+const AT_ONCE: usize = 32;
+
+/// What a look at one session found.
+enum Finding {
+    /// It stands as it is, for this long.
+    Stands(Duration),
+    /// The stored session is different, or has ended.
+    Changed,
+    /// Another gateway is asking.
+    Pending,
+}
+
+/// A drain waits for `tasks`, so that a rotated token is not lost.
+pub async fn run(oidc: Arc<Oidc>, stopping: CancellationToken, tasks: TaskTracker) {
+    // A request that waits does not queue behind routine refreshes.
+    let lanes = [(); 2].map(|()| Arc::new(Semaphore::new(AT_ONCE)));
+    let wanted = || timeout(TICK, oidc.sessions.check_wanted());
+    while stopping.run_until_cancelled(wanted()).await.is_some() {
+        for session in oidc.sessions.take_due() {
+            let lane = lanes[usize::from(session.is_vouched_for())].clone();
+            tasks.spawn(check(oidc.clone(), session, lane, stopping.clone()));
+        }
+    }
+}
+
+async fn check(
+    oidc: Arc<Oidc>,
+    session: Arc<Session>,
+    lane: Arc<Semaphore>,
+    stopping: CancellationToken,
+) {
+    let Some(_turn) = stopping.run_until_cancelled(lane.acquire()).await else { return };
+    let finding = timeout(LEASE, Box::pin(refresh(&oidc, &session))).await;
+    // A store that fails or hangs is reported by the upkeep.
+    match finding.ok().and_then(Result::ok).unwrap_or(Finding::Pending) {
+        Finding::Stands(time) => {
+            session.vouch();
+            oidc.sessions.check_after(&session, time);
+        }
+        Finding::Changed => oidc.sessions.invalidate(&session.id).await,
+        Finding::Pending => oidc.sessions.check_after(&session, TICK / 2),
+    }
+}
+
+async fn refresh(oidc: &Oidc, session: &Session) -> sqlx::Result<Finding> {
+    let link =
+        with_timeout(QUERY_TIMEOUT, links::find(oidc.database.readers(), &session.id)).await?;
+    if let Err(finding) = due(link, session) {
+        return Ok(finding);
+    }
+    let mut transaction = oidc.database.write().await?;
+    let link = match due(links::find(&mut *transaction, &session.id).await?, session) {
+        Ok(link) => link,
+        Err(finding) => return Ok(finding),
+    };
+    let Some(provider) = oidc.provider().filter(|it| it.settings.issuer == link.issuer) else {
+        return end(transaction, session, "provider_removed").await;
+    };
+    let lease = random_id();
+    links::schedule(&mut transaction, &session.id, LEASE, Some(&lease)).await?;
+    transaction.commit().await?;
+
+    let answer = match exchange(&provider, &link).await {
+        Ok((tokens, issued)) => {
+            // The old token is spent, whatever happens next.
+            let mut transaction = oidc.database.write().await?;
+            let sealed = provider.tokens.close(&tokens);
+            links::keep_tokens(&mut transaction, &session.id, &lease, &sealed).await?;
+            transaction.commit().await?;
+            identify(&provider, session, &tokens, &issued).await
+        }
+        Err(error) => Err(error),
+    };
+    let mut transaction = oidc.database.write().await?;
+    match links::find(&mut *transaction, &session.id).await? {
+        Some(link) if link.lease == Some(lease) => {
+            settle(transaction, &provider, session, &link, answer).await
+        }
+        _ => Ok(Finding::Pending),
+    }
+}
+
+fn due(link: Option<ProviderSession>, session: &Session) -> Result<ProviderSession, Finding> {
+    let is_current = |link: &ProviderSession| {
+        serde_json::from_str(&link.person).is_ok_and(|stored| session.person.eq(&stored))
+    };
+    let link = link.filter(is_current).ok_or(Finding::Changed)?;
+    match link.due_in_ms {
+        ..=0 => Ok(link),
+        _ if link.lease.is_some() => Err(Finding::Pending),
+        ms => Err(Finding::Stands(Duration::from_millis(ms.unsigned_abs()))),
+    }
+}
+
+async fn exchange(
+    provider: &Provider,
+    link: &ProviderSession,
+) -> Result<(Tokens, Issued), ProviderError> {
+    let unavailable = |why: &str| ProviderError::Unavailable(why.into());
+    let tokens = provider.tokens.open::<Tokens>(&link.tokens);
+    let tokens = tokens.ok_or(unavailable("the session began under another `client_secret`"))?;
+    let token = tokens.refresh.as_ref().ok_or(unavailable("it issued no refresh token"))?;
+    let issued = provider.refresh(token).await?;
+    Ok((tokens.updated(&issued), issued))
+}
+
+/// OpenID Connect Core, section 12.2. No claim carries over from an earlier answer.
+async fn identify(
+    provider: &Provider,
+    session: &Session,
+    tokens: &Tokens,
+    issued: &Issued,
+) -> Result<Identity, ProviderError> {
+    let mut sources = Vec::new();
+    if let Some(token) = &issued.extra_fields().id_token {
+        let IdToken { claims, audiences, .. } = provider.id_token(token).await?;
+        if audiences != tokens.audiences {
+            return Err(ProviderError::untrusted("the token's `aud` is not this session's"));
+        }
+        if claims.get("nonce").is_some_and(|nonce| *nonce != tokens.nonce) {
+            return Err(ProviderError::untrusted("the token's `nonce` is not this session's"));
+        }
+        sources.push(claims);
+    }
+    sources.extend(provider.user_info(issued).await?);
+    if sources.is_empty() {
+        return Err(ProviderError::Unavailable(
+            "a refresh brought no ID token and no UserInfo".into(),
+        ));
+    }
+    claims::identify(&provider.settings, &session.person.subject, &sources)
+}
+
+async fn settle(
+    mut transaction: Transaction,
+    provider: &Provider,
+    session: &Session,
+    link: &ProviderSession,
+    answer: Result<Identity, ProviderError>,
+) -> sqlx::Result<Finding> {
+    let (settings, id) = (&provider.settings, &session.id);
+    let unvouched = Duration::from_millis(link.unvouched_ms.try_into().unwrap_or_default());
+    let left = (settings.refresh + settings.grace).saturating_sub(unvouched);
+    if let Err(error) = &answer {
+        tracing::warn!(sub = session.person.sub, session = id, "cannot refresh. {error}");
+    }
+    let finding = match answer {
+        Ok(Identity { person, report }) => {
+            links::vouch(&mut transaction, settings, id, &report).await?;
+            if person.roles != session.person.roles {
+                let entry = audit::Entry::new(Kind::Signin, "roles_changed")
+                    .by(&session.person.sub, &session.id);
+                let entry = entry.with_detail(json!({ "roles": person.roles }));
+                audit::append(&mut transaction, &entry).await?;
+            }
+            if person == session.person {
+                Finding::Stands(settings.refresh)
+            } else {
+                store::set_person(&mut transaction, id, &person).await?;
+                Finding::Changed
+            }
+        }
+        Err(ProviderError::Refused(_)) => {
+            return end(transaction, session, "refresh_refused").await;
+        }
+        Err(ProviderError::Untrusted(_)) => {
+            return end(transaction, session, "refresh_untrusted").await;
+        }
+        Err(ProviderError::Unavailable(_)) if left.is_zero() => {
+            return end(transaction, session, "grace_over").await;
+        }
+        Err(ProviderError::Unavailable(_)) => {
+            let overdue = unvouched.saturating_sub(settings.refresh);
+            let pause = overdue
+                .max(FIRST_RETRY)
+                .min(settings.refresh)
+                .mul_f64(rand::random_range(0.5..1.0))
+                .min(left);
+            links::schedule(&mut transaction, id, pause, None).await?;
+            Finding::Stands(pause)
+        }
+    };
+    transaction.commit().await.map(|()| finding)
+}
+
+async fn end(mut transaction: Transaction, session: &Session, why: &str) -> sqlx::Result<Finding> {
+    store::sign_out(&mut transaction, &session.id, &session.person.sub, why).await?;
+    transaction.commit().await.map(|()| Finding::Changed)
+}

@@ -1,0 +1,94 @@
+//! Sessions: who a cookie stands for.
+
+pub mod admin;
+mod cache;
+pub mod cookie;
+pub mod jar;
+mod per_session;
+pub mod personas;
+pub mod signin;
+pub mod store;
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+pub use self::{cache::Sessions, per_session::PerSession};
+use self::{per_session::Attachments, store::Stored};
+
+const NEVER: u64 = u64::MAX;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Person {
+    pub sub: String,
+    pub name: String,
+    pub email: String,
+    pub roles: Vec<String>,
+    /// The provider's own `sub`. A persona has none.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub subject: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub username: String,
+}
+
+/// A session as it was when it was loaded. It never changes: when the stored one does, this one
+/// becomes outdated, and whoever holds it asks [`Sessions::current`] for its successor.
+pub struct Session {
+    pub id: String,
+    pub person: Person,
+    attachments: Attachments,
+    /// The second in which a request last used it, on the cache's clock.
+    used_at: AtomicU64,
+    /// When its idle deadline was last pushed back, on the same clock.
+    renewed_at: AtomicU64,
+    /// When to ask the provider about it, in milliseconds on that clock.
+    check_at: AtomicU64,
+    /// Cancelled once the provider's word on it is recent enough to serve it.
+    vouched: CancellationToken,
+    /// The token's state, readable without its lock.
+    is_invalidated: AtomicBool,
+    invalidated: CancellationToken,
+}
+
+impl Session {
+    fn new(id: String, Stored { person, is_stale }: Stored) -> Self {
+        let session = Self {
+            id,
+            person,
+            attachments: Attachments::default(),
+            used_at: AtomicU64::default(),
+            renewed_at: AtomicU64::default(),
+            check_at: AtomicU64::new(if is_stale.is_some() { 0 } else { NEVER }),
+            vouched: CancellationToken::new(),
+            is_invalidated: AtomicBool::default(),
+            invalidated: CancellationToken::new(),
+        };
+        if is_stale != Some(true) {
+            session.vouch();
+        }
+        session
+    }
+
+    pub(crate) fn vouch(&self) {
+        self.vouched.cancel();
+    }
+
+    pub(crate) fn is_vouched_for(&self) -> bool {
+        self.vouched.is_cancelled()
+    }
+
+    /// Completes when the session has ended or changed.
+    pub async fn invalidated(&self) {
+        self.invalidated.cancelled().await;
+    }
+
+    fn is_invalidated(&self) -> bool {
+        self.is_invalidated.load(Ordering::Acquire)
+    }
+
+    fn invalidate(&self) {
+        self.is_invalidated.store(true, Ordering::Release);
+        self.invalidated.cancel();
+    }
+}

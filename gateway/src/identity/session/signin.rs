@@ -1,0 +1,91 @@
+//! Starting a browser's session.
+
+use http::HeaderMap;
+use loggia_database::{Database, Transaction};
+use serde_json::json;
+
+use super::{Person, Sessions, cookie, store};
+use crate::{
+    audit::{self, Kind},
+    config::SessionLimits,
+    identity::oidc,
+};
+
+/// A sign-in that is not yet committed.
+pub struct PendingSignIn {
+    pub transaction: Transaction,
+    pub session: String,
+    pub sub: String,
+    cookie: String,
+    previous: Option<String>,
+}
+
+impl PendingSignIn {
+    /// Gives the browser a new cookie in place of any that it had. `proved` says that the person
+    /// has just been made to prove who they are.
+    pub async fn begin(
+        database: &Database,
+        limits: SessionLimits,
+        headers: &HeaderMap,
+        person: &Person,
+        proved: bool,
+    ) -> sqlx::Result<Self> {
+        let mut transaction = database.write().await?;
+        let previous = match take_cookie(&mut transaction, headers).await? {
+            Some(holder) => Some(holder),
+            // Tabs that come back together have no cookie yet. A second session would outlive the
+            // sign-out of the first, and with it any app host's cookie.
+            None => oidc::session_of_browser(&mut transaction, headers).await?,
+        };
+        let session = match &previous {
+            // Coming back from the provider, a person keeps their other tabs and waiting approvals.
+            Some((id, sub)) if *sub == person.sub && !person.subject.is_empty() => {
+                store::set_person(&mut transaction, id, person).await?;
+                id.clone()
+            }
+            _ => {
+                if let Some((id, sub)) = &previous {
+                    store::sign_out(&mut transaction, id, sub, "ok").await?;
+                }
+                store::create(&mut transaction, person, limits).await?
+            }
+        };
+        if proved {
+            store::mark_proved(&mut transaction, &session).await?;
+        }
+        let cookie = store::add_cookie(&mut transaction, &session, None).await?;
+
+        let mut detail = json!({ "roles": person.roles });
+        if !person.subject.is_empty() {
+            (detail["subject"], detail["forced"]) = (json!(person.subject), json!(proved));
+        }
+        let entry = audit::Entry::new(Kind::Signin, "ok").with_detail(detail);
+        let entry = entry.by(&person.sub, &session);
+        audit::append(&mut transaction, &entry).await?;
+        tracing::info!(sub = person.sub, session, "signed in");
+        let (sub, previous) = (person.sub.clone(), previous.map(|(id, _)| id));
+        Ok(Self { transaction, session, sub, cookie, previous })
+    }
+
+    /// Returns the value of the browser's new cookie.
+    pub async fn commit(self, sessions: &Sessions) -> sqlx::Result<String> {
+        self.transaction.commit().await?;
+        if let Some(id) = &self.previous {
+            sessions.invalidate(id).await;
+        }
+        Ok(self.cookie)
+    }
+}
+
+/// Makes the request's cookie worthless. Returns the id and the `sub` of its session.
+async fn take_cookie(
+    transaction: &mut Transaction,
+    headers: &HeaderMap,
+) -> sqlx::Result<Option<(String, String)>> {
+    let Some(value) = cookie::get(headers, cookie::SESSION) else { return Ok(None) };
+    let holder = store::holder(transaction, value).await?;
+    if holder.is_some() {
+        store::remove_cookie(transaction, value).await?;
+    }
+    Ok(holder)
+}

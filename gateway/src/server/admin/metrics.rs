@@ -1,0 +1,142 @@
+//! `/metrics`, in the OpenMetrics text format.
+
+use std::{fmt, sync::Arc};
+
+use prometheus_client::{
+    collector::Collector,
+    encoding::{DescriptorEncoder, NoLabelSet, text},
+    metrics::MetricType,
+    registry::Registry,
+};
+
+use super::{Traffic, traffic::ByStatus};
+use crate::{
+    config::Flow,
+    relay,
+    server::{Gateway, gateway::Snapshot},
+};
+
+type Labels = Vec<(&'static str, String)>;
+
+/// One scrape. What needs the database is read first, since encoding cannot wait.
+struct Scrape {
+    gateway: Arc<Gateway>,
+    snapshot: Arc<Snapshot>,
+    flows: Vec<(Flow, relay::Progress)>,
+}
+
+pub async fn render(gateway: Arc<Gateway>) -> Result<String, fmt::Error> {
+    let snapshot = gateway.snapshot();
+    let flows = &snapshot.config.flows;
+    let progress = relay::progress_of(&gateway.database, flows).await.unwrap_or_default();
+    let flows = flows.iter().cloned().zip(progress).collect();
+    let mut registry = Registry::with_prefix("loggia");
+    registry.register_collector(Box::new(Scrape { gateway, snapshot, flows }));
+    let mut body = String::new();
+    text::encode(&mut body, &registry).map(|()| body)
+}
+
+impl Collector for Scrape {
+    fn encode(&self, mut out: DescriptorEncoder) -> fmt::Result {
+        let Self { gateway, snapshot, flows } = self;
+        let apps = snapshot.config.apps.iter().map(|app| (&*app.id, &*snapshot.traffic[&app.id]));
+        let traffic: Vec<_> = apps.chain([("loggia", &gateway.traffic)]).collect();
+        by_status(&mut out, "requests", "Requests answered.", &traffic, |it| &it.requests)?;
+        by_status(&mut out, "calls", "Tool calls answered.", &traffic, |it| &it.calls)?;
+        durations(&mut out, &traffic)?;
+
+        let replicas = snapshot.registry.apps.iter().flat_map(|app| {
+            app.replicas.all().iter().map(|replica| {
+                (
+                    vec![("app", app.id().into()), ("upstream", replica.to_string())],
+                    replica.is_up().into(),
+                )
+            })
+        });
+        gauge(&mut out, "upstream_up", "Whether a copy of an app is healthy.", replicas)?;
+        let dropped = snapshot
+            .catalog
+            .apps
+            .iter()
+            .map(|it| (vec![("app", it.app.id().into())], it.vetted.dropped().len() as i64));
+        gauge(&mut out, "dropped_tools", "Tools that break the protocol's rules.", dropped)?;
+
+        let each_flow = |value: fn(&relay::Progress) -> i64| {
+            flows.iter().map(move |(Flow { from, kind, to }, progress)| {
+                let labels = [("from", from), ("type", kind), ("to", to)];
+                (labels.map(|(name, text)| (name, text.clone())).into(), value(progress))
+            })
+        };
+        let lag = each_flow(relay::Progress::lag_seconds);
+        gauge(&mut out, "relay_lag_seconds", "The age of a flow's oldest waiting event.", lag)?;
+        let held_up = each_flow(|progress| progress.problem.is_some().into());
+        gauge(&mut out, "relay_held_up", "Whether a flow has a problem.", held_up)?;
+
+        for (name, help, value) in [
+            (
+                "store_up",
+                "Whether the database has answered in the last 30 seconds.",
+                gateway.sessions.is_trusted().into(),
+            ),
+            (
+                "config_mistakes",
+                "Mistakes that keep a saved file out of force.",
+                gateway.unapplied.load().len() as i64,
+            ),
+            ("live_tabs", "Tabs with an open socket.", gateway.push.tabs() as i64),
+        ] {
+            gauge(&mut out, name, help, [(Labels::new(), value)])?;
+        }
+        Ok(())
+    }
+}
+
+fn by_status(
+    out: &mut DescriptorEncoder,
+    name: &str,
+    help: &str,
+    traffic: &[(&str, &Traffic)],
+    counter: fn(&Traffic) -> &ByStatus,
+) -> fmt::Result {
+    let mut family = out.encode_descriptor(name, help, None, MetricType::Counter)?;
+    for (app, traffic) in traffic {
+        for (status, count) in counter(traffic).counts() {
+            let labels = [("app", *app), ("status", status)];
+            family.encode_family(&labels)?.encode_counter::<NoLabelSet, _, u64>(&count, None)?;
+        }
+    }
+    Ok(())
+}
+
+fn durations(out: &mut DescriptorEncoder, traffic: &[(&str, &Traffic)]) -> fmt::Result {
+    let (name, help) = ("request_duration_seconds", "Time to the head of the response.");
+    let mut family = out.encode_descriptor(name, help, None, MetricType::Histogram)?;
+    for (app, traffic) in traffic {
+        let (sum, buckets) = traffic.durations();
+        let count = buckets.iter().map(|(_, count)| count).sum();
+        let labels = [("app", *app)];
+        family
+            .encode_family(&labels)?
+            .encode_histogram::<NoLabelSet>(sum, count, &buckets, None)?;
+    }
+    Ok(())
+}
+
+fn gauge(
+    out: &mut DescriptorEncoder,
+    name: &str,
+    help: &str,
+    values: impl IntoIterator<Item = (Labels, i64)>,
+) -> fmt::Result {
+    let mut family = out.encode_descriptor(name, help, None, MetricType::Gauge)?;
+    values.into_iter().try_for_each(|(labels, value)| match labels.is_empty() {
+        true => family.encode_gauge(&value),
+        false => family.encode_family(&labels)?.encode_gauge(&value),
+    })
+}
+
+impl fmt::Debug for Scrape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Scrape")
+    }
+}

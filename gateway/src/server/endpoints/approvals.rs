@@ -1,0 +1,81 @@
+//! What the page shows of the person's approval requests, and what its buttons send.
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::{Path, State},
+    routing::{get, post},
+};
+use http::StatusCode;
+use serde_json::json;
+
+use super::{Reply, Shared, SignedIn};
+use crate::{
+    calls::approval::{Event, Gesture},
+    identity::passkey::Ceremony,
+    server::{
+        Gateway,
+        reply::{self, SmallJson},
+    },
+};
+
+pub fn routes() -> Router<Arc<Gateway>> {
+    Router::new()
+        .route("/_loggia/approvals", get(list))
+        .route("/_loggia/approvals/{id}", get(outcome))
+        .route("/_loggia/approvals/{id}/challenge", post(challenge))
+        .route("/_loggia/approvals/{id}/ran", post(ran))
+        .route("/_loggia/approvals/{id}/approve", post(approve))
+        .route("/_loggia/approvals/{id}/decline", post(|a, b, c| refuse(a, b, c, Event::Decline)))
+        .route("/_loggia/approvals/{id}/revoke", post(|a, b, c| refuse(a, b, c, Event::Revoke)))
+}
+
+async fn list(State(gateway): Shared, SignedIn(session): SignedIn) -> Reply {
+    let method = gateway.snapshot().config.approval.method;
+    Ok(reply::json(StatusCode::OK, &gateway.approvals.list(&session, method).await?))
+}
+
+async fn outcome(
+    State(gateway): Shared,
+    SignedIn(session): SignedIn,
+    Path(id): Path<String>,
+) -> Reply {
+    Ok(reply::json(StatusCode::OK, &gateway.approvals.outcome(&session.person.sub, &id).await?))
+}
+
+async fn challenge(
+    State(gateway): Shared,
+    SignedIn(session): SignedIn,
+    Path(id): Path<String>,
+) -> Reply {
+    let ceremony = Ceremony::new(&gateway.snapshot().config, &session);
+    Ok(reply::json(StatusCode::OK, &gateway.approvals.challenge(&id, &ceremony).await?))
+}
+
+async fn approve(
+    State(gateway): Shared,
+    SignedIn(session): SignedIn,
+    Path(id): Path<String>,
+    SmallJson(gesture): SmallJson<Gesture>,
+) -> Reply {
+    let config = &gateway.snapshot().config;
+    let ceremony = Ceremony::new(config, &session);
+    let approval = gateway.approvals.approve(&id, &ceremony, gesture, config.approval).await?;
+    Ok(reply::json(StatusCode::OK, &json!({ "state": approval.state })))
+}
+
+async fn refuse(
+    State(gateway): Shared,
+    SignedIn(session): SignedIn,
+    Path(id): Path<String>,
+    event: Event,
+) -> Reply {
+    let approval = gateway.approvals.refuse(&session.person.sub, &id, event).await?;
+    Ok(reply::json(StatusCode::OK, &json!({ "state": approval.state })))
+}
+
+async fn ran(State(gateway): Shared, SignedIn(session): SignedIn, Path(id): Path<String>) -> Reply {
+    gateway.approvals.finish_permit(&session.person.sub, &session.id, &id).await?;
+    Ok(reply::json(StatusCode::OK, &json!({ "state": "done" })))
+}

@@ -1,0 +1,117 @@
+//! The gateway's own endpoints on the page's host. Calls and the surface are too frequent for a
+//! router, and `route` reaches them directly.
+
+pub mod approvals;
+pub mod assets;
+pub mod audit;
+pub mod call;
+pub mod deadline;
+pub mod handoff;
+pub mod live;
+pub mod oidc;
+pub mod passkeys;
+pub mod signin;
+pub mod status;
+pub mod surface;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    body::to_bytes,
+    extract::{FromRequestParts, State},
+    middleware::{from_fn, map_response},
+    response::{IntoResponse, Response},
+    routing::{any, get, post},
+};
+use http::{HeaderMap, StatusCode, header::CONTENT_TYPE, request::Parts};
+use loggia_protocol::Refusal;
+use serde_json::json;
+
+use super::{
+    Gateway,
+    reply::{self, Refused},
+};
+use crate::{
+    base::{
+        fetch_dest::FetchDest,
+        refusal::{self, not_signed_in},
+    },
+    identity::session::Session,
+};
+
+type Shared = State<Arc<Gateway>>;
+type Reply = Result<Response, Refused>;
+
+pub fn router(gateway: &Arc<Gateway>) -> Router {
+    let mut router = Router::new()
+        .route("/_loggia/site", get(site))
+        .route("/_loggia/signin/demo", post(signin::persona))
+        .route("/_loggia/signout", post(signin::sign_out))
+        .merge(oidc::routes())
+        .route("/_loggia/status", get(status::endpoint))
+        .route("/_loggia/live", any(live::endpoint))
+        .merge(approvals::routes())
+        .merge(passkeys::routes())
+        .layer(from_fn(deadline::layer))
+        .merge(audit::router())
+        .route("/_loggia/{*file}", assets::files(&assets::FILES))
+        .fallback(async || Refused(refusal::not_found()));
+    if let Some(demo) = &gateway.demo {
+        router = router.nest("/_loggia/demo", demo.clone());
+    }
+    router.layer(map_response(as_refusal)).with_state(gateway.clone())
+}
+
+/// axum turns a wrong method, path or upgrade away in plain text, for neither script nor person.
+async fn as_refusal(request: HeaderMap, response: Response) -> Response {
+    let kind = response.headers().get(CONTENT_TYPE);
+    let is_plain = kind.is_none_or(|kind| kind.as_bytes().starts_with(b"text/plain"));
+    let status = response.status();
+    if !status.is_client_error() || !is_plain || response.extensions().get::<Refusal>().is_some() {
+        return response;
+    }
+    let text = to_bytes(response.into_body(), 1024).await.unwrap_or_default();
+    let refusal = match status {
+        StatusCode::METHOD_NOT_ALLOWED => {
+            Refusal::new(status, "method_not_allowed", "This address cannot be used in this way.")
+        }
+        _ => refusal::with_cause(
+            Refusal::new(status, "bad_request", "This request cannot be understood."),
+            String::from_utf8_lossy(&text),
+        ),
+    };
+    // A script's answer is made here, so that it keeps the `Allow` that axum is about to add.
+    match FetchDest::of(&request).is_navigation() {
+        true => Refused(refusal).into_response(),
+        false => reply::refusal_json(refusal),
+    }
+}
+
+/// What the page needs before anyone has signed in.
+async fn site(State(gateway): Shared) -> Response {
+    let snapshot = gateway.snapshot();
+    let personas = snapshot.config.signin.demo.iter().flat_map(|demo| &demo.personas);
+    let personas: Vec<_> =
+        personas.map(|it| json!({ "id": it.id, "name": it.name, "roles": it.roles })).collect();
+    let provider = snapshot.config.signin.oidc.as_ref().map(|oidc| &oidc.name);
+    reply::json(
+        StatusCode::OK,
+        &json!({ "personas": personas, "provider": provider, "demo": gateway.demo.is_some() }),
+    )
+}
+
+/// Extracts the session of a request to the page's host, or refuses with 401.
+pub struct SignedIn(pub Arc<Session>);
+
+impl FromRequestParts<Arc<Gateway>> for SignedIn {
+    type Rejection = Refused;
+
+    async fn from_request_parts(
+        parts: &mut Parts,
+        gateway: &Arc<Gateway>,
+    ) -> Result<Self, Refused> {
+        let session = gateway.sessions.find(&parts.headers, None).await?;
+        Ok(Self(session.ok_or_else(not_signed_in)?))
+    }
+}

@@ -1,0 +1,151 @@
+//! The life of a request: where it is addressed, who may send it, and what answers it.
+
+mod address;
+mod log;
+mod origin;
+mod peer;
+
+use std::{net::IpAddr, sync::Arc};
+
+use axum::{Router, body::Body, response::Response};
+use http::{HeaderValue, Method, Request, Version, header};
+use hyper::body::{Body as _, Incoming};
+use loggia_protocol::Refusal;
+use tower::ServiceExt;
+
+use self::{address::Address, log::RequestLog, peer::Peer};
+use super::{
+    Gateway,
+    endpoints::{assets, call, handoff, surface},
+    gateway::Snapshot,
+    reply,
+};
+use crate::{
+    apps::{App, AppAccess, Via},
+    base::{fetch_dest::FetchDest, refusal::not_signed_in, trace::REQUEST_ID},
+    proxy::Routed,
+};
+
+/// Without `includeSubDomains`: each app's host sends it for itself, and others are not ours.
+const ONE_YEAR: &str = "max-age=31536000";
+
+/// One connection's far end.
+pub struct Client {
+    pub gateway: Arc<Gateway>,
+    pub peer: Peer,
+    endpoints: Router,
+}
+
+impl Client {
+    pub fn new(gateway: Arc<Gateway>, endpoints: Router, ip: IpAddr) -> Self {
+        Self { gateway, peer: Peer::new(ip), endpoints }
+    }
+
+    pub async fn handle(&self, request: Request<Incoming>) -> Response {
+        let snapshot = self.gateway.snapshot();
+        let mut log = RequestLog::begin(&request, &self.peer, &snapshot);
+        let has_http1_body = request.version() < Version::HTTP_2 && !request.body().is_end_stream();
+        let routed = self.route(request, &snapshot, &mut log).await;
+        let may_leave_body_unread = has_http1_body && routed.is_err();
+        let status = routed.as_ref().map_or_else(|refusal| refusal.status, Response::status);
+        log.finish(&self.gateway, status, routed.as_ref().err());
+
+        let (request_id, home) = (log.trace.request_id(), snapshot.config.public_url.url());
+        let mut response = routed.unwrap_or_else(|refusal| match log.dest {
+            FetchDest::Document => reply::refusal_page(&refusal, request_id, Some(home.as_str())),
+            FetchDest::Frame => reply::refusal_page(&refusal, request_id, None),
+            FetchDest::Resource | FetchDest::Data => reply::refusal_json(refusal),
+        });
+        // Over HTTP/2 hyper would send the body, which clients take for a broken stream.
+        if log.method == Method::HEAD
+            && let Some(length @ 1..) = response.body().size_hint().exact()
+        {
+            response.headers_mut().insert(header::CONTENT_LENGTH, length.into());
+            *response.body_mut() = Body::empty();
+        }
+        let headers = response.headers_mut();
+        if may_leave_body_unread {
+            // hyper then closes the connection. Unwarned, a client would lose its next request on it.
+            headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
+        headers.insert(REQUEST_ID, log.trace.request_id_header());
+        if snapshot.config.public_url.is_https() {
+            headers.insert(header::STRICT_TRANSPORT_SECURITY, HeaderValue::from_static(ONE_YEAR));
+        }
+        response
+    }
+
+    async fn route<'a>(
+        &self,
+        mut request: Request<Incoming>,
+        snapshot: &'a Snapshot,
+        log: &mut RequestLog<'a>,
+    ) -> Result<Response, Refusal> {
+        let (gateway, dest) = (&self.gateway, log.dest);
+        let address = Address::of(&request, snapshot)?;
+        let allowed = origin::check(&request, dest, &address, snapshot);
+        match address {
+            Address::Call => log.note_call(&request.uri().path()[call::PATH.len()..]),
+            _ => allowed.clone()?,
+        }
+
+        match address {
+            Address::App(_, Via::Mount) if dest == FetchDest::Document => {
+                Ok(assets::page(snapshot))
+            }
+            Address::App(app, via) => self.enter_app(request, snapshot, app, via, log).await,
+            // Boxed, so that their larger states do not weigh on every proxied request.
+            Address::Call => {
+                request.extensions_mut().insert(log.trace.clone());
+                let count_as = |tool: &str| log.note_call(tool);
+                Box::pin(call::endpoint(gateway, snapshot, request, allowed, count_as)).await
+            }
+            Address::Surface if request.method() == Method::POST => {
+                Box::pin(surface::vet_frames(gateway, snapshot, request)).await
+            }
+            Address::Surface => Box::pin(surface::endpoint(gateway, snapshot, request)).await,
+            Address::Handoff(app) => {
+                Box::pin(handoff::endpoint(gateway, snapshot, app, request, dest)).await
+            }
+            Address::Endpoint => Box::pin(self.endpoint(request)).await,
+            Address::Page => Ok(assets::page(snapshot)),
+            Address::SharedFile => assets::shared_file(snapshot, &request),
+            Address::Bridge => Ok(assets::bridge(&snapshot.proxy.bridge, request.uri())),
+            Address::Keys => Ok(assets::keys(&gateway.keys)),
+            Address::Alias => Ok(assets::redirect_to_public_url(snapshot, request.uri())),
+        }
+    }
+
+    async fn enter_app<'a>(
+        &self,
+        request: Request<Incoming>,
+        snapshot: &Snapshot,
+        app: &'a Arc<App>,
+        via: Via,
+        log: &mut RequestLog<'a>,
+    ) -> Result<Response, Refusal> {
+        log.app = Some(app.id());
+        let host_of = (via == Via::Host).then_some(app.id());
+        let Some(session) = self.gateway.sessions.find(request.headers(), host_of).await? else {
+            let can_hand_off = via == Via::Host && request.method() == Method::GET;
+            return match can_hand_off && log.dest.is_navigation() {
+                true => {
+                    let to = request.uri().path_and_query().map_or("/", |target| target.as_str());
+                    Ok(handoff::begin(snapshot, app, request.headers(), to))
+                }
+                false => Err(not_signed_in()),
+            };
+        };
+        log.session = snapshot.config.log.access.then(|| session.clone());
+        let access = AppAccess::check(session, app)?;
+        let forwarded_for = self.peer.forwarded_for(request.headers(), &snapshot.config);
+        let routed =
+            Routed { via, dest: log.dest, path: log.uri.path(), forwarded_for, trace: &log.trace };
+        snapshot.proxy.forward(&access, routed, request).await
+    }
+
+    async fn endpoint(&self, request: Request<Incoming>) -> Result<Response, Refusal> {
+        let Ok(mut response) = self.endpoints.clone().oneshot(request.map(Body::new)).await;
+        response.extensions_mut().remove::<Refusal>().map_or(Ok(response), Err)
+    }
+}

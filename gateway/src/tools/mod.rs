@@ -1,0 +1,24 @@
+//! The tools that apps offer: where they come from, what each session has, and finding one.
+
+pub mod builtin;
+mod catalog;
+mod list_cache;
+pub mod names;
+mod result;
+pub mod search;
+mod source;
+mod surface;
+mod tool;
+mod tool_set;
+
+pub use self::{
+    catalog::{AppTools, Catalog, Freshness, Listing, Status},
+    result::{CallError, ToolResult, outcome_unknown},
+    source::{
+        Delivery, ToolCall,
+        page::{Frames, Report},
+    },
+    surface::{AppSurface, AppSurfaces, LIST_WAIT, Surface, person_only},
+    tool::{ID_ARGUMENT, VettedTool},
+    tool_set::{Availability, ToolCache, ToolSet},
+};

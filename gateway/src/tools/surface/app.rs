@@ -1,0 +1,125 @@
+//! One app's part of a session's surface.
+
+use std::{borrow::Cow, sync::Arc, time::Duration};
+
+use loggia_protocol::Refusal;
+use tokio::time::{Instant, timeout_at};
+
+use crate::{
+    apps::AppAccess,
+    base::push::Push,
+    identity::session::Session,
+    policy::Policy,
+    tools::{AppTools, Availability, Frames, Freshness, Listing, Status, VettedTool},
+};
+
+/// How long one app's list may hold up the others'.
+pub const LIST_WAIT: Duration = Duration::from_millis(750);
+
+pub struct AppSurface {
+    pub access: AppAccess,
+    pub listing: Listing,
+    policy: Arc<Policy>,
+}
+
+impl AppSurface {
+    /// Each app's part, asking those whose lists are not current all at once.
+    pub async fn gather(
+        apps: Vec<&Arc<AppTools>>,
+        session: &Arc<Session>,
+        frames: &Frames,
+        policy: &Arc<Policy>,
+    ) -> Vec<Self> {
+        let (mut parts, mut fetches) = (Vec::new(), Vec::new());
+        for tools in apps {
+            let Ok(access) = AppAccess::check(session.clone(), &tools.app) else { continue };
+            let (listing, freshness) = match tools.app.replicas.any_up() {
+                true => tools.cached(&access, frames),
+                false => (Listing::without_tools(Status::Down), Freshness::Exact),
+            };
+            if freshness == Freshness::Stale {
+                let (shared, access) = (tools.clone(), access.clone());
+                let fetch = tokio::spawn(async move { shared.fetch(&access, false).await });
+                fetches.push((parts.len(), tools, fetch));
+            }
+            parts.push(Self::new(access, listing, policy));
+        }
+
+        let deadline = Instant::now() + LIST_WAIT;
+        for (at, tools, mut fetch) in fetches {
+            if let Ok(fetched) = timeout_at(deadline, &mut fetch).await {
+                parts[at].listing = fetched.unwrap_or(Listing::without_tools(Status::Loading));
+            } else {
+                // The part stays as it last was, and the tab hears when there is more to fetch.
+                let (tools, sub) = (tools.clone(), session.person.sub.clone());
+                tokio::spawn(async move {
+                    _ = fetch.await;
+                    tools.push.send(Some(&sub), Push::Tools { app: tools.app.id().into() });
+                });
+            }
+        }
+        parts
+    }
+
+    pub fn new(access: AppAccess, listing: Listing, policy: &Arc<Policy>) -> Self {
+        Self { access, listing, policy: policy.clone() }
+    }
+
+    /// The tools that an agent is offered.
+    pub fn listed(&self) -> impl Iterator<Item = &Arc<VettedTool>> {
+        self.judged().filter_map(|(_, verdict)| verdict.ok())
+    }
+
+    /// The tools that it is not, and why.
+    pub fn absent(&self) -> impl Iterator<Item = (&str, Cow<'_, Refusal>)> {
+        self.judged().filter_map(|(name, verdict)| Some((name, verdict.err()?)))
+    }
+
+    /// Those of them that only the app's state withholds.
+    pub fn not_now(&self) -> impl Iterator<Item = (&Arc<VettedTool>, &Refusal)> {
+        self.listing.tools.iter().flat_map(|list| &list.tools).filter_map(|(_, availability)| {
+            let Availability::NotNow(tool, why) = availability else { return None };
+            self.kept_from_agents(tool).is_none().then(|| (self.as_listed(tool), why))
+        })
+    }
+
+    /// The [steady list](Offer::steady), less what is kept from agents.
+    pub fn steady(&self) -> impl Iterator<Item = &Arc<VettedTool>> {
+        let tools = self.listing.tools.iter().flat_map(|list| list.steady());
+        tools.filter(|tool| self.kept_from_agents(tool).is_none()).map(|tool| self.as_listed(tool))
+    }
+
+    fn judged(&self) -> impl Iterator<Item = (&str, Result<&Arc<VettedTool>, Cow<'_, Refusal>>)> {
+        self.listing.tools.iter().flat_map(|list| &list.tools).map(|(name, availability)| {
+            let verdict = match availability {
+                Availability::Available(tool) => self
+                    .kept_from_agents(tool)
+                    .map(Cow::Owned)
+                    .map_or(Ok(self.as_listed(tool)), Err),
+                Availability::NotNow(tool, refusal) => {
+                    Err(self.kept_from_agents(tool).map_or(Cow::Borrowed(refusal), Cow::Owned))
+                }
+                Availability::Closed(refusal) => Err(Cow::Borrowed(refusal)),
+            };
+            (&**name, verdict)
+        })
+    }
+
+    /// Why an agent is not offered a tool, whatever the app's state.
+    fn kept_from_agents(&self, tool: &VettedTool) -> Option<Refusal> {
+        let denial = self.policy.always_denies(tool.called_by(&self.access.session.person));
+        denial.or_else(|| tool.declared.person_only.then(|| person_only(&self.access)))
+    }
+
+    fn as_listed<'t>(&self, tool: &'t Arc<VettedTool>) -> &'t Arc<VettedTool> {
+        let subject = tool.called_by(&self.access.session.person);
+        if self.policy.may_confirm(subject) { tool.approvable() } else { tool }
+    }
+}
+
+pub fn person_only(access: &AppAccess) -> Refusal {
+    let title = &access.app.config.title;
+    let message = format!("Only the person can do this, with a button in {title}. Ask them to.");
+    Refusal::forbidden("person_only", message)
+        .with_next("open_app", serde_json::json!({ "app": access.app.id() }))
+}

@@ -1,0 +1,356 @@
+//! A tool that the gateway has vetted: safe to register, with its schema compiled.
+
+mod fan_out;
+mod formats;
+mod lookaround;
+mod schema;
+
+use std::sync::{Arc, OnceLock};
+
+use loggia_protocol::{Refusal, Tool, strict_json};
+use serde::Deserialize;
+use serde_json::{
+    Value, json,
+    value::{RawValue, to_raw_value},
+};
+
+use self::schema::Schema;
+use super::search::Terms;
+use crate::{
+    base::tool_name::{GATEWAY, ToolName},
+    config::rules::{Subject, User},
+    identity::session::Person,
+};
+
+/// The argument with which a call names its approval.
+pub const ID_ARGUMENT: &str = "approval_id";
+const MAX_NAME_CHARS: usize = 63;
+const MAX_DESCRIPTOR_BYTES: usize = 16 * 1024;
+const NOT_AN_OBJECT: &str = r#"its schema must have "type": "object""#;
+
+pub struct VettedTool {
+    pub name: ToolName,
+    /// As the app declared it.
+    pub declared: Tool,
+    /// As the surface lists it.
+    pub listed: Box<RawValue>,
+    /// A page tool's is compiled only if a rule needs it.
+    schema: Arc<OnceLock<Result<Schema, String>>>,
+    approvable: OnceLock<Arc<Self>>,
+    terms: OnceLock<Terms>,
+}
+
+impl VettedTool {
+    /// The error says why the tool is dropped.
+    pub fn parse(app: &str, descriptor: &str) -> Result<Self, String> {
+        Self::new(app, serde_json::from_value(bounded(descriptor)?).map_err(|e| e.to_string())?)
+    }
+
+    pub fn new(app: &str, declared: Tool) -> Result<Self, String> {
+        let tool = Self::fit_for_clients(app, json!(declared), declared)?;
+        if tool.declared.description.trim().is_empty() {
+            return Err("its description is empty".into());
+        }
+        if app != GATEWAY && tool.has_own_approval_id() {
+            return Err("its schema has the property `approval_id`, which is the gateway's".into());
+        }
+        if tool.declared.input_schema["type"] != "object" {
+            return Err(NOT_AN_OBJECT.into());
+        }
+        tool.compiled().map_err(String::from)?;
+        Ok(tool)
+    }
+
+    /// A tool that works in its app alone works here, and is listed as the app wrote it, unless it
+    /// would make a client refuse every app's tools.
+    pub fn parse_from_page(app: &str, descriptor: &str) -> Result<Self, String> {
+        let mut listed = bounded(descriptor)?;
+        let fields = listed.as_object_mut().ok_or("its descriptor is not an object")?;
+        fields.retain(|key, _| {
+            ["name", "title", "description", "inputSchema", "outputSchema", "annotations"]
+                .contains(&key.as_str())
+        });
+        let declared = Tool::deserialize(&listed).map_err(|e| e.to_string())?;
+        if declared.description.is_empty() {
+            // A form may have none, but a script cannot register such a tool.
+            listed["description"] = json!(declared.name);
+        }
+        Self::fit_for_clients(app, listed, declared)
+    }
+
+    fn fit_for_clients(app: &str, mut listed: Value, declared: Tool) -> Result<Self, String> {
+        let name = ToolName::new(app, &declared.name);
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
+        if declared.name.is_empty() || name.len() > MAX_NAME_CHARS || !name.bytes().all(is_plain) {
+            return Err(format!(
+                "its name, with the prefix, must be at most {MAX_NAME_CHARS} letters, digits, `_` and `-`"
+            ));
+        }
+        check_shape(&declared.input_schema)?;
+        listed["name"] = json!(name);
+        listed["app"] = json!(app);
+        let listed = to_raw_value(&listed).map_err(|e| e.to_string())?;
+        Ok(Self {
+            name,
+            declared,
+            listed,
+            schema: Arc::default(),
+            approvable: OnceLock::new(),
+            terms: OnceLock::new(),
+        })
+    }
+
+    /// Only a page tool can. The argument is then the app's, and no call of it can be approved.
+    pub fn has_own_approval_id(&self) -> bool {
+        self.declared.input_schema["properties"].get(ID_ARGUMENT).is_some()
+    }
+
+    /// The same tool, listed with `approval_id` in its schema.
+    pub fn approvable(&self) -> &Arc<Self> {
+        self.approvable.get_or_init(|| {
+            let mut listed = json!(self.listed);
+            // An agent may discard a result that does not fit, as `approval_required` would not.
+            listed.as_object_mut().and_then(|fields| fields.shift_remove("outputSchema"));
+            listed["inputSchema"] = self.declared.input_schema.clone();
+            if !self.has_own_approval_id() {
+            listed["inputSchema"]["properties"][ID_ARGUMENT] = json!({
+                "type": "string",
+                "description": "Leave out at first. After approval_required, repeat with its id.",
+            });
+            }
+            Arc::new(Self {
+                name: self.name.clone(),
+                declared: self.declared.clone(),
+                listed: to_raw_value(&listed).expect("a JSON value has a JSON form"),
+                schema: self.schema.clone(),
+                approvable: OnceLock::new(),
+                terms: OnceLock::new(),
+            })
+        })
+    }
+
+    /// What a search compares, worked out when the first one needs it.
+    pub fn terms(&self) -> &Terms {
+        self.terms.get_or_init(|| Terms::of_tool(&self.declared))
+    }
+
+    pub fn called_by<'a>(&'a self, person: &'a Person) -> Subject<'a> {
+        let Person { sub, name, email, roles, .. } = person;
+        let user = User { sub, name, email, roles };
+        Subject { user, tool: &self.name, annotations: self.declared.annotations }
+    }
+
+    pub fn is_changing(&self) -> bool {
+        let hints = self.declared.annotations;
+        !hints.read_only_hint || hints.consequential_hint
+    }
+
+    pub fn check_arguments(&self, arguments: &Value) -> Result<(), Refusal> {
+        let schema = self.compiled().map_err(|why| {
+            let message = format!("The policy reads this tool's arguments, and {why}.");
+            Refusal::forbidden("denied_by_policy", message)
+        })?;
+        schema.check(arguments)
+    }
+
+    fn compiled(&self) -> Result<&Schema, &str> {
+        let compiled = self.schema.get_or_init(|| Schema::compile(&self.declared.input_schema));
+        compiled.as_ref().map_err(String::as_str)
+    }
+}
+
+fn bounded(descriptor: &str) -> Result<Value, String> {
+    if descriptor.len() > MAX_DESCRIPTOR_BYTES {
+        return Err("its descriptor is larger than 16 KiB".into());
+    }
+    let descriptor: Value = crate::base::json::parse(descriptor).map_err(|e| e.to_string())?;
+    if depth(&descriptor) > strict_json::MAX_DEPTH + 1 {
+        return Err(format!("its schema nests deeper than {} levels", strict_json::MAX_DEPTH));
+    }
+    Ok(descriptor)
+}
+
+fn check_shape(schema: &Value) -> Result<(), String> {
+    if !schema.is_object() || schema.get("type").is_some_and(|kind| kind != "object") {
+        return Err(NOT_AN_OBJECT.into());
+    }
+    if schema.get("properties").is_some_and(|properties| !properties.is_object()) {
+        return Err("its schema cannot be used: `properties` is not an object".into());
+    }
+    if has_remote_reference(schema) {
+        return Err("its schema cannot be used: a `$ref` names an address to fetch".into());
+    }
+    if let Some(key) = ["oneOf", "anyOf", "allOf"].iter().find(|key| schema.get(key).is_some()) {
+        return Err(format!("its schema has `{key}` at the root, which model APIs refuse"));
+    }
+    Ok(())
+}
+
+fn has_remote_reference(schema: &Value) -> bool {
+    match schema {
+        Value::Array(items) => items.iter().any(has_remote_reference),
+        Value::Object(entries) => {
+            schema["$ref"].as_str().is_some_and(|target| target.contains("://"))
+                || entries.values().any(has_remote_reference)
+        }
+        _ => false,
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(entries) => 1 + entries.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn vet(name: &str, schema: Value) -> Result<VettedTool, String> {
+        let descriptor = json!({ "name": name, "description": "Does it.", "inputSchema": schema });
+        VettedTool::parse("app", &descriptor.to_string())
+    }
+
+    fn with_property(schema: Value) -> Value {
+        json!({ "type": "object", "properties": { "p": schema } })
+    }
+
+    #[test]
+    fn a_name_fits_every_client() {
+        assert_eq!(vet(&"n".repeat(59), with_property(json!({}))).unwrap().name.len(), 63);
+        for name in ["", "a.b", "a b", "é", &"n".repeat(60)] {
+            assert!(vet(name, with_property(json!({}))).is_err_and(|why| why.contains("its name")));
+        }
+    }
+
+    #[test]
+    fn a_schema_that_is_unsafe_or_unusable_drops_the_tool() {
+        let deep = (0..20).fold(json!({}), |inner, _| with_property(inner));
+        for (schema, why) in [
+            (json!({ "type": "string" }), "\"object\""),
+            (json!({ "type": "object", "anyOf": [{}] }), "`anyOf`"),
+            (json!({ "type": "object", "properties": { "approval_id": {} } }), "`approval_id`"),
+            (with_property(json!({ "$ref": "http://127.0.0.1:1/s.json" })), "cannot be used"),
+            (with_property(json!({ "pattern": "(a+)\\1" })), "cannot be used"),
+            (with_property(json!({ "description": "x".repeat(20_000) })), "16 KiB"),
+            (deep, "nests deeper"),
+        ] {
+            assert!(vet("t", schema).is_err_and(|reason| reason.contains(why)), "{why}");
+        }
+    }
+
+    #[test]
+    fn patterns_share_their_room() {
+        let many = |count, pattern: &str| {
+            vet("t", with_property(json!({ "anyOf": vec![json!({ "pattern": pattern }); count] })))
+        };
+        assert!(many(1, "^[a-z]{1,2000}[.]$").is_ok());
+        assert!(many(100, "^[a-z0-9._-]{1,64}@[a-z0-9.-]+$").is_ok());
+        assert!(many(100, "^[a-z]{1,2000}[.]$").is_err_and(|why| why.contains("cannot be used")));
+    }
+
+    fn assert_checks(schema: Value, accepted: &[&str], refused: &[&str]) {
+        let tool = vet("t", with_property(schema.clone())).unwrap();
+        for text in accepted {
+            assert_eq!(tool.check_arguments(&json!({ "p": text })), Ok(()), "{schema} {text}");
+        }
+        for text in refused {
+            let refusal = tool.check_arguments(&json!({ "p": text })).expect_err(text);
+            assert_eq!(refusal.data.unwrap()["field"], "p", "{schema} {text}");
+        }
+    }
+
+    #[test]
+    fn patterns_may_look_ahead_and_behind() {
+        let check = |pattern: &str, accepted: &[&str], refused: &[&str]| {
+            assert_checks(json!({ "pattern": pattern }), accepted, refused);
+        };
+        // The shapes of zod's `email()` and `duration()`, and of Pydantic's `Decimal`.
+        check(
+            r"^(?!\.)(?!.*\.\.)([A-Za-z0-9_'+\-\.]*)[A-Za-z0-9_+-]@([A-Za-z0-9][A-Za-z0-9\-]*\.)+[A-Za-z]{2,}$",
+            &["a.b@example.com"],
+            &[".a@example.com", "a..b@example.com", "a@example"],
+        );
+        check(
+            r"^P(?:(\d+W)|(?!.*W)(?=\d|T\d)(\d+Y)?(\d+D)?(T(?=\d)(\d+H)?(\d+M)?)?)$",
+            &["P2W", "P1DT2H"],
+            &["P", "P1DT"],
+        );
+        check(r"^(?!^[-+.]*$)[+-]?0*\d*\.?\d*$", &["-12.50", ".5"], &["", "-.", "1e", "١٢"]);
+        check(
+            r"^(?!^[-+.]*$)[+-]?0*(?:\d{0,3}|(?=[\d.]{1,6}0*$)\d{0,3}\.\d{0,2}0*$)$",
+            &["123.45", "007"],
+            &["1234", "1.234"],
+        );
+        check(r"^[a-z-]+(?<!-)$", &["a-b"], &["a-"]);
+        check(r"(?<=€(?=\d))\d{2}", &["is €12"], &["$12", "€1"]);
+        check(r"^(?:(?!ab)[(?=)a-c]){3}$", &["b(a"], &["cab"]);
+        check(r"(?!é|$)", &["éa"], &["éé"]);
+        check(r"^(?!\s*$).+$", &[&"long text ".repeat(50_000)], &["  "]);
+        assert_checks(json!({ "not": { "pattern": "^(?=a)" } }), &["b"], &["a"]);
+
+        let names = with_property(json!({ "propertyNames": { "pattern": "^(?!_)" } }));
+        let tool = vet("t", names).unwrap();
+        assert!(tool.check_arguments(&json!({ "p": { "a": 1 } })).is_ok());
+        assert!(tool.check_arguments(&json!({ "p": { "_a": 1 } })).is_err());
+    }
+
+    #[test]
+    fn a_lookahead_that_takes_too_long_refuses_the_call() {
+        let quadratic = json!({ "pattern": "^(?:(?=.*x).)*y$" });
+        let text = "a".repeat(500) + "x";
+        for (schema, argument) in [
+            (json!({ "not": quadratic }), json!("a".repeat(100_000) + "x")),
+            (json!({ "items": { "not": quadratic } }), json!(vec![text; 1000])),
+        ] {
+            let tool = vet("t", with_property(schema)).unwrap();
+            let refusal = tool.check_arguments(&json!({ "p": argument })).unwrap_err();
+            assert!(refusal.message.contains("too long to check"), "{refusal:?}");
+            assert!(tool.check_arguments(&json!({ "p": "ax" })).is_ok());
+        }
+    }
+
+    #[test]
+    fn a_format_takes_what_schema_generators_mean_by_it() {
+        let check = |format: &str, accepted: &[&str], refused: &[&str]| {
+            assert_checks(json!({ "format": format }), accepted, refused);
+        };
+        check("time", &["09:30:00", "09:30", "09:30:00.5+01:00"], &["25:00:00", "noon"]);
+        check(
+            "date-time",
+            &["2027-01-02T09:30:00", "2027-01-02T09:30:00Z"],
+            &["2027-02-30T09:30:00Z", "2027-01-02"],
+        );
+        check("duration", &["PT1.5S", "-P1Y2D"], &["P", "PT", "1h"]);
+        check("email", &["jörg@köln.example"], &["nobody", "a@b.example, c@d.example"]);
+        check(
+            "uri",
+            &["https://de.example/wiki/Köln", "https://a.example/?ids[]=1", "urn:a:b"],
+            &["wiki/Köln", " https://a.example", r"https://a.example\@b.example"],
+        );
+        check("uri-reference", &["../wiki/Köln"], &["a\nb"]);
+        check("date", &["2027-01-02"], &["2027-13-01"]);
+    }
+
+    #[test]
+    fn a_refusal_names_the_field() {
+        let line = json!({
+            "type": "object",
+            "properties": { "amount": { "type": "number" } },
+            "required": ["amount"],
+            "additionalProperties": false,
+        });
+        let tool = vet("t", with_property(json!({ "type": "array", "items": line }))).unwrap();
+        for (arguments, field) in [
+            (json!({ "p": [{ "amount": "20" }] }), "p.0.amount"),
+            (json!({ "p": [{ "amount": 1 }, {}] }), "p.1.amount"),
+            (json!({ "p": [{ "amount": 1, "tip": 2 }] }), "p.0.tip"),
+            (json!([]), "arguments"),
+        ] {
+            assert_eq!(tool.check_arguments(&arguments).unwrap_err().data.unwrap()["field"], field);
+        }
+    }
+}
