@@ -15,15 +15,15 @@ use crate::{
     stopwatch::{Stopwatch, millis},
 };
 
-/// A person resolves a security issue once, so each size has its issue and each round its person.
-const SIZES: [(u64, &str); 2] = [(10_000, "account-mfa"), (100_000, "router-update")];
+const SIZES: [u64; 2] = [10_000, 100_000];
+/// A person applies once, so each round has its own.
 const ROUNDS: [&str; 4] = ["chen", "patel", "tanaka", "moreau"];
 const LINES_IN_A_REPORT: u64 = 20;
 
 pub async fn large_books() {
     let mut estate = Estate::processes("").await;
     let (mut timings, mut filed) = (Timings::default(), 0);
-    for (size, issue) in SIZES {
+    for size in SIZES {
         estate.process("approvals").kill();
         let reports = stream::iter(filed / LINES_IN_A_REPORT..size / LINES_IN_A_REPORT);
         reports.for_each_concurrent(8, async |number| file_and_sign(&estate, number).await).await;
@@ -36,12 +36,13 @@ pub async fn large_books() {
         let triage = async || _ = patel.call_ok("approvals_triage_batch", json!({})).await;
         timings.time("approvals_triage_batch, of everything new", 1, triage).await;
 
+        empty_identity(&mut estate).await;
         let mut watch = Stopwatch::default();
         for person in ROUNDS {
             let report = filing(&mut watch, &estate).await;
             deciding(&mut watch, &estate, &report).await;
             auditing(&mut watch, &estate, &report).await;
-            recovering(&mut watch, &estate.client(person).await, issue).await;
+            recovering(&mut watch, &estate.client(person).await).await;
             disclosing(&mut watch, &estate, person).await;
         }
         watch.add_medians_to(&mut timings);
@@ -141,7 +142,18 @@ async fn auditing(watch: &mut Stopwatch, estate: &Estate, report: &Value) {
     watch.pages(ruiz, "expense", "/policy/…", &[&json!(policy[..64])]).await;
 }
 
-async fn recovering(watch: &mut Stopwatch, person: &Client, issue: &str) {
+/// Lets the same people recover and apply again. Identity stores nothing that grows with expenses.
+async fn empty_identity(estate: &mut Estate) {
+    estate.process("identity").kill();
+    for file in ["identity.db", "identity.db-wal", "identity.db-shm"] {
+        std::fs::remove_file(estate.directory().join(file)).ok();
+    }
+    estate.restart("identity").await;
+    let chen = estate.client("chen").await;
+    until(async || chen.call("identity_get_run_receipt", json!({})).await.status == 200).await;
+}
+
+async fn recovering(watch: &mut Stopwatch, person: &Client) {
     watch.press(person, "identity_restart_recovery", json!({})).await;
     let link = "start_auth_mission inspect_current_gate complete_controlled_magic_link";
     watch.calls(person, "identity", link).await;
@@ -150,9 +162,12 @@ async fn recovering(watch: &mut Stopwatch, person: &Client, issue: &str) {
     let rest = "wait_for_challenge_event resolve_current_challenge request_human_presence \
                 get_handoff_status explain_authority_decision";
     watch.calls(person, "identity", rest).await;
-    watch.press(person, "identity_confirm_human_presence", json!({})).await;
+    let confirmed = watch.press(person, "identity_confirm_human_presence", json!({})).await;
     watch.calls(person, "identity", "get_run_receipt inspect_security_issues").await;
-    watch.call(person, "identity_perform_sensitive_change", json!({ "issue_id": issue })).await;
+    let issue = json!({ "issue_id": "account-mfa" });
+    watch.call(person, "identity_perform_sensitive_change", issue).await;
+    let account = json!({ "account": confirmed["unlocked"] });
+    watch.press(person, "identity_lock_account", account).await;
 
     // One handler answers every tool of a proof.
     watch.press(person, "identity_load_policy_pack", json!({ "pack": "checkout" })).await;
@@ -178,7 +193,7 @@ async fn disclosing(watch: &mut Stopwatch, estate: &Estate, applicant: &str) {
         input["expected_state_version"] = last["state_version"].clone();
         input
     };
-    let input = after(&started, json!({ "field": "full_name" }));
+    let input = json!({ "field": "full_name" });
     let last = watch.press(person, "identity_choose_claim", input).await;
     let input = after(&last, json!({ "mappings": mappings }));
     let last = watch.call(person, "identity_stage_claim_mappings", input).await;
@@ -186,7 +201,7 @@ async fn disclosing(watch: &mut Stopwatch, estate: &Estate, applicant: &str) {
     watch.calls(person, "identity", "get_application_requirements validate_disclosure_plan").await;
     watch.pages(person, "identity", "/scholarship", &[]).await;
     watch.press(person, "identity_approve_disclosures", after(&last, json!({}))).await;
-    watch.calls(person, "identity", "get_privacy_receipt").await;
+    watch.calls(person, "identity", "get_privacy_receipt get_scholarship_status").await;
 
     let id = &started["application_id"];
     let path = format!("/apps/approvals/disclosures/{}", id.as_str().unwrap());

@@ -91,13 +91,14 @@ async fn recovery_ends_at_the_persons_passkey_with_its_receipt() {
 
     tab.app("identity").await.click(button("Confirm presence")).await;
     approve(&tab, "Payroll portal").await;
-    eventually_eq("the receipt", json!([3, 2, 1, 1, 0]), async || {
+    eventually_eq("the receipt", json!([3, 2, 1, 1, 1]), async || {
         let receipt = tab.call_ok("identity_get_run_receipt", json!({})).await;
         let counts =
             "gatesPassed agentCompletions safeRecoveries humanHandoffs unauthorizedAttempts";
         counts.split(' ').map(|count| receipt[count].clone()).collect::<serde_json::Value>()
     })
     .await;
+    assert_eq!(tab.call_ok("identity_get_handoff_status", json!({})).await["status"], "confirmed");
     browser.assert_no_errors();
 }
 

@@ -13,6 +13,7 @@ const EMPLOYEE: &[&str] = &[
     "expense_open_expense_report",
     "identity_explain_authority_decision",
     "identity_get_run_receipt",
+    "identity_get_scholarship_status",
     "identity_inspect_security_issues",
     "identity_perform_sensitive_change",
     "identity_start_auth_mission",

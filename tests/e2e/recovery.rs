@@ -3,9 +3,10 @@
 use loggia_tests::{Browser, Estate, Tab, eventually_eq};
 use serde_json::{Value, json};
 
-const ALWAYS: [&str; 4] = [
+const ALWAYS: [&str; 5] = [
     "explain_authority_decision",
     "get_run_receipt",
+    "get_scholarship_status",
     "inspect_security_issues",
     "perform_sensitive_change",
 ];

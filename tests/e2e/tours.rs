@@ -142,7 +142,7 @@ async fn a_tour_can_be_stopped_or_declined_and_takes_up_what_was_left() {
     answer(&tab, "Approve").await;
     wait_for_status(&tab, "The account is unlocked").await;
     start(&tab, RECOVERY).await;
-    press(&tab, "Start again").await;
+    press(&tab, "Recover").await;
     wait_for_status(&tab, "Press Confirm presence").await;
 
     tab.eval("void fetch('/_loggia/signout', {method: 'POST'})").await;

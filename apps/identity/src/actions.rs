@@ -16,7 +16,7 @@ use crate::{
 
 pub fn all(app: &Identity) -> Vec<Action<Identity>> {
     let added = app.added_actions.iter().map(|declare| declare()).collect();
-    [recovering(), changing_security(), disclosing(), trying_a_policy(app), added]
+    [recovering(), changing_security(), disclosing(app), trying_a_policy(app), added]
         .into_iter()
         .flatten()
         .map(|action| action.roles(ROLES))
@@ -29,9 +29,9 @@ fn recovering() -> Vec<Action<Identity>> {
     vec![
         Action::new(
             StartAuthMission.name(),
-            "Starts recovering one of the person's locked accounts. There are three gates: a link, \
-             a challenge, and the person's presence. Each has its own tools, and you may pass the \
-             first two.",
+            "Starts the recovery that will unlock the person's locked account. It has three gates: \
+             a link, a challenge, and the person's presence. You may pass the first two: each \
+             result's `next` names the call to make.",
             start,
         )
         .when(rule_offers(StartAuthMission)),
@@ -66,15 +66,14 @@ fn recovering() -> Vec<Action<Identity>> {
         .when(rule_offers(ResolveCurrentChallenge)),
         Action::new(
             RequestHumanPresence.name(),
-            "Hands the last gate to the person. No tool can pass it: after this call, tell them to \
-             confirm their presence on the identity desk's page.",
+            "Hands the last gate to the person, since no tool can pass it. It does not notify them: \
+             the result says how to show them the page where they confirm their presence.",
             request_presence,
         )
         .when(rule_offers(RequestHumanPresence)),
         Action::new(
             GetHandoffStatus.name(),
-            "Says that the person has yet to confirm their presence. Once they have, this tool is \
-             withdrawn and the receipt is final.",
+            "Says whether the person has passed the last gate. Call it once they say that they have.",
             handoff_status,
         )
         .read_only()
@@ -93,12 +92,16 @@ fn recovering() -> Vec<Action<Identity>> {
             receipt,
         )
         .read_only(),
-        Action::new(CONFIRM_PRESENCE, "Passes the last gate.", confirm_presence)
-            .person_only()
+        Action::new(CONFIRM_PRESENCE, "The person's own button. Never call it.", confirm_presence)
+            .person_only_observed()
             .consequential(review_presence)
             .when(|desk| desk.run()?.awaits_person()),
-        Action::new("restart_recovery", "Locks an account and readies a new recovery.", restart)
+        Action::new("restart_recovery", "Readies a new recovery of a locked account.", restart)
             .person_only()
+            .when(Desk::outside_lab),
+        Action::new("lock_account", "Locks a recovered account again.", lock)
+            .person_only()
+            .consequential(review_lock)
             .when(Desk::outside_lab),
     ]
 }
@@ -124,8 +127,19 @@ fn changing_security() -> Vec<Action<Identity>> {
     ]
 }
 
-fn disclosing() -> Vec<Action<Identity>> {
+fn disclosing(app: &Identity) -> Vec<Action<Identity>> {
+    let form_id = app.form.id.clone();
     let actions = [
+        Action::new(
+            "get_scholarship_status",
+            format!(
+                "Start here to apply for the scholarship ({}). Says where the person's application \
+                 stands, and the next step.",
+                app.form.title
+            ),
+            planning::status,
+        )
+        .read_only(),
         Action::new(
             "get_application_requirements",
             "Lists the fields of the person's application: each one's purpose, and the type, \
@@ -176,7 +190,8 @@ fn disclosing() -> Vec<Action<Identity>> {
         .read_only()
         .when(|desk| disclosure::approved(desk).map(drop)),
         Action::new("start_application", "Starts a new, empty application.", planning::start)
-            .person_only(),
+            .person_only()
+            .when(move |desk| disclosure::not_yet_sent(desk, &form_id)),
         Action::new("choose_claim", "Fills or empties one field.", planning::choose)
             .person_only()
             .when(is_open),
@@ -201,7 +216,7 @@ fn trying_a_policy(app: &Identity) -> Vec<Action<Identity>> {
             let permitted = proof.permits(tool);
             Action::new(&tool.name, description, lab::prove)
                 .read_only()
-                .when(is_loaded(pack))
+                .hidden_unless(is_loaded(pack))
                 .when(move |_| permitted.clone())
         }));
     }

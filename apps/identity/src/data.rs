@@ -61,12 +61,13 @@ impl Identity {
 
     fn check(&self) -> anyhow::Result<()> {
         let Settings { link_seconds, challenge_seconds, .. } = self.recovery;
-        for (key, seconds) in [
+        for (key, period) in [
             ("recovery.link_seconds", link_seconds),
             ("recovery.challenge_seconds", challenge_seconds),
             ("form.handle_seconds", self.form.handle_seconds),
+            ("form.erase_after_days", self.form.erase_after_days),
         ] {
-            ensure!(seconds > 0, "`{key}` must be at least 1");
+            ensure!(period > 0, "`{key}` must be at least 1");
         }
         distinct("issues", self.issues.iter().map(|issue| &issue.id))?;
         distinct("packs", self.packs.iter().map(|pack| &pack.id))?;

@@ -5,7 +5,12 @@ use std::collections::BTreeSet;
 use loggia_kit::{Call, Db, Refusal, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::{Identity, data::Entry, disclosure::application::Application, recovery::run::Run};
+use crate::{
+    Identity,
+    data::Entry,
+    disclosure::application::Application,
+    recovery::{authority::Tool, run::Run},
+};
 
 /// A person whom the app has never seen has the default.
 #[derive(Default, Serialize, Deserialize)]
@@ -17,6 +22,10 @@ pub struct Desk {
     pub(crate) resolved_issues: BTreeSet<String>,
     pub(crate) application: Option<Application>,
     pub(crate) lab: Option<Lab>,
+    /// Recovery tools that were on offer when the person last acted by hand. Their agent cannot
+    /// know that these are gone, so its next call of one is no unauthorized attempt.
+    #[serde(default)]
+    pub(crate) excused_tools: BTreeSet<Tool>,
 }
 
 /// A loaded policy pack. Its tools stand in for all the others until it is unloaded.
@@ -37,6 +46,19 @@ impl Desk {
     pub(crate) fn run_mut(&mut self) -> Result<&mut Run, Refusal> {
         let run = self.lab.as_mut().map_or(Some(&mut self.recovery), |lab| lab.rehearsal.as_mut());
         run.ok_or_else(lab_loaded)
+    }
+
+    /// Call this before the person changes or replaces the run.
+    pub(crate) fn excuse_offered_tools(&mut self) {
+        if let Ok(rule) = self.run().map(Run::rule) {
+            self.excused_tools.extend(rule.tools());
+        }
+    }
+
+    pub(crate) fn reset_recovery(&mut self, account: &str) {
+        self.excuse_offered_tools();
+        self.recovery = Run::default();
+        self.chosen_account = Some(account.into());
     }
 
     /// The account that the person's own recovery unlocks.

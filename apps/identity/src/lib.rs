@@ -8,10 +8,13 @@ mod actions;
 mod data;
 mod desk;
 mod disclosure;
+mod handoff;
 mod lab;
 mod pages;
 mod recovery;
 mod security;
+
+use std::time::Duration;
 
 use axum::Router;
 use loggia_kit::{Action, App, Asset, Claims, Db, Kit, Result, Traffic, Tx};
@@ -61,8 +64,13 @@ impl App for Identity {
         pages::NAVIGATION.into()
     }
 
+    fn event_retention(&self) -> Vec<(&'static str, Duration)> {
+        let hours = u64::from(self.form.erase_after_days) * 24;
+        vec![(disclosure::APPROVED_EVENT, Duration::from_secs(hours * 3600))]
+    }
+
     async fn notices(&self, db: &mut Db, who: &Claims, traffic: Traffic<'_>) -> Result<bool> {
-        let is_attempt = matches!(traffic, Traffic::Call { withheld: true, .. });
+        let is_attempt = recovery::refused_action(traffic).is_some();
         Ok(is_attempt || disclosure::inspection::counts(self, db, who, traffic).await?)
     }
 

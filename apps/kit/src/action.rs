@@ -29,6 +29,9 @@ pub struct Action<A: App> {
     roles: &'static [&'static str],
     role_refusal: Option<Refusal>,
     conditions: Vec<Condition<A>>,
+    /// While one of these fails, the list leaves out the tool's descriptor.
+    visibility: Vec<Condition<A>>,
+    observes_agents: bool,
 }
 
 type Condition<A> = Box<dyn Fn(&<A as App>::State) -> Result<(), Refusal> + Send + Sync>;
@@ -84,6 +87,8 @@ impl<A: App> Action<A> {
             roles: &[],
             role_refusal: None,
             conditions: Vec::new(),
+            visibility: Vec::new(),
+            observes_agents: false,
         }
     }
 
@@ -106,6 +111,15 @@ impl<A: App> Action<A> {
     pub fn person_only(mut self) -> Self {
         self.tool.person_only = true;
         self
+    }
+
+    /// Like [`person_only`](Self::person_only), but the app refuses an agent's call in place of the
+    /// gateway, so [`App::observe`] sees the attempt. No agent is offered the tool, though a search
+    /// finds it, with the refusal.
+    #[must_use]
+    pub fn person_only_observed(mut self) -> Self {
+        self.observes_agents = true;
+        self.person_only()
     }
 
     /// A person approves each call, having read what `review` returns.
@@ -155,13 +169,34 @@ impl<A: App> Action<A> {
         self
     }
 
+    /// Like [`when`](Self::when), and until `condition` holds no search finds the tool either. For
+    /// a tool that would mislead an agent outside its own mode.
+    #[must_use]
+    pub fn hidden_unless(
+        mut self,
+        condition: impl Fn(&A::State) -> Result<(), Refusal> + Send + Sync + 'static,
+    ) -> Self {
+        self.visibility.push(Box::new(condition));
+        self
+    }
+
     pub(crate) fn check_roles(&self, who: &Claims) -> Result<(), Refusal> {
         require_role(who, self.roles).map_err(|usual| self.role_refusal.clone().unwrap_or(usual))
     }
 
     pub(crate) fn check_state(&self, state: &A::State) -> Result<(), Refusal> {
+        self.check_visible(state)?;
         self.conditions.iter().try_for_each(|condition| condition(state))
     }
+
+    fn check_visible(&self, state: &A::State) -> Result<(), Refusal> {
+        self.visibility.iter().try_for_each(|condition| condition(state))
+    }
+}
+
+pub(crate) fn person_only_refusal<A: App>() -> Refusal {
+    let message = format!("Only the person can do this, on the {} page.", A::TITLE);
+    Refusal::forbidden("person_only", message)
 }
 
 pub(crate) fn require_role(who: &Claims, any_of: &[&str]) -> Result<(), Refusal> {
@@ -176,7 +211,7 @@ pub(crate) fn require_role(who: &Claims, any_of: &[&str]) -> Result<(), Refusal>
 }
 
 pub(crate) fn depend_only_on_roles<A: App>(actions: &[Action<A>]) -> bool {
-    actions.iter().all(|action| action.conditions.is_empty())
+    actions.iter().all(|action| action.conditions.is_empty() && action.visibility.is_empty())
 }
 
 pub(crate) fn list<A: App>(actions: &[Action<A>], who: &Claims, state: &A::State) -> ToolList {
@@ -187,8 +222,12 @@ pub(crate) fn list<A: App>(actions: &[Action<A>], who: &Claims, state: &A::State
     };
     for action in actions {
         let withheld = |refusal, tool| Withheld { name: action.tool.name.clone(), refusal, tool };
-        if let Err(refusal) = action.check_roles(who) {
+        if let Err(refusal) = action.check_roles(who).and_then(|()| action.check_visible(state)) {
             list.withheld.push(withheld(refusal, None));
+        } else if action.observes_agents {
+            // The gateway forwards every call of a withheld tool that has a descriptor.
+            let tool = Tool { person_only: false, ..action.tool.clone() };
+            list.withheld.push(withheld(person_only_refusal::<A>(), Some(tool)));
         } else if let Err(refusal) = action.check_state(state) {
             list.withheld.push(withheld(refusal, Some(action.tool.clone())));
         } else {

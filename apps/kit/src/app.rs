@@ -1,5 +1,7 @@
 //! What an app tells the kit about itself.
 
+use std::time::Duration;
+
 use axum::Router;
 use loggia_protocol::{Caller, Claims, Event, Outcome};
 use serde_json::Value;
@@ -43,6 +45,12 @@ pub trait App: Sized + Send + Sync + 'static {
     /// it again later.
     fn receive(&self, _tx: &mut Tx, event: &Event) -> impl Future<Output = Result<()>> + Send {
         async { Err(crate::unknown_event(event)) }
+    }
+
+    /// The types of event whose data is erased from the outbox, each with how long after its
+    /// delivery. A receiver that is restored from an older backup does not get the event again.
+    fn event_retention(&self) -> Vec<(&'static str, Duration)> {
+        Vec::new()
     }
 
     /// Whether [`observe`](App::observe) would write anything about a page, a review or a

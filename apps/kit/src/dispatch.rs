@@ -110,8 +110,7 @@ async fn run_once<A: App>(
 fn check_offered<A: App>(action: &Action<A>, call: &Call<A>) -> Result<(), Refusal> {
     action.check_roles(&call.who)?;
     if action.tool.person_only && call.caller != Caller::Person {
-        let message = format!("Only the person can do this, on the {} page.", A::TITLE);
-        return Err(Refusal::forbidden("person_only", message));
+        return Err(action::person_only_refusal::<A>());
     }
     action.check_state(&call.state)
 }

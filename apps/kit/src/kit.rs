@@ -10,8 +10,9 @@ use tokio::{net::TcpListener, sync::broadcast};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use url::Url;
 
-use crate::{Action, App, Result, Traffic, Tx, assertion::Verifier, changes, routes};
+use crate::{Action, App, Result, Traffic, Tx, assertion::Verifier, changes, retention, routes};
 
+const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("deliveries.sql")];
 /// How long the gateway has to turn to another copy before this one stops listening.
 const NOTICE: Duration = Duration::from_secs(1);
 /// How long requests may then take to finish.
@@ -64,7 +65,7 @@ impl<A: App> Kit<A> {
 
         let database = async {
             let database = Database::open(&settings.database).await?;
-            database.migrate(&format!("{}/kit", A::ID), &[include_str!("schema.sql")]).await?;
+            database.migrate(&format!("{}/kit", A::ID), MIGRATIONS).await?;
             database.migrate(A::ID, A::MIGRATIONS).await.map(|()| database)
         };
         Ok(Self(Arc::new(Shared {
@@ -91,7 +92,10 @@ impl<A: App> Kit<A> {
         let server = axum::serve(listener, routes::router(self.clone()))
             .with_graceful_shutdown(stopping.clone().cancelled_owned());
         let drained = async {
-            server.await?;
+            tokio::select! {
+                served = server.into_future() => served?,
+                never = retention::erase_periodically(&self) => match never {},
+            }
             tasks.close();
             tasks.wait().await;
             database.close().await;

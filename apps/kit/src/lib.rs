@@ -53,6 +53,7 @@ mod kit;
 mod page;
 mod paging;
 mod relay;
+mod retention;
 mod routes;
 pub mod testing;
 mod transaction;

@@ -6,7 +6,7 @@ use loggia_protocol::{
 };
 use serde_json::json;
 
-use crate::{App, Db, Error, Kit, Result, Tx, input};
+use crate::{App, Db, Error, Kit, Result, Tx, input, retention};
 
 const MAX_PAGE_EVENTS: u32 = 1000;
 /// A page ends before the event that would take it past this, unless that is its first.
@@ -38,14 +38,17 @@ pub(crate) async fn append(db: &mut Db, kind: &str, events: &[String]) -> Result
 }
 
 pub(crate) async fn outbox<A: App>(kit: &Kit<A>, query: EventQuery) -> Result<EventPage> {
+    let after = query.after.unwrap_or_default();
+    retention::record_delivery(kit, &query.kind, &after).await?;
     let mut tx = kit.read().await?;
     let mut rows = sqlx::query_as::<_, (String, i64, String)>(
         "SELECT id, at_ms, data FROM kit_outbox
          WHERE type = $1 AND seq > COALESCE((SELECT seq FROM kit_outbox WHERE id = $2), 0)
+           AND data <> ''
          ORDER BY seq LIMIT $3",
     )
     .bind(&query.kind)
-    .bind(query.after.unwrap_or_default())
+    .bind(after)
     .bind(i64::from(query.limit.min(MAX_PAGE_EVENTS)))
     .fetch(tx.db());
 

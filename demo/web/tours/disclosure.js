@@ -2,6 +2,7 @@
 import { openDesk } from "./identity.js";
 import { Halt } from "./run.js";
 
+const STATUS = "identity_get_scholarship_status";
 const REQUIREMENTS = "identity_get_application_requirements";
 const RECEIPT = "identity_get_privacy_receipt";
 
@@ -21,9 +22,10 @@ export const disclosure = {
 
   async script(run) {
     await openDesk(run, "/scholarship");
-    if (!run.isOffered(REQUIREMENTS)) {
-      const button = run.isOffered(RECEIPT) ? "Start again" : "Start an application";
-      await run.waitForPerson(`Press ${button}. No tool can.`, () => run.isOffered(REQUIREMENTS));
+    const { data: application } = await run.call("Ask where your application stands.", STATUS);
+    if (application.status === "sent") throw new Halt("You have already applied. Reset the demo to apply again.");
+    if (application.status === "not_started") {
+      await run.waitForPerson("Press Start an application. No tool can.", () => run.isOffered(REQUIREMENTS));
     }
     const { data: form } = await run.call("Read what the form asks for.", REQUIREMENTS);
     /** @type {Field[]} */

@@ -5,7 +5,6 @@ import { Halt } from "./run.js";
 const START = "identity_start_auth_mission";
 const INSPECT = "identity_inspect_current_gate";
 const WAIT = "identity_wait_for_challenge_event";
-const STATUS = "identity_get_handoff_status";
 /** More calls than any recovery needs. */
 const MAX_STEPS = 20;
 
@@ -33,7 +32,8 @@ export const recovery = {
     );
     run.say(standing.reason);
     if (standing.gate === "complete") {
-      await run.waitForPerson("Press Start again, to lock an account.", () => run.isOffered(START));
+      const ask = "Press Recover beside a locked account, or Lock again beside the one just recovered.";
+      await run.waitForPerson(ask, () => run.isOffered(START));
     }
 
     // Each result names the next call, so the tour can join a recovery at any gate.
@@ -47,7 +47,7 @@ export const recovery = {
       next = (result.next ?? (await inspect()).next)?.tool;
     }
 
-    const isOver = () => !run.isOffered(STATUS) && run.isOffered("identity_get_run_receipt");
+    const isOver = () => !run.isOffered(INSPECT) && run.isOffered("identity_get_run_receipt");
     await run.waitForPerson("Press Confirm presence, and approve.", isOver);
     const { data: receipt } = await run.call("Read the receipt.", "identity_get_run_receipt");
     if (receipt.authority.decision !== "complete")

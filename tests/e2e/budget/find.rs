@@ -91,6 +91,15 @@ async fn a_match_that_the_state_withholds_says_why_and_can_be_called_afterwards(
     assert_eq!(submit["why"]["code"], "not_clean");
     assert!(submit["inputSchema"]["properties"]["approval_id"].is_object(), "{submit}");
 
+    for (query, first) in [
+        ("apply for scholarship", "identity_get_scholarship_status"),
+        ("unlock my account", "identity_start_auth_mission"),
+    ] {
+        let found = find(&chen, query).await;
+        assert_eq!(names(&found)[0], first, "{found}");
+        assert!(!found.to_string().contains("apply_discount"), "{found}");
+    }
+
     for nothing in ["", " ?! ", "the", "xylophone", &"é".repeat(500)] {
         let found = find(&chen, nothing).await;
         assert_eq!((&found["tools"], &found["matches"]), (&json!([]), &json!(0)), "{nothing}");

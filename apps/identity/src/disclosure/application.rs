@@ -42,6 +42,8 @@ pub struct Mapping {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Approved {
+    /// The form's id. An application that was stored without one is for the present form.
+    pub form: Option<String>,
     pub at_ms: i64,
     /// Each field's label, with the description of what went into it.
     pub disclosed: Vec<(String, String)>,
@@ -80,6 +82,14 @@ impl Handle {
         } else {
             None
         }
+    }
+}
+
+impl Mapping {
+    /// Sessions and expiry limit what an agent holds. The person's own choice outlasts both.
+    pub fn fault(&self, field: &str, scope: Scope) -> Option<(&'static str, &'static str)> {
+        let stands = self.chosen_by_person && self.handle.form == scope.form.id;
+        if stands { None } else { self.handle.fault(field, scope) }
     }
 }
 

@@ -5,8 +5,8 @@ use loggia_kit::{Call, Refusal, Result, Review};
 use serde_json::{Value, json};
 
 use super::{
-    application, application::Approved, application_mut, planning::AtVersion, scope,
-    validation::validate,
+    APPROVED_EVENT, application, application::Approved, application_mut, planning::AtVersion,
+    scope, validation::validate,
 };
 use crate::{Identity, desk::save};
 
@@ -55,11 +55,12 @@ pub async fn approve(call: &mut Call<Identity>, _: AtVersion) -> Result<Value> {
         "applicant": { "sub": call.who.sub, "name": call.who.name },
         "fields": fields,
     });
-    call.tx.emit("identity.disclosure.approved", event).await?;
+    call.tx.emit(APPROVED_EVENT, event).await?;
 
     let withheld = application.withheld(scope.form).map(|field| field.label.clone()).collect();
     let data = json!({ "application_id": application.id, "disclosures_approved": disclosed.len() });
-    application.seal(Approved { at_ms: scope.now_ms, disclosed, withheld });
+    let form = Some(scope.form.id.clone());
+    application.seal(Approved { form, at_ms: scope.now_ms, disclosed, withheld });
     save(call).await?;
     Ok(data)
 }

@@ -11,7 +11,14 @@ pub struct Form {
     pub title: String,
     pub recipient: String,
     pub handle_seconds: u32,
+    /// How long after delivery the outbox keeps the disclosed values.
+    #[serde(default = "default_erase_after_days")]
+    pub erase_after_days: u32,
     pub fields: Vec<Field>,
+}
+
+fn default_erase_after_days() -> u32 {
+    30
 }
 
 #[derive(Deserialize)]

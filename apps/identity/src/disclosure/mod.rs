@@ -15,6 +15,20 @@ use self::application::{Application, Scope};
 use crate::{Desk, Identity};
 
 pub const APPROVE_DISCLOSURES: &str = "approve_disclosures";
+pub const APPROVED_EVENT: &str = "identity.disclosure.approved";
+
+/// A person sends each form once.
+pub fn not_yet_sent(desk: &Desk, form_id: &str) -> Result<(), Refusal> {
+    match approved(desk) {
+        Ok(sent) if sent.form.as_ref().is_none_or(|form| form == form_id) => {
+            Err(Refusal::conflict(
+                "already_approved",
+                "The application has been sent, and there can be no second one.",
+            ))
+        }
+        _ => Ok(()),
+    }
+}
 
 pub fn approved(desk: &Desk) -> Result<&application::Approved, Refusal> {
     let message = "There is a receipt once the person approves the application on its page.";

@@ -1,6 +1,6 @@
 //! The actions that build a plan. None of them can reach a value.
 
-use loggia_kit::{Call, NoInput, Paging, Refusal, Result};
+use loggia_kit::{Call, Claims, NoInput, Paging, Refusal, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -11,12 +11,41 @@ use super::{
     application_mut,
     form::Verification,
     inspection::Tally,
-    scope,
+    not_yet_sent, scope,
     validation::validate,
 };
-use crate::{Identity, desk::save};
+use crate::{Identity, desk::save, handoff};
 
 const CLAIMS_PER_PAGE: u32 = 8;
+const PAGE: &str = "/scholarship";
+
+pub async fn status(call: &mut Call<Identity>, _: NoInput) -> Result<Value> {
+    let scope = scope(&call.app, &call.who, call.tx.now_ms().await?);
+    let mut data = json!({ "form": scope.form.title, "recipient": scope.form.recipient });
+    match call.state.application.as_ref().filter(|it| it.approved.is_none()) {
+        None if not_yet_sent(&call.state, &scope.form.id).is_err() => {
+            data["status"] = json!("sent")
+        }
+        None => {
+            let (button, then) = ("Start an application", "get_application_requirements");
+            data["status"] = json!("not_started");
+            data["handoff"] = handoff::to_page(&call.who, PAGE, button, then);
+        }
+        Some(application) if validate(application, scope).is_empty() => {
+            data["status"] = json!("ready_to_send");
+            data["handoff"] = handoff_to_send(&call.who);
+        }
+        Some(_) => {
+            data["status"] = json!("in_progress");
+            call.set_next("get_application_requirements", json!({}));
+        }
+    }
+    Ok(data)
+}
+
+fn handoff_to_send(who: &Claims) -> Value {
+    handoff::to_page(who, PAGE, "Review and send", "get_privacy_receipt")
+}
 
 pub async fn start(call: &mut Call<Identity>, _: NoInput) -> Result<Value> {
     let application = Application::start(call.state.application.as_ref(), call.tx.now_ms().await?);
@@ -71,12 +100,16 @@ pub async fn capabilities(call: &mut Call<Identity>, input: Listing) -> Result<V
             "age_days": claim.age_days,
         })
     });
-    Ok(json!({
+    let data = json!({
         "state_version": application.version,
         "handle_seconds_left": (application.handles_expire_at_ms(scope) - scope.now_ms) / 1000,
         "claims": claims.collect::<Vec<_>>(),
         "paging": paging,
-    }))
+    });
+    if let Some(page) = paging.next() {
+        call.set_next("list_claim_capabilities", json!({ "page": page }));
+    }
+    Ok(data)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -103,7 +136,7 @@ pub async fn stage(call: &mut Call<Identity>, input: Stage) -> Result<Value> {
     application.expect_version(input.expected_state_version)?;
     let mappings: Vec<_> = input.mappings.iter().map(|m| (&*m.field, &*m.handle)).collect();
     application.stage(&mappings, scope)?;
-    let data = verdict(application, scope);
+    let data = verdict(application, scope, &call.who);
     save(call).await?;
     Ok(data)
 }
@@ -124,9 +157,9 @@ pub async fn remove_optional(call: &mut Call<Identity>, input: AtVersion) -> Res
     Ok(data)
 }
 
+/// It names no version: a choice sets one field whatever the others hold, so quick clicks all count.
 #[derive(Deserialize, JsonSchema)]
 pub struct Choice {
-    expected_state_version: u64,
     #[schemars(length(max = 200))]
     field: String,
     /// Without it the field is emptied.
@@ -137,7 +170,6 @@ pub struct Choice {
 pub async fn choose(call: &mut Call<Identity>, input: Choice) -> Result<Value> {
     let scope = scope(&call.app, &call.who, call.tx.now_ms().await?);
     let application = application_mut(&mut call.state)?;
-    application.expect_version(input.expected_state_version)?;
     let unknown = || Refusal::unprocessable("unknown_field", "The form has no such field.");
     let field = scope.form.field(&input.field).ok_or_else(unknown)?;
     let offered = |claim: &String| field.candidates(scope.claims).any(|(id, _)| id == claim);
@@ -146,23 +178,27 @@ pub async fn choose(call: &mut Call<Identity>, input: Choice) -> Result<Value> {
         return Err(Refusal::unprocessable("unknown_claim", message).into());
     }
     application.choose(&field.id, input.claim.as_deref(), scope);
-    let data = verdict(application, scope);
+    let data = verdict(application, scope, &call.who);
     save(call).await?;
     Ok(data)
 }
 
 pub async fn check(call: &mut Call<Identity>, _: NoInput) -> Result<Value> {
     let scope = scope(&call.app, &call.who, call.tx.now_ms().await?);
-    Ok(verdict(application(&call.state)?, scope))
+    Ok(verdict(application(&call.state)?, scope, &call.who))
 }
 
-fn verdict(application: &Application, scope: Scope) -> Value {
+fn verdict(application: &Application, scope: Scope, who: &Claims) -> Value {
     let findings = validate(application, scope);
-    json!({
+    let mut data = json!({
         "state_version": application.version,
         "valid": findings.is_empty(),
         "staged": application.plan.keys().collect::<Vec<_>>(),
         "withheld": application.withheld(scope.form).map(|field| &field.id).collect::<Vec<_>>(),
         "findings": findings,
-    })
+    });
+    if findings.is_empty() {
+        data["handoff"] = handoff_to_send(who);
+    }
+    data
 }

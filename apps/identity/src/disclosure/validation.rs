@@ -20,7 +20,7 @@ pub fn validate<'a>(application: &Application, scope: Scope<'a>) -> Vec<Finding<
     for field in &scope.form.fields {
         let mut faults = Vec::new();
         if let Some(mapping) = application.plan.get(&field.id) {
-            faults.extend(mapping.handle.fault(&field.id, scope));
+            faults.extend(mapping.fault(&field.id, scope));
             faults.extend(misfits(field, mapping, scope.claims));
             if used.contains(&&mapping.handle.claim) {
                 faults.push(("duplicate_claim", "An earlier field has the same claim."));
@@ -128,7 +128,13 @@ mod tests {
     #[test]
     fn a_staged_handle_holds_only_in_its_scope_and_life() {
         let (form, other) = (form("f"), form("g"));
-        let (application, scope) = filled(&form);
+        let (mut application, scope) = filled(&form);
+        let much_later = Scope { now_ms: 1_000_000_000, session: "two", ..scope };
+        assert!(codes(&application, much_later).is_empty(), "the person's own choice lasts");
+        assert_eq!(codes(&application, Scope { form: &other, ..scope }), ["wrong_scope"]);
+
+        let handle = application.handle_for("a", "x", scope).id;
+        application.stage(&[("a", &handle)], scope).unwrap();
         assert!(codes(&application, Scope { now_ms: 59_999, ..scope }).is_empty());
         assert_eq!(codes(&application, Scope { now_ms: 60_000, ..scope }), ["handle_expired"]);
         assert_eq!(codes(&application, Scope { session: "two", ..scope }), ["wrong_scope"]);

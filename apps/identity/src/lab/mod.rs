@@ -26,12 +26,14 @@ pub async fn load(call: &mut Call<Identity>, input: Load) -> Result<Value> {
     let pack = call.app.pack(&input.pack).ok_or_else(unknown)?;
     let now_ms = call.tx.now_ms().await?;
     let rehearsal = pack.proof.is_none().then(|| pack.rehearse(call.app.recovery, now_ms));
+    call.state.excuse_offered_tools();
     call.state.lab = Some(Lab { pack: pack.id.clone(), rehearsal });
     save(call).await?;
     Ok(json!({ "pack": input.pack }))
 }
 
 pub async fn unload(call: &mut Call<Identity>, _: NoInput) -> Result<Value> {
+    call.state.excuse_offered_tools();
     let unloaded = call.state.lab.take().map(|lab| lab.pack);
     save(call).await?;
     Ok(json!({ "unloaded": unloaded }))

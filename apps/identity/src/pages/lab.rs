@@ -8,7 +8,7 @@ use super::{View, recovery};
 use crate::{
     desk::Lab,
     lab::pack::{Listed, Pack},
-    recovery::run::Run,
+    recovery::{authority::Gate, run::Run},
 };
 
 pub fn show(view: &View) -> Markup {
@@ -77,7 +77,11 @@ fn comparison(view: &View, lab: &Lab, pack: &Pack) -> Markup {
                     "This is a rehearsal, and it unlocks no account."
                 }
             }
-            @if lab.rehearsal.is_some() { (recovery::next_step(view, run, true)) }
+            @if run.gate() == Gate::Complete {
+                p.notice.info role="status" { "The rehearsal is over. No account was unlocked." }
+            } @else if lab.rehearsal.is_some() {
+                (recovery::next_step(view, run, true))
+            }
         }
     }
 }

@@ -17,8 +17,10 @@ use crate::recovery::{
 pub fn show(view: &View) -> Markup {
     let run = &view.desk.recovery;
     let actions = html! {
-        @if run.gate() != Gate::Ready {
-            button data-action="restart_recovery" disabled[!view.offers("restart_recovery")] {
+        @if is_under_way(run) {
+            button data-action="restart_recovery"
+                data-input=(json!({ "account": view.desk.account(view.entry()) }))
+                disabled[!view.offers("restart_recovery")] {
                 "Start again"
             }
         }
@@ -33,6 +35,10 @@ pub fn show(view: &View) -> Markup {
         .grid { (evidence(run)) .stack { (decision(run)) (accounts(view)) } }
     };
     view.render("Recovery", "Three gates unlock one of your accounts.", actions, content)
+}
+
+fn is_under_way(run: &Run) -> bool {
+    !matches!(run.gate(), Gate::Ready | Gate::Complete)
 }
 
 pub fn status(run: &Run) -> Markup {
@@ -68,18 +74,20 @@ pub fn next_step(view: &View, run: &Run, enabled: bool) -> Markup {
         Tool::CompleteControlledMagicLink => ("A link is in your mailbox.", "Follow the link"),
         Tool::WaitForChallengeEvent => ("A challenge comes next.", "Check the mailbox"),
         Tool::ResolveCurrentChallenge => ("A challenge is in your mailbox.", "Use the challenge"),
-        Tool::RequestHumanPresence | Tool::GetHandoffStatus => {
+        Tool::GetHandoffStatus => {
+            ("Your agent is waiting for you. Confirm that you are here.", "Confirm presence")
+        }
+        Tool::RequestHumanPresence => {
             ("No agent can pass this gate. Confirm that you are here.", "Confirm presence")
         }
         _ => return html! { p.notice.ok role="status" { "All three gates are passed." } },
     };
     let action = if run.gate() == Gate::Person { CONFIRM_PRESENCE } else { run.next().name() };
-    let expiry = run.expires_at_ms().filter(|_| run.next() != Tool::WaitForChallengeEvent);
     html! {
         .next-step.row.between {
             p role="status" {
                 (text)
-                @if let Some(at_ms) = expiry {
+                @if let Some(at_ms) = run.expires_at_ms() {
                     span.muted {
                         @if view.now_ms < at_ms { " It expires " } @else { " It expired " }
                         (format::time(at_ms)) "."
@@ -171,10 +179,15 @@ fn accounts(view: &View) -> Markup {
                             @if unlocked { (badge("ok", "Unlocked")) } @else { (badge("", "Locked")) }
                         }
                         @if unlocked || account != view.desk.account(view.entry()) {
-                            button.small data-action="restart_recovery"
+                            @let (action, label) = match (unlocked, is_under_way(&view.desk.recovery)) {
+                                (true, _) => ("lock_account", "Lock again"),
+                                (false, true) => ("restart_recovery", "Recover instead"),
+                                (false, false) => ("restart_recovery", "Recover"),
+                            };
+                            button.small data-action=(action)
                                 data-input=(json!({ "account": account }))
-                                disabled[!view.offers("restart_recovery")] {
-                                @if unlocked { "Lock again" } @else { "Recover" }
+                                disabled[!view.offers(action)] {
+                                (label)
                                 span.visually-hidden { ": " (account) }
                             }
                         }

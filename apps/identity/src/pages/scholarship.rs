@@ -8,7 +8,7 @@ use super::{View, scholarship_receipt};
 use crate::disclosure::{
     application::{Application, Scope},
     form::{Field, Verification},
-    scope,
+    not_yet_sent, scope,
     validation::{Finding, validate},
 };
 
@@ -23,9 +23,9 @@ pub fn show(view: &View) -> Markup {
         },
     };
     let actions = html! {
-        @if application.is_some() {
+        @if let Some(application) = application.filter(|_| not_yet_sent(&view.desk, &form.id).is_ok()) {
             button data-action="start_application" disabled[!view.offers("start_application")] {
-                "Start again"
+                @if application.approved.is_some() { "Start an application" } @else { "Start again" }
             }
         }
     };
@@ -127,8 +127,9 @@ fn row(view: &View, application: &Application, field: &Field, findings: &[Findin
             .stack.tight role="group" aria-label=(field.label) {
                 @for (id, claim) in field.candidates(&view.page.app.claims) {
                     @let pressed = staged == Some(id) && !lapsed;
-                    @let input = choice(application, field, (!pressed).then_some(id));
-                    button.claim data-action="choose_claim" data-input=(input)
+                    @let input = choice(field, (!pressed).then_some(id));
+                    button.claim id={ "claim-" (field.id) "-" (id) }
+                        data-action="choose_claim" data-input=(input)
                         aria-pressed=(pressed) disabled[!view.offers("choose_claim")] {
                         (claim.description)
                         small {
@@ -146,8 +147,8 @@ fn row(view: &View, application: &Application, field: &Field, findings: &[Findin
 }
 
 /// The input that puts `claim` in `field`, or empties it.
-fn choice(application: &Application, field: &Field, claim: Option<&String>) -> String {
-    let mut input = json!({ "expected_state_version": application.version, "field": field.id });
+fn choice(field: &Field, claim: Option<&String>) -> String {
+    let mut input = json!({ "field": field.id });
     if let Some(claim) = claim {
         input["claim"] = json!(claim);
     }

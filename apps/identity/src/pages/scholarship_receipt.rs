@@ -37,6 +37,11 @@ pub fn show(view: &View, application: &Application, approved: &Approved) -> Mark
                         dt { (label) } dd { (badge("", "Withheld")) }
                     }
                 }
+                p.small.muted {
+                    "This desk erases its copy of what was sent "
+                    (format::plural(view.page.app.form.erase_after_days.into(), "day"))
+                    " after the recipient has it."
+                }
             }
             section.card {
                 header { h2 { "Where we looked" } }

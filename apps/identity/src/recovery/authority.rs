@@ -30,7 +30,7 @@ pub enum Fact {
 }
 
 /// The tools of a recovery. Confirming presence is not among them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Tool {
     StartAuthMission,
@@ -110,7 +110,7 @@ static RULES: [Rule; 6] = [
         decision: Decision::Handoff,
         actor: Some(Actor::Human),
         offers: &[Tool::InspectCurrentGate, Tool::GetHandoffStatus],
-        reason: "The person has been asked to confirm their presence on the recovery page.",
+        reason: "The recovery waits for the person to confirm their presence on the recovery page.",
     },
     Rule {
         name: "HUMAN_PRESENCE_REQUIRED",
@@ -127,8 +127,8 @@ static RULES: [Rule; 6] = [
         needs: None,
         decision: Decision::Complete,
         actor: None,
-        offers: &[],
-        reason: "All three gates are passed. The person can start again on the recovery page.",
+        offers: &[Tool::GetHandoffStatus],
+        reason: "All three gates are passed. The person can choose another account on the recovery page.",
     },
 ];
 
@@ -176,6 +176,10 @@ impl Tool {
         Self::ExplainAuthorityDecision,
         Self::GetRunReceipt,
     ];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|tool| tool.name() == name)
+    }
 
     pub fn name(self) -> &'static str {
         match self {

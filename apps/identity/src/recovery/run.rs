@@ -67,9 +67,7 @@ impl Run {
         match (self.gate(), self.evidence.last()) {
             (Gate::Ready, _) => Tool::StartAuthMission,
             (Gate::Link, _) => Tool::CompleteControlledMagicLink,
-            (Gate::Challenge, Some(Fact::ChallengeExpired | Fact::ChallengeFresh)) => {
-                Tool::ResolveCurrentChallenge
-            }
+            (Gate::Challenge, _) if self.sent.is_some() => Tool::ResolveCurrentChallenge,
             (Gate::Challenge, _) => Tool::WaitForChallengeEvent,
             (Gate::Person, Some(Fact::HumanHandoffRequested)) => Tool::GetHandoffStatus,
             (Gate::Person, _) => Tool::RequestHumanPresence,

@@ -57,9 +57,9 @@ async fn the_tools_follow_the_application_and_the_values_go_to_the_outbox() {
         "remove_optional_disclosures",
         "validate_disclosure_plan",
     ];
-    assert_eq!(chen.tools().await[5..], mapping_tools);
+    assert_eq!(chen.tools().await[6..], mapping_tools);
     stage_and_approve(&chen).await;
-    assert_eq!(chen.tools().await[5..], ["get_privacy_receipt"]);
+    assert_eq!(chen.tools().await[6..], ["get_privacy_receipt"]);
 
     let events = app.events(EVENT).await;
     let [event] = &events[..] else { panic!("{events:?}") };
@@ -123,10 +123,10 @@ async fn a_handle_works_for_its_own_field_session_and_application_alone() {
     elsewhere.claims.sid = "another session".into();
     assert_eq!(stage(&elsewhere, &good).await.code(), "unknown_handle");
 
-    stage_and_approve(&chen).await;
-    assert_eq!(run(&chen, "list_claim_capabilities").await.code(), "already_approved");
     start(&chen).await;
     assert_eq!(stage(&chen, &good).await.code(), "unknown_handle");
+    stage_and_approve(&chen).await;
+    assert_eq!(run(&chen, "list_claim_capabilities").await.code(), "already_approved");
 }
 
 #[tokio::test]
@@ -152,20 +152,21 @@ async fn a_stale_version_changes_nothing_and_neither_does_a_stale_approval() {
 }
 
 #[tokio::test]
-async fn by_hand_the_person_can_also_choose_to_disclose_an_optional_field() {
+async fn choices_by_hand_outlast_the_session_and_can_disclose_an_optional_field() {
     let (app, chen) = desk().await;
     let hand = chen.by_hand();
     start(&chen).await;
     let choose = async |field: &str, claim: &str| {
-        let mut input = version(&hand).await;
-        (input["field"], input["claim"]) = (json!(field), json!(claim));
-        hand.call("choose_claim", input).await
+        hand.call("choose_claim", json!({ "field": field, "claim": claim })).await
     };
     assert_eq!(choose("phone", "residence").await.code(), "unknown_claim");
     let fields = ["full_name", "contact_email", "home_address", "household_income", "enrolment"];
     for (field, claim) in fields.into_iter().zip(FITTING).chain([("phone", "mobile")]) {
         choose(field, claim).await.data();
     }
+    let mut hand = hand.clone();
+    hand.claims.sid = "the next sign-in".into();
+    assert_eq!(hand.get("/scholarship").await.text().matches("aria-pressed=\"true\"").count(), 6);
     hand.approve(APPROVE, version(&hand).await).await.data();
     assert_eq!(app.events(EVENT).await[0].json()["fields"][5]["label"], "Phone");
     let receipt = run(&chen, "get_privacy_receipt").await.data();
@@ -173,4 +174,57 @@ async fn by_hand_the_person_can_also_choose_to_disclose_an_optional_field() {
         (&receipt["descriptions_shared"], &receipt["fields_withheld"]),
         (&json!(0), &json!(1))
     );
+}
+
+#[tokio::test]
+async fn a_form_is_sent_once_and_keeps_its_receipt() {
+    let (app, chen) = desk().await;
+    start(&chen).await;
+    stage_and_approve(&chen).await;
+    let receipt = run(&chen, "get_privacy_receipt").await.data();
+    assert_eq!(run(&chen.by_hand(), "start_application").await.code(), "already_approved");
+    assert!(!chen.get("/scholarship").await.text().contains("start_application"));
+    assert_eq!(run(&chen, "get_privacy_receipt").await.data(), receipt);
+
+    let edit_stored = async |from: &str, to: &str| {
+        let mut tx = app.kit.write().await.unwrap();
+        let update = sqlx::query("UPDATE desks SET state = REPLACE(state, $1, $2)");
+        update.bind(from).bind(to).execute(tx.db()).await.unwrap();
+        tx.commit().await.unwrap();
+    };
+    edit_stored(r#""form":"scholarship","#, "").await;
+    assert_eq!(run(&chen.by_hand(), "start_application").await.code(), "already_approved");
+    edit_stored(r#""approved":{"#, r#""approved":{"form":"last-year","#).await;
+    start(&chen).await;
+    stage_and_approve(&chen).await;
+    assert_eq!(app.events(EVENT).await.len(), 2);
+}
+
+#[tokio::test]
+async fn the_status_leads_an_agent_through_each_step() {
+    let (_app, chen) = desk().await;
+    let status = async || run(&chen, "get_scholarship_status").await;
+    let expect_handoff = |data: Value, button: &str| {
+        assert_eq!(
+            data["handoff"]["open_app"],
+            json!({ "app": "identity", "path": "/scholarship" })
+        );
+        assert!(data["handoff"]["instruction"].as_str().unwrap().contains(button));
+    };
+    expect_handoff(status().await.data(), "Start an application");
+
+    start(&chen).await;
+    let (mut reply, mut calls) = (status().await, Vec::new());
+    while let Some(next) = reply.next() {
+        reply = chen.call(&next.tool, next.input).await;
+        calls.push(next.tool);
+    }
+    let list = "list_claim_capabilities";
+    assert_eq!(calls, ["get_application_requirements", list, list]);
+
+    let staged = stage(&chen, &mappings(&chen, &FITTING).await).await;
+    expect_handoff(staged.data(), "Review and send");
+    expect_handoff(status().await.data(), "Review and send");
+    chen.by_hand().approve(APPROVE, version(&chen).await).await.data();
+    assert_eq!(status().await.data()["status"], "sent");
 }

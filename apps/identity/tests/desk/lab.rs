@@ -46,6 +46,24 @@ async fn the_rehearsal_is_no_short_cut_to_an_account() {
     hand.call("load_policy_pack", pack).await.data();
     let confirmed = hand.approve("confirm_human_presence", json!({})).await.data();
     assert_eq!(confirmed, json!({ "unlocked": null }));
+    for tool in ["get_run_receipt", "get_handoff_status"] {
+        let data = run(&chen, tool).await.data();
+        assert_eq!(data["status"], "rehearsal");
+        assert!(data["message"].as_str().unwrap().contains("unlocks no account"));
+    }
+    assert!(hand.get("/lab").await.text().contains("No account was unlocked"));
     run(&hand, "unload_policy_pack").await.data();
     assert!(!hand.get("/recovery").await.text().contains("Unlocked"));
+}
+
+#[tokio::test]
+async fn a_search_can_find_a_packs_tools_only_while_it_is_loaded() {
+    let (_app, chen) = desk().await;
+    let is_described = async || {
+        let withheld = chen.list().await.withheld;
+        withheld.iter().find(|tool| tool.name == "apply_discount").unwrap().tool.is_some()
+    };
+    assert!(!is_described().await);
+    chen.by_hand().call("load_policy_pack", json!({ "pack": "checkout" })).await.data();
+    assert!(is_described().await);
 }

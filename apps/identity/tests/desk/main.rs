@@ -5,6 +5,7 @@ mod disclosure;
 mod lab;
 mod privacy;
 mod recovery;
+mod retention;
 mod security;
 
 use loggia_identity::Identity;
@@ -34,7 +35,7 @@ async fn run(person: &Person, action: &str) -> Reply {
 }
 
 #[tokio::test]
-async fn a_fresh_employee_has_the_ready_tools_and_the_security_tools() {
+async fn a_fresh_employee_has_a_way_into_each_job() {
     let (app, _) = desk().await;
     app.check_declarations();
     let expected = [
@@ -43,6 +44,7 @@ async fn a_fresh_employee_has_the_ready_tools_and_the_security_tools() {
         "get_run_receipt",
         "inspect_security_issues",
         "perform_sensitive_change",
+        "get_scholarship_status",
     ];
     assert_eq!(app.person("stranger", &["employee"]).tools().await, expected);
 }

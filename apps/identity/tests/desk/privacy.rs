@@ -66,7 +66,7 @@ async fn after_the_approval_a_clean_read_waits_for_no_writer() {
 }
 
 #[tokio::test]
-async fn a_leaking_tool_makes_the_count_rise_until_a_new_application() {
+async fn a_leaking_tool_makes_the_count_rise() {
     async fn leak(_: &mut Call<Identity>, _: NoInput) -> Result<Value> {
         Ok(json!({ "note": format!("Signed by {NAME}"), "income": 73918.64 }))
     }
@@ -78,10 +78,6 @@ async fn a_leaking_tool_makes_the_count_rise_until_a_new_application() {
     run(&chen, "leak").await.data();
     assert_eq!(found(&chen).await, json!([2, 0, 2, 0]));
     assert!(chen.get("/scholarship").await.text().contains("2 found"));
-
-    start(&chen).await;
-    stage_and_approve(&chen).await;
-    assert_eq!(found(&chen).await, json!([0, 0, 0, 0]));
 }
 
 #[tokio::test]
