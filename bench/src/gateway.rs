@@ -82,7 +82,7 @@ impl Gateway {
         let url = format!("sqlite:{}/loggia.db", self.folder.path().display());
         let store = Database::open(&url).await.unwrap();
         let mut cookies = Vec::new();
-        // In batches, so that the gateway's own writes get their turns.
+        // In batches, so that the gateway's own writes are not starved.
         for batch in Vec::from_iter(0..count).chunks(2000) {
             let mut transaction = store.write().await.unwrap();
             for number in batch {

@@ -64,13 +64,13 @@ pub fn figure(what: &str, value: f64, unit: &str) {
 }
 
 pub fn at_most(what: &str, value: f64, target: f64) {
-    figure(what, value, &verdict(value <= target, format!("at most {target}")));
+    figure(what, value, &target_note(value <= target, format!("at most {target}")));
 }
 
 pub fn at_least(what: &str, value: f64, target: f64) {
-    figure(what, value, &verdict(value >= target, format!("at least {target}")));
+    figure(what, value, &target_note(value >= target, format!("at least {target}")));
 }
 
-fn verdict(is_met: bool, target: String) -> String {
+fn target_note(is_met: bool, target: String) -> String {
     format!("(target {target}: {})", if is_met { "met" } else { "MISSED" })
 }

@@ -61,7 +61,7 @@ impl Peer {
         Self::nginx(SERVER_CORE, TempDir::new().unwrap(), &pools, "", server).await
     }
 
-    /// oauth2-proxy and a session cookie for it. Its password form spares us a provider.
+    /// oauth2-proxy and a session cookie for it. Its password form needs no identity provider.
     pub async fn oauth2_proxy() -> (Self, String) {
         let (folder, port) = (TempDir::new().unwrap(), Port::reserve());
         let users = folder.path().join("users");

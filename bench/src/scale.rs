@@ -9,7 +9,7 @@ use crate::{
 
 const SESSIONS: usize = 100_000;
 const AUDIT_ENTRIES: f64 = 1_000_000.0;
-/// The people at work during a round, on either gateway.
+/// The sessions in use during a round, on either gateway.
 const ACTIVE: usize = 1000;
 
 pub async fn full_store() {

@@ -44,7 +44,7 @@ pub async fn ten_thousand() {
     let others = Mock::serve(server_app(12, delay, broadcast::Sender::new(1)));
     let apps = [("a", &watched), ("b", &others), ("c", &others)];
     let config = apps.map(|(id, mock)| app(id, mock.port(), "server")).concat();
-    // A session that is no persona's would end at the restart.
+    // Only a persona's session survives the restart.
     let people = (0..TABS).map(|n| {
         format!("signin.demo.personas.person-{n} = {{ name = 'person-{n}', roles = ['staff'] }}\n")
     });

@@ -56,7 +56,7 @@ impl Stopwatch {
         answer.result()["data"].clone()
     }
 
-    /// `ids` stand in turn for the `…` of each path. Returns the last page.
+    /// Each `…` in a path is replaced by the next of `ids`. Returns the last page.
     pub async fn pages(
         &mut self,
         client: &Client,

@@ -1,4 +1,4 @@
-//! Composing a large estate.
+//! Composing the tools of many apps.
 
 use std::time::{Duration, Instant};
 

@@ -1,4 +1,4 @@
-//! A client that is no browser: a script with a session cookie.
+//! An HTTP client with a session cookie, for tests that need no browser.
 
 use std::net::{Ipv4Addr, SocketAddr};
 

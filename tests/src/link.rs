@@ -1,4 +1,4 @@
-//! A stretch of network that a test can make go silent.
+//! A TCP proxy that a test can make drop all traffic.
 
 use std::net::SocketAddr;
 
@@ -23,7 +23,7 @@ impl Link {
         let (is_silent, silence) = watch::channel(false);
         tokio::spawn(async move {
             while let Ok((near, _)) = listener.accept().await {
-                tokio::spawn(carry(near, far_end, silence.clone()));
+                tokio::spawn(forward(near, far_end, silence.clone()));
             }
         });
         Self { port, is_silent }
@@ -44,7 +44,7 @@ impl Link {
     }
 }
 
-async fn carry(mut near: TcpStream, far_end: SocketAddr, mut silence: watch::Receiver<bool>) {
+async fn forward(mut near: TcpStream, far_end: SocketAddr, mut silence: watch::Receiver<bool>) {
     let Ok(mut far) = TcpStream::connect(far_end).await else { return };
     _ = (near.set_nodelay(true), far.set_nodelay(true));
     tokio::select! {

@@ -1,4 +1,4 @@
-//! A loopback port that stays a test's own while its servers come and go.
+//! A loopback port that stays reserved for a test while its servers restart.
 
 use std::{
     fmt,

@@ -20,7 +20,7 @@ pub struct Process {
     command: Command,
     child: Child,
     /// Leads the child's process group, and kills it if the tests die without dropping anything.
-    warden: Child,
+    watchdog: Child,
     log: NamedTempFile,
 }
 
@@ -34,7 +34,7 @@ pub struct Finished {
 
 impl Process {
     pub fn spawn(mut command: Command) -> Self {
-        let warden = Command::new("sh")
+        let watchdog = Command::new("sh")
             .args(["-c", "read -r line; kill -9 0"])
             .stdin(Stdio::piped())
             .process_group(0)
@@ -42,9 +42,9 @@ impl Process {
             .expect("sh starts");
         let log = tempfile::Builder::new().append(true).tempfile().expect("a log file");
         let sink = || log.as_file().try_clone().expect("a handle on the log");
-        command.process_group(pid(&warden).as_raw());
+        command.process_group(pid(&watchdog).as_raw());
         command.stdin(Stdio::null()).stdout(sink()).stderr(sink()).env("NO_COLOR", "1");
-        Self { child: launch(&mut command), command, warden, log }
+        Self { child: launch(&mut command), command, watchdog, log }
     }
 
     /// Starts a server, and waits until it listens.
@@ -133,9 +133,9 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = killpg(pid(&self.warden), Signal::SIGKILL);
+        let _ = killpg(pid(&self.watchdog), Signal::SIGKILL);
         let _ = self.child.wait();
-        let _ = self.warden.wait();
+        let _ = self.watchdog.wait();
         if thread::panicking() {
             let log = self.log();
             let lines: Vec<_> = log.lines().collect();

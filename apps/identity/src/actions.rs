@@ -16,14 +16,14 @@ use crate::{
 
 pub fn all(app: &Identity) -> Vec<Action<Identity>> {
     let added = app.added_actions.iter().map(|declare| declare()).collect();
-    [recovering(), changing_security(), disclosing(app), trying_a_policy(app), added]
+    [recovery_actions(), security_actions(), disclosure_actions(app), lab_actions(app), added]
         .into_iter()
         .flatten()
         .map(|action| action.roles(ROLES))
         .collect()
 }
 
-fn recovering() -> Vec<Action<Identity>> {
+fn recovery_actions() -> Vec<Action<Identity>> {
     use recovery::{CONFIRM_PRESENCE, handlers::*};
 
     vec![
@@ -95,18 +95,18 @@ fn recovering() -> Vec<Action<Identity>> {
         Action::new(CONFIRM_PRESENCE, "The person's own button. Never call it.", confirm_presence)
             .person_only_observed()
             .consequential(review_presence)
-            .when(|desk| desk.run()?.awaits_person()),
+            .when(|desk| desk.run()?.require_person_gate()),
         Action::new("restart_recovery", "Readies a new recovery of a locked account.", restart)
             .person_only()
-            .when(Desk::outside_lab),
+            .when(Desk::require_no_lab),
         Action::new("lock_account", "Locks a recovered account again.", lock)
             .person_only()
             .consequential(review_lock)
-            .when(Desk::outside_lab),
+            .when(Desk::require_no_lab),
     ]
 }
 
-fn changing_security() -> Vec<Action<Identity>> {
+fn security_actions() -> Vec<Action<Identity>> {
     vec![
         Action::new(
             "inspect_security_issues",
@@ -115,7 +115,7 @@ fn changing_security() -> Vec<Action<Identity>> {
             security::inspect,
         )
         .read_only()
-        .when(Desk::outside_lab),
+        .when(Desk::require_no_lab),
         Action::new(
             "perform_sensitive_change",
             "Makes the change that resolves one sensitive security issue. Nothing happens until \
@@ -123,11 +123,11 @@ fn changing_security() -> Vec<Action<Identity>> {
             security::perform,
         )
         .consequential(security::review)
-        .when(Desk::outside_lab),
+        .when(Desk::require_no_lab),
     ]
 }
 
-fn disclosing(app: &Identity) -> Vec<Action<Identity>> {
+fn disclosure_actions(app: &Identity) -> Vec<Action<Identity>> {
     let form_id = app.form.id.clone();
     let actions = [
         Action::new(
@@ -200,10 +200,10 @@ fn disclosing(app: &Identity) -> Vec<Action<Identity>> {
             .consequential(approval::review)
             .when(is_open),
     ];
-    actions.map(|action| action.when(Desk::outside_lab)).into()
+    actions.map(|action| action.when(Desk::require_no_lab)).into()
 }
 
-fn trying_a_policy(app: &Identity) -> Vec<Action<Identity>> {
+fn lab_actions(app: &Identity) -> Vec<Action<Identity>> {
     let mut actions = vec![
         Action::new("load_policy_pack", "Offers one pack's tools alone.", lab::load).person_only(),
         Action::new("unload_policy_pack", "Brings the desk's own tools back.", lab::unload)

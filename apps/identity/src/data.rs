@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, de};
 
 use crate::{
     disclosure::{
-        form::{Claims, Form},
+        form::{ClaimCatalog, Form},
         vault::{MIN_VALUE_CHARACTERS, Vault},
     },
     lab::pack::Pack,
@@ -26,18 +26,18 @@ pub struct Identity {
     #[serde(default)]
     pub(crate) packs: Vec<Pack>,
     pub(crate) form: Form,
-    pub(crate) claims: Claims,
-    newcomer: Entry,
+    pub(crate) claims: ClaimCatalog,
+    newcomer: DirectoryEntry,
     /// By sign-in email.
     #[serde(default)]
-    directory: BTreeMap<String, Entry>,
+    directory: BTreeMap<String, DirectoryEntry>,
     #[serde(skip)]
     pub(crate) added_actions: Vec<fn() -> Action<Self>>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Entry {
+pub(crate) struct DirectoryEntry {
     pub locked_accounts: Vec<String>,
     pub vault: Vault,
 }
@@ -51,7 +51,7 @@ impl<'de> Deserialize<'de> for Identity {
 }
 
 impl Identity {
-    pub(crate) fn entry(&self, email: &str) -> &Entry {
+    pub(crate) fn entry(&self, email: &str) -> &DirectoryEntry {
         self.directory.get(&email.to_lowercase()).unwrap_or(&self.newcomer)
     }
 
@@ -94,7 +94,7 @@ impl Identity {
     fn check_entry(
         &self,
         key: &str,
-        Entry { locked_accounts, vault }: &Entry,
+        DirectoryEntry { locked_accounts, vault }: &DirectoryEntry,
     ) -> anyhow::Result<()> {
         ensure!(!locked_accounts.is_empty(), "`{key}.locked_accounts` needs an account");
         let (held, known): (BTreeSet<_>, BTreeSet<_>) =

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Identity,
-    data::Entry,
+    data::DirectoryEntry,
     disclosure::application::Application,
     recovery::{authority::Tool, run::Run},
 };
@@ -62,12 +62,12 @@ impl Desk {
     }
 
     /// The account that the person's own recovery unlocks.
-    pub(crate) fn account<'a>(&self, entry: &'a Entry) -> &'a str {
+    pub(crate) fn account<'a>(&self, entry: &'a DirectoryEntry) -> &'a str {
         let chosen = |account: &&String| Some(*account) == self.chosen_account.as_ref();
         entry.locked_accounts.iter().find(chosen).unwrap_or(&entry.locked_accounts[0])
     }
 
-    pub(crate) fn outside_lab(&self) -> Result<(), Refusal> {
+    pub(crate) fn require_no_lab(&self) -> Result<(), Refusal> {
         if self.lab.is_some() { Err(lab_loaded()) } else { Ok(()) }
     }
 
@@ -92,7 +92,7 @@ impl Desk {
     }
 }
 
-/// Stores what a handler has made of the caller's desk.
+/// Stores a handler's changes to the caller's desk.
 pub async fn save(call: &mut Call<Identity>) -> Result<()> {
     call.state.store(&mut call.tx, &call.who.sub).await
 }

@@ -71,7 +71,7 @@ impl App for Identity {
 
     async fn notices(&self, db: &mut Db, who: &Claims, traffic: Traffic<'_>) -> Result<bool> {
         let is_attempt = recovery::refused_action(traffic).is_some();
-        Ok(is_attempt || disclosure::inspection::counts(self, db, who, traffic).await?)
+        Ok(is_attempt || disclosure::inspection::would_count(self, db, who, traffic).await?)
     }
 
     async fn observe(&self, tx: &mut Tx, who: &Claims, traffic: Traffic<'_>) -> Result<()> {

@@ -24,8 +24,8 @@ use crate::{App, Call, Result, input};
 pub struct Action<A: App> {
     pub(crate) tool: Tool,
     pub(crate) schema: input::Schema,
-    pub(crate) handler: Erased<A, Value>,
-    pub(crate) review: Option<Erased<A, Review>>,
+    pub(crate) handler: BoxedHandler<A, Value>,
+    pub(crate) review: Option<BoxedHandler<A, Review>>,
     roles: &'static [&'static str],
     role_refusal: Option<Refusal>,
     conditions: Vec<Condition<A>>,
@@ -35,7 +35,7 @@ pub struct Action<A: App> {
 }
 
 type Condition<A> = Box<dyn Fn(&<A as App>::State) -> Result<(), Refusal> + Send + Sync>;
-type Erased<A, O> =
+type BoxedHandler<A, O> =
     Box<dyn for<'a> Fn(&'a mut Call<A>, &'a Value) -> BoxFuture<'a, Result<O>> + Send + Sync>;
 
 /// Any `async fn(&mut Call<A>, I) -> Result<O>`.
@@ -159,7 +159,7 @@ impl<A: App> Action<A> {
     }
 
     /// Offered only while `condition` holds. Its refusal explains the tool's absence and answers a
-    /// call. Of several conditions, the first to fail speaks.
+    /// call. Of several conditions, the first to fail gives the refusal.
     #[must_use]
     pub fn when(
         mut self,

@@ -1,4 +1,4 @@
-//! Who is asking. No request reaches an app without passing here.
+//! Verifies the gateway's assertion, which every request must carry.
 
 use std::{sync::Arc, time::Duration};
 

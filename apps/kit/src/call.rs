@@ -20,14 +20,14 @@ pub struct Call<A: App> {
     pub context: Option<String>,
     /// The person's approval of this call. A review has none.
     pub grant: Option<Grant>,
-    pub(crate) reply: Reply,
+    pub(crate) reply: ReplyOptions,
 }
 
 #[derive(Default)]
-pub(crate) struct Reply {
+pub(crate) struct ReplyOptions {
     pub next: Option<Next>,
     pub context: Option<String>,
-    pub keep: bool,
+    pub keep_on_refusal: bool,
 }
 
 impl<A: App> Call<A> {
@@ -43,6 +43,6 @@ impl<A: App> Call<A> {
 
     /// Commits what the handler wrote even if it then refuses, as when counting a failed attempt.
     pub fn keep_on_refusal(&mut self) {
-        self.reply.keep = true;
+        self.reply.keep_on_refusal = true;
     }
 }

@@ -1,11 +1,13 @@
-//! The life of a call, and of its review.
+//! Checks and runs a call or its review.
 
 use std::sync::Arc;
 
 use loggia_protocol::{Answer, Caller, Claims, Grant, Outcome, Refusal, Review};
 use serde_json::Value;
 
-use crate::{Action, App, Call, Error, Kit, Result, Traffic, Tx, action, call::Reply, grant};
+use crate::{
+    Action, App, Call, Error, Kit, Result, Traffic, Tx, action, call::ReplyOptions, grant,
+};
 
 /// A request whose assertion and grant are verified.
 pub(crate) struct Request {
@@ -48,7 +50,7 @@ pub(crate) async fn call<A: App>(kit: Kit<A>, request: Request) -> Result<Answer
         drop(tx);
         kit.observe(&who, traffic).await?;
     }
-    // A refused reader gets the list too: it may have called from one that is out of date.
+    // A call of a withheld tool suggests that the caller's list is stale, so it gets a new one.
     if (writes || withheld) && has_own_list {
         answer.list = Some(action::list(kit.actions(), &who, &state));
     }
@@ -62,7 +64,7 @@ pub(crate) async fn review<A: App>(kit: Kit<A>, request: Request) -> Result<Opti
     let review = async {
         check_offered(action, &call)?;
         action.schema.check(&request.arguments)?;
-        describe(action, &mut call, &request.arguments).await
+        run_review(action, &mut call, &request.arguments).await
     };
     let result = match review.await {
         Ok(None) => return Ok(None),
@@ -85,11 +87,11 @@ async fn begin<A: App>(kit: &Kit<A>, mut tx: Tx, request: &Request) -> Result<Ca
         caller: request.caller,
         context: request.context.clone(),
         grant: request.grant.clone(),
-        reply: Reply::default(),
+        reply: ReplyOptions::default(),
     })
 }
 
-/// Also says whether the action was withheld. A refusal spends the grant as success does.
+/// Returns the answer, and whether the action was withheld. A refusal uses up the grant too.
 async fn run_once<A: App>(
     kit: &Kit<A>,
     action: &Action<A>,
@@ -97,7 +99,7 @@ async fn run_once<A: App>(
     arguments: &Value,
 ) -> Result<(Answer, bool)> {
     let (result, withheld) = match check_offered(action, call) {
-        Ok(()) => (run_or_undo(kit, action, call, arguments).await?, false),
+        Ok(()) => (run_in_savepoint(kit, action, call, arguments).await?, false),
         Err(refusal) => (refusal.into(), true),
     };
     let answer = Answer { result, list: None, context: call.reply.context.take() };
@@ -115,7 +117,7 @@ fn check_offered<A: App>(action: &Action<A>, call: &Call<A>) -> Result<(), Refus
     action.check_state(&call.state)
 }
 
-async fn run_or_undo<A: App>(
+async fn run_in_savepoint<A: App>(
     kit: &Kit<A>,
     action: &Action<A>,
     call: &mut Call<A>,
@@ -126,8 +128,8 @@ async fn run_or_undo<A: App>(
     }
     let savepoint = call.tx.savepoint().await?;
     let outcome = run(action, call, arguments).await?;
-    if outcome.refusal().is_some() && !call.reply.keep {
-        call.tx.undo(savepoint).await?;
+    if outcome.refusal().is_some() && !call.reply.keep_on_refusal {
+        call.tx.rollback_to(savepoint).await?;
     } else if action::depend_only_on_roles(kit.actions()) {
         call.tx.pages_changed(&call.who.sub);
     } else {
@@ -155,7 +157,7 @@ async fn check_approved<A: App>(
     call: &mut Call<A>,
     arguments: &Value,
 ) -> Result<()> {
-    let Some(review) = describe(action, call, arguments).await? else { return Ok(()) };
+    let Some(review) = run_review(action, call, arguments).await? else { return Ok(()) };
     let refusal = match &call.grant {
         Some(grant) if grant.state_digest == review.state_digest => return Ok(()),
         Some(_) => Refusal::conflict(
@@ -168,7 +170,7 @@ async fn check_approved<A: App>(
     Err(refusal.into())
 }
 
-async fn describe<A: App>(
+async fn run_review<A: App>(
     action: &Action<A>,
     call: &mut Call<A>,
     arguments: &Value,

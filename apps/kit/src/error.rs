@@ -49,7 +49,7 @@ impl Error {
     }
 }
 
-/// The protocol's JSON. The refusal rides along, so that a browser can be shown a page instead.
+/// The protocol's JSON. The refusal is also an extension, from which pages render their errors.
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let refusal = self.into_refusal();

@@ -1,4 +1,4 @@
-//! A grant is for one call, and is acted on once.
+//! Verifies a grant, and stores its call's answer so that a resend does not run again.
 
 use axum::http::StatusCode;
 use loggia_protocol::{Answer, Claims, Digest, Grant, Outcome, Refusal};
@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use crate::{Db, Result, assertion::Verifier};
 
-/// The gateway sends a grant again for an hour at most. The rest is for clocks and restores.
-const KEPT_MS: i64 = 30 * 24 * 3_600_000;
+/// The gateway sends a grant again for an hour at most. The margin covers clock skew and restores.
+const RETENTION_MS: i64 = 30 * 24 * 3_600_000;
 
 pub(crate) async fn verify(
     verifier: &Verifier,
@@ -44,7 +44,7 @@ pub(crate) async fn stored_answer(db: &mut Db, grant: &Grant) -> Result<Option<A
 
 pub(crate) async fn store_answer(db: &mut Db, grant: &Grant, answer: &Answer) -> Result<()> {
     sqlx::query("DELETE FROM kit_grants WHERE stored_ms < (SELECT now_ms FROM clock) - $1")
-        .bind(KEPT_MS)
+        .bind(RETENTION_MS)
         .execute(&mut *db)
         .await?;
     sqlx::query("INSERT INTO kit_grants SELECT $1, $2, $3, now_ms FROM clock")

@@ -18,7 +18,7 @@ pub(crate) fn describe<I: JsonSchema>() -> Value {
         })
         .with_transform(RecursiveTransform(simplify));
     let mut schema = settings.into_generator().into_root_schema_for::<I>();
-    // The action's description speaks for the whole input.
+    // The action's own description replaces the input type's.
     schema.remove("description");
     schema.ensure_object().entry("properties").or_insert(json!({}));
     schema.insert("additionalProperties".into(), false.into());

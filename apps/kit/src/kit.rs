@@ -14,9 +14,9 @@ use crate::{Action, App, Result, Traffic, Tx, assertion::Verifier, changes, rete
 
 const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("deliveries.sql")];
 /// How long the gateway has to turn to another copy before this one stops listening.
-const NOTICE: Duration = Duration::from_secs(1);
+const DRAIN_NOTICE_PERIOD: Duration = Duration::from_secs(1);
 /// How long requests may then take to finish.
-const DRAIN: Duration = Duration::from_secs(20);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Where an app keeps its data, and which gateway it trusts.
 #[derive(Clone, Debug, clap::Args)]
@@ -101,18 +101,18 @@ impl<A: App> Kit<A> {
             database.close().await;
             Ok(())
         };
-        let out_of_time = async {
+        let drain_timeout = async {
             stop.await;
             // A request that is already on its way to a connection would be lost if that closed now.
             if changes.send(Change::Draining).is_ok() {
-                tokio::time::sleep(NOTICE).await;
+                tokio::time::sleep(DRAIN_NOTICE_PERIOD).await;
             }
             stopping.cancel();
-            tokio::time::sleep(DRAIN).await;
+            tokio::time::sleep(DRAIN_TIMEOUT).await;
             tracing::warn!("stopping with requests unfinished");
             Ok(())
         };
-        tokio::select! { result = drained => result, result = out_of_time => result }
+        tokio::select! { result = drained => result, result = drain_timeout => result }
     }
 
     pub fn app(&self) -> &Arc<A> {

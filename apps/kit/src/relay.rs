@@ -79,8 +79,8 @@ pub(crate) async fn inbox<A: App>(kit: Kit<A>, delivery: Delivery) -> Result<Rec
 
     for event in events {
         let savepoint = tx.savepoint().await?;
-        if let Err(error) = take_once(&**kit.app(), &mut tx, &source, &event).await {
-            tx.undo(savepoint).await?;
+        if let Err(error) = receive_once(&**kit.app(), &mut tx, &source, &event).await {
+            tx.rollback_to(savepoint).await?;
             receipt.refused = Some(RefusedEvent { id: event.id, refusal: error.into_refusal() });
             break;
         }
@@ -98,7 +98,7 @@ pub(crate) async fn inbox<A: App>(kit: Kit<A>, delivery: Delivery) -> Result<Rec
     Ok(receipt)
 }
 
-async fn take_once<A: App>(app: &A, tx: &mut Tx, source: &str, event: &Event) -> Result<()> {
+async fn receive_once<A: App>(app: &A, tx: &mut Tx, source: &str, event: &Event) -> Result<()> {
     input::refuse_nul(event.json())?;
     let note = sqlx::query(
         "INSERT INTO kit_inbox_seen (source, id) VALUES ($1, $2) ON CONFLICT DO NOTHING",

@@ -19,7 +19,7 @@ pub struct Tx {
     pending: Vec<Change>,
 }
 
-/// Where [`Tx::undo`] returns to.
+/// Where [`Tx::rollback_to`] returns to.
 pub(crate) struct Savepoint {
     pending: usize,
 }
@@ -72,13 +72,13 @@ impl Tx {
 
     pub async fn commit(self) -> Result<()> {
         let Self { inner, changes, pending } = self;
-        // A task of its own, so that a dropped request cannot commit and then say nothing.
+        // Spawned, so that dropping the request cannot skip the announcements after the commit.
         let committed = tokio::spawn(async move {
             inner.commit().await?;
-            let mut said = HashSet::new();
+            let mut sent = HashSet::new();
             for change in pending {
-                if said.insert(change.clone()) {
-                    // Nobody may be listening.
+                if sent.insert(change.clone()) {
+                    // This fails only if there is no listener.
                     changes.send(change).ok();
                 }
             }
@@ -96,7 +96,7 @@ impl Tx {
         sqlx::query("RELEASE SAVEPOINT kit").execute(self.db()).await.map(drop)
     }
 
-    pub(crate) async fn undo(&mut self, to: Savepoint) -> sqlx::Result<()> {
+    pub(crate) async fn rollback_to(&mut self, to: Savepoint) -> sqlx::Result<()> {
         self.pending.truncate(to.pending);
         sqlx::query("ROLLBACK TO SAVEPOINT kit").execute(self.db()).await?;
         self.release(to).await

@@ -15,7 +15,7 @@ export function patch(live, next) {
     if (live.nodeValue !== next.nodeValue) live.nodeValue = next.nodeValue;
   } else if (!isKept(live)) {
     // A browser keeps an edited field's value when its default changes, but not a chosen option.
-    const chosen = live instanceof HTMLSelectElement ? choiceIn(live) : undefined;
+    const chosen = live instanceof HTMLSelectElement ? chosenValue(live) : undefined;
     patchAttributes(live, next);
     patchChildren(live, next);
     if (live instanceof HTMLSelectElement && chosen !== undefined) {
@@ -30,7 +30,7 @@ export function patch(live, next) {
  *
  * @param {HTMLSelectElement} select
  */
-function choiceIn(select) {
+function chosenValue(select) {
   const options = Array.from(select.options);
   const usual = options.find((option) => option.defaultSelected) ?? options[0];
   return select.multiple || select.value === usual?.value ? undefined : select.value;
@@ -57,11 +57,11 @@ function patchChildren(live, next) {
   const unmatched = new Set(live.childNodes);
   /** @type {{node: ChildNode, match?: ChildNode | undefined}[]} */
   const pairs = Array.from(next.childNodes, (node) => ({ node }));
-  for (const keyOf of [likenessOf, appearanceOf, identityOf]) {
+  for (const toKey of [keyWithForm, keyWithClass, keyOf]) {
     // Reversed, so that siblings with one key are taken in order by a cheap `pop`.
-    const candidates = Map.groupBy([...unmatched].reverse(), keyOf);
+    const candidates = Map.groupBy([...unmatched].reverse(), toKey);
     for (const pair of pairs) {
-      pair.match ??= candidates.get(keyOf(pair.node))?.pop();
+      pair.match ??= candidates.get(toKey(pair.node))?.pop();
       if (pair.match) unmatched.delete(pair.match);
     }
   }
@@ -84,7 +84,7 @@ function patchChildren(live, next) {
  *
  * @param {Node} node
  */
-function identityOf(node) {
+function keyOf(node) {
   if (!(node instanceof Element)) return node.nodeName;
   const id = node.getAttribute("id");
   if (id) return `${node.nodeName}#${id}`;
@@ -95,18 +95,18 @@ function identityOf(node) {
 }
 
 /** @param {Node} node */
-function appearanceOf(node) {
-  return `${identityOf(node)} ${node instanceof Element ? node.getAttribute("class") : ""}`;
+function keyWithClass(node) {
+  return `${keyOf(node)} ${node instanceof Element ? node.getAttribute("class") : ""}`;
 }
 
 /**
- * Tells alike containers apart by the first form in each.
+ * Tells similar containers apart by the first form in each.
  *
  * @param {Node} node
  */
-function likenessOf(node) {
+function keyWithForm(node) {
   const form = node instanceof Element && node.querySelector("form");
-  return `${appearanceOf(node)} ${form ? identityOf(form) : ""}`;
+  return `${keyWithClass(node)} ${form ? keyOf(form) : ""}`;
 }
 
 /** @param {Node} node */

@@ -1,4 +1,4 @@
-//! A person's hands: trusted mouse and keyboard events. Each action waits for its element.
+//! Trusted mouse and keyboard events. Each action waits for its element.
 
 use std::path::Path;
 
@@ -23,9 +23,9 @@ const CONTENT_CORNER: &str = "function () {
 
 const AWAIT_CLICK: &str = "function () {
     this.wasMissed = true;
-    const isThisOrItsRedrawing = (node) => node === this || (!this.isConnected && node.nodeName === this.nodeName
+    const isThisOrItsReplacement = (node) => node === this || (!this.isConnected && node.nodeName === this.nodeName
         && node.textContent === this.textContent);
-    addEventListener('click', (event) => (this.wasMissed &&= !event.composedPath().some(isThisOrItsRedrawing)), true);
+    addEventListener('click', (event) => (this.wasMissed &&= !event.composedPath().some(isThisOrItsReplacement)), true);
 }";
 
 const FOCUS_AND_SELECT: &str = "function () {

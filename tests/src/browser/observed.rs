@@ -1,4 +1,4 @@
-//! What Chromium's events have said so far: frames, their tools, and errors.
+//! The state built from Chromium's events: frames, their tools, and errors.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,7 +19,7 @@ pub struct FrameState {
     pub tab: String,
     pub parent: Option<String>,
     pub url: String,
-    /// The session that first spoke of the frame, or its own.
+    /// The session that first reported the frame, or its own.
     session: String,
     /// While a frame moves to another process it has a document in each, and the two processes'
     /// events come in any order.

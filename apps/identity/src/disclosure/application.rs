@@ -6,13 +6,13 @@ use loggia_kit::{Digest, Refusal, random_id};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::form::{Claim, Claims, Field, Form};
+use super::form::{Claim, ClaimCatalog, Field, Form};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Application {
     pub id: String,
     pub version: u64,
-    /// Random. Handles are drawn from it, so listing them writes nothing.
+    /// Random. Handles are derived from it, so listing them writes nothing.
     secret: String,
     started_at_ms: i64,
     /// By field.
@@ -54,7 +54,7 @@ pub struct Approved {
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
     pub form: &'a Form,
-    pub claims: &'a Claims,
+    pub claims: &'a ClaimCatalog,
     pub session: &'a str,
     pub now_ms: i64,
 }
@@ -70,7 +70,7 @@ impl<'a> Scope<'a> {
 
 impl Handle {
     /// The code and message of what keeps this handle from filling `field`.
-    pub fn fault(&self, field: &str, scope: Scope) -> Option<(&'static str, &'static str)> {
+    pub fn problem(&self, field: &str, scope: Scope) -> Option<(&'static str, &'static str)> {
         if self.session != scope.session {
             Some(("wrong_scope", "The handle belongs to another session."))
         } else if self.form != scope.form.id {
@@ -87,9 +87,9 @@ impl Handle {
 
 impl Mapping {
     /// Sessions and expiry limit what an agent holds. The person's own choice outlasts both.
-    pub fn fault(&self, field: &str, scope: Scope) -> Option<(&'static str, &'static str)> {
+    pub fn problem(&self, field: &str, scope: Scope) -> Option<(&'static str, &'static str)> {
         let stands = self.chosen_by_person && self.handle.form == scope.form.id;
-        if stands { None } else { self.handle.fault(field, scope) }
+        if stands { None } else { self.handle.problem(field, scope) }
     }
 }
 
@@ -109,11 +109,11 @@ impl Application {
 
     /// A handle with at least half of its life left.
     pub fn handle_for(&self, field: &str, claim: &str, scope: Scope) -> Handle {
-        self.draw(field, claim, self.round(scope), scope)
+        self.derive_handle(field, claim, self.round(scope), scope)
     }
 
     pub fn handles_expire_at_ms(&self, scope: Scope) -> i64 {
-        self.end_of(self.round(scope), scope.form)
+        self.round_expiry_ms(self.round(scope), scope.form)
     }
 
     /// A new round of handles begins every half life.
@@ -122,11 +122,11 @@ impl Application {
         round.try_into().unwrap_or_default()
     }
 
-    fn end_of(&self, round: u32, form: &Form) -> i64 {
+    fn round_expiry_ms(&self, round: u32, form: &Form) -> i64 {
         self.started_at_ms.saturating_add((i64::from(round) + 2).saturating_mul(half_life_ms(form)))
     }
 
-    fn draw(&self, field: &str, claim: &str, round: u32, scope: Scope) -> Handle {
+    fn derive_handle(&self, field: &str, claim: &str, round: u32, scope: Scope) -> Handle {
         let (session, form) = (scope.session, &scope.form.id);
         let digest = Digest::of(&(&self.secret, session, form, field, claim, round));
         Handle {
@@ -135,13 +135,14 @@ impl Application {
             session: session.into(),
             form: form.clone(),
             field: field.into(),
-            expires_at_ms: self.end_of(round, scope.form),
+            expires_at_ms: self.round_expiry_ms(round, scope.form),
         }
     }
 
     fn find(&self, id: &str, scope: Scope) -> Option<Handle> {
         let round = id.strip_prefix('h')?.split_once('_')?.0.parse().ok()?;
-        let mut handles = scope.offers().map(|(f, claim, _)| self.draw(&f.id, claim, round, scope));
+        let mut handles =
+            scope.offers().map(|(f, claim, _)| self.derive_handle(&f.id, claim, round, scope));
         handles.find(|handle| handle.id == id)
     }
 
@@ -164,8 +165,8 @@ impl Application {
                     "No such handle was given to this session for this application.",
                 )));
             };
-            if let Some(fault) = handle.fault(field, scope) {
-                return Err(refuse(fault));
+            if let Some(problem) = handle.problem(field, scope) {
+                return Err(refuse(problem));
             }
             let mapping = Mapping { handle, chosen_by_person: false };
             if staged.insert(field.to_owned(), mapping).is_some() {
@@ -224,7 +225,7 @@ impl Application {
     }
 
     /// Ends the application, and spends every handle.
-    pub fn seal(&mut self, approved: Approved) {
+    pub fn mark_approved(&mut self, approved: Approved) {
         self.secret = random_id();
         self.plan.clear();
         self.approved = Some(approved);

@@ -60,7 +60,7 @@ pub async fn approve(call: &mut Call<Identity>, _: AtVersion) -> Result<Value> {
     let withheld = application.withheld(scope.form).map(|field| field.label.clone()).collect();
     let data = json!({ "application_id": application.id, "disclosures_approved": disclosed.len() });
     let form = Some(scope.form.id.clone());
-    application.seal(Approved { form, at_ms: scope.now_ms, disclosed, withheld });
+    application.mark_approved(Approved { form, at_ms: scope.now_ms, disclosed, withheld });
     save(call).await?;
     Ok(data)
 }

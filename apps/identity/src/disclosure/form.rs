@@ -39,7 +39,7 @@ pub struct Field {
 }
 
 /// By the claim's id, which is also its key in a vault.
-pub type Claims = BTreeMap<String, Claim>;
+pub type ClaimCatalog = BTreeMap<String, Claim>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -85,7 +85,7 @@ impl Field {
     /// The claims on this field's topic, whether or not they fit it.
     pub fn candidates<'a>(
         &'a self,
-        claims: &'a Claims,
+        claims: &'a ClaimCatalog,
     ) -> impl Iterator<Item = (&'a String, &'a Claim)> {
         claims.iter().filter(|(_, claim)| claim.topic == self.topic)
     }

@@ -7,13 +7,13 @@ use super::{APPROVE_DISCLOSURES, application, approved, vault::Vault};
 use crate::Identity;
 
 /// A count that rises confirms a guess, so an agent could find an income by trying them all. This
-/// is the room that one application leaves it; honest use takes about a thirtieth.
+/// limits the guesses for one application. Normal use needs about a thirtieth of it.
 const MAX_SEARCHED_ARGUMENT_BYTES: i64 = 32 * 1024;
 
 /// The calls seen from the application's start to its approval, and the raw values found from its
 /// start until now, by where they were.
 #[derive(Default, sqlx::FromRow)]
-pub struct Tally {
+pub struct InspectionCounts {
     pub calls: i64,
     argument_bytes: i64,
     /// Calls whose arguments were past the limit.
@@ -23,7 +23,7 @@ pub struct Tally {
     pub in_pages: i64,
 }
 
-impl Tally {
+impl InspectionCounts {
     pub async fn load(db: &mut Db, sub: &str) -> sqlx::Result<Self> {
         let query = sqlx::query_as("SELECT * FROM inspections WHERE sub = $1").bind(sub);
         Ok(query.fetch_optional(db).await?.unwrap_or_default())
@@ -64,7 +64,7 @@ impl Tally {
 }
 
 /// Whether [`inspect`] would count anything. After the approval, it seldom does.
-pub async fn counts(
+pub async fn would_count(
     app: &Identity,
     db: &mut Db,
     who: &Claims,
@@ -93,18 +93,18 @@ pub async fn inspect(
     let mut desk = app.state(tx, who).await?;
     let Some(application) = &mut desk.application else { return Ok(()) };
     let vault = &app.entry(&who.email).vault;
-    let mut tally = Tally::load(tx, &who.sub).await?;
+    let mut counts = InspectionCounts::load(tx, &who.sub).await?;
     match traffic {
         Traffic::Page { body, .. } => match vault.count_in(body) {
             0 => return Ok(()),
-            found => tally.in_pages += found as i64,
+            found => counts.in_pages += found as i64,
         },
         Traffic::Call { arguments, result, .. } | Traffic::Review { arguments, result, .. } => {
             let has_approved = matches!(traffic, Traffic::Call { action: APPROVE_DISCLOSURES, .. })
                 && result.refusal().is_none();
-            tally.calls += i64::from(application.approved.is_none() || has_approved);
+            counts.calls += i64::from(application.approved.is_none() || has_approved);
             let result = serde_json::to_string(result)?;
-            tally.search_call(vault, &arguments.to_string(), &result);
+            counts.search_call(vault, &arguments.to_string(), &result);
             if let Traffic::Call { caller: Caller::Agent, .. } = traffic {
                 let described = app
                     .claims
@@ -117,24 +117,24 @@ pub async fn inspect(
             tx.pages_changed(&who.sub);
         }
     }
-    Ok(tally.store(tx, &who.sub).await?)
+    Ok(counts.store(tx, &who.sub).await?)
 }
 
 pub async fn receipt(call: &mut Call<Identity>, _: NoInput) -> Result<Value> {
     let (application, approved) = (application(&call.state)?, approved(&call.state)?);
-    let tally = Tally::load(&mut call.tx, &call.who.sub).await?;
+    let counts = InspectionCounts::load(&mut call.tx, &call.who.sub).await?;
     Ok(json!({
         "application_id": application.id,
         "descriptions_shared": application.described.len(),
         "disclosures_approved": approved.disclosed.len(),
         "fields_withheld": approved.withheld.len(),
-        "calls_inspected": tally.calls,
-        "raw_values_found": tally.found(),
+        "calls_inspected": counts.calls,
+        "raw_values_found": counts.found(),
         "found": {
-            "in_arguments": tally.in_arguments,
-            "in_results": tally.in_results,
-            "in_pages": tally.in_pages,
+            "in_arguments": counts.in_arguments,
+            "in_results": counts.in_results,
+            "in_pages": counts.in_pages,
         },
-        "arguments_not_searched": tally.unsearched,
+        "arguments_not_searched": counts.unsearched,
     }))
 }

@@ -10,7 +10,7 @@ use super::{
     application::{Application, Scope},
     application_mut,
     form::Verification,
-    inspection::Tally,
+    inspection::InspectionCounts,
     not_yet_sent, scope,
     validation::validate,
 };
@@ -51,7 +51,7 @@ pub async fn start(call: &mut Call<Identity>, _: NoInput) -> Result<Value> {
     let application = Application::start(call.state.application.as_ref(), call.tx.now_ms().await?);
     let data = json!({ "application_id": application.id, "state_version": application.version });
     call.state.application = Some(application);
-    Tally::default().store(&mut call.tx, &call.who.sub).await?;
+    InspectionCounts::default().store(&mut call.tx, &call.who.sub).await?;
     save(call).await?;
     Ok(data)
 }
@@ -79,13 +79,13 @@ pub async fn requirements(call: &mut Call<Identity>, _: NoInput) -> Result<Value
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Listing {
+pub struct ListClaims {
     /// From 1. Claims come in the order of the form's fields.
     #[schemars(range(min = 1, max = 1000))]
     page: Option<u32>,
 }
 
-pub async fn capabilities(call: &mut Call<Identity>, input: Listing) -> Result<Value> {
+pub async fn capabilities(call: &mut Call<Identity>, input: ListClaims) -> Result<Value> {
     let scope = scope(&call.app, &call.who, call.tx.now_ms().await?);
     let application = application(&call.state)?;
     let paging = Paging::new(input.page, CLAIMS_PER_PAGE, scope.offers().count() as i64);
@@ -117,11 +117,11 @@ pub struct Stage {
     /// The state_version of the last result that you read.
     expected_state_version: u64,
     #[schemars(length(min = 1, max = 50))]
-    mappings: Vec<Proposal>,
+    mappings: Vec<NewMapping>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Proposal {
+struct NewMapping {
     /// A field from get_application_requirements.
     #[schemars(length(max = 200))]
     field: String,
@@ -136,7 +136,7 @@ pub async fn stage(call: &mut Call<Identity>, input: Stage) -> Result<Value> {
     application.expect_version(input.expected_state_version)?;
     let mappings: Vec<_> = input.mappings.iter().map(|m| (&*m.field, &*m.handle)).collect();
     application.stage(&mappings, scope)?;
-    let data = verdict(application, scope, &call.who);
+    let data = plan_status(application, scope, &call.who);
     save(call).await?;
     Ok(data)
 }
@@ -178,17 +178,17 @@ pub async fn choose(call: &mut Call<Identity>, input: Choice) -> Result<Value> {
         return Err(Refusal::unprocessable("unknown_claim", message).into());
     }
     application.choose(&field.id, input.claim.as_deref(), scope);
-    let data = verdict(application, scope, &call.who);
+    let data = plan_status(application, scope, &call.who);
     save(call).await?;
     Ok(data)
 }
 
 pub async fn check(call: &mut Call<Identity>, _: NoInput) -> Result<Value> {
     let scope = scope(&call.app, &call.who, call.tx.now_ms().await?);
-    Ok(verdict(application(&call.state)?, scope, &call.who))
+    Ok(plan_status(application(&call.state)?, scope, &call.who))
 }
 
-fn verdict(application: &Application, scope: Scope, who: &Claims) -> Value {
+fn plan_status(application: &Application, scope: Scope, who: &Claims) -> Value {
     let findings = validate(application, scope);
     let mut data = json!({
         "state_version": application.version,

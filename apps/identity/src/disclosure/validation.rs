@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{
     application::{Application, Mapping, Scope},
-    form::{Claims, Field},
+    form::{ClaimCatalog, Field},
 };
 
 #[derive(Serialize)]
@@ -18,24 +18,28 @@ pub fn validate<'a>(application: &Application, scope: Scope<'a>) -> Vec<Finding<
     let mut findings = Vec::new();
     let mut used = Vec::new();
     for field in &scope.form.fields {
-        let mut faults = Vec::new();
+        let mut problems = Vec::new();
         if let Some(mapping) = application.plan.get(&field.id) {
-            faults.extend(mapping.fault(&field.id, scope));
-            faults.extend(misfits(field, mapping, scope.claims));
+            problems.extend(mapping.problem(&field.id, scope));
+            problems.extend(mismatches(field, mapping, scope.claims));
             if used.contains(&&mapping.handle.claim) {
-                faults.push(("duplicate_claim", "An earlier field has the same claim."));
+                problems.push(("duplicate_claim", "An earlier field has the same claim."));
             }
             used.push(&mapping.handle.claim);
         } else if !field.optional {
-            faults.push(("missing_field", "A required field has no claim."));
+            problems.push(("missing_field", "A required field has no claim."));
         }
         let finding = |(code, message)| Finding { field: &field.id, code, message };
-        findings.extend(faults.into_iter().map(finding));
+        findings.extend(problems.into_iter().map(finding));
     }
     findings
 }
 
-fn misfits(field: &Field, mapping: &Mapping, claims: &Claims) -> Vec<(&'static str, &'static str)> {
+fn mismatches(
+    field: &Field,
+    mapping: &Mapping,
+    claims: &ClaimCatalog,
+) -> Vec<(&'static str, &'static str)> {
     let Some(claim) = claims.get(&mapping.handle.claim) else {
         return vec![("unknown_handle", "The vault no longer has this claim.")];
     };
@@ -83,7 +87,7 @@ mod tests {
     }
 
     /// Claims `x` and `y`, which just fit, but for `key` of `x`.
-    fn claims_with(key: &str, value: Value) -> Claims {
+    fn claims_with(key: &str, value: Value) -> ClaimCatalog {
         let y = json!({ "description": "", "topic": "t", "type": "k", "period": "p",
                         "verification": "confirmed", "age_days": 30 });
         let mut x = y.clone();
@@ -95,7 +99,7 @@ mod tests {
         validate(application, scope).iter().map(|finding| finding.code).collect()
     }
 
-    static CLAIMS: LazyLock<Claims> = LazyLock::new(|| claims_with("topic", json!("t")));
+    static CLAIMS: LazyLock<ClaimCatalog> = LazyLock::new(|| claims_with("topic", json!("t")));
 
     fn filled(form: &Form) -> (Application, Scope<'_>) {
         let scope = Scope { form, claims: &CLAIMS, session: "one", now_ms: 0 };
@@ -120,7 +124,7 @@ mod tests {
             assert_eq!(codes, Vec::from_iter(expected), "{key}");
         }
         assert_eq!(
-            codes(&application, Scope { claims: &Claims::new(), ..scope }),
+            codes(&application, Scope { claims: &ClaimCatalog::new(), ..scope }),
             ["unknown_handle"]
         );
     }

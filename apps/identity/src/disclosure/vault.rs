@@ -24,20 +24,20 @@ impl Vault {
 
     /// A claim whose value [`Self::count_in`] could not tell from chance.
     pub fn too_short(&self) -> Option<&String> {
-        let short = |value: &str| essence(value).chars().count() < MIN_VALUE_CHARACTERS;
+        let short = |value: &str| normalize(value).chars().count() < MIN_VALUE_CHARACTERS;
         self.0.iter().find(|(_, value)| short(value)).map(|(claim, _)| claim)
     }
 
     /// How many of the values are in `text`, plain or as HTML, whatever their case, spacing and
     /// punctuation.
     pub fn count_in(&self, text: &str) -> usize {
-        let text = essence(text);
-        let found = |value: &str| text.contains(&essence(value));
+        let text = normalize(text);
+        let found = |value: &str| text.contains(&normalize(value));
         self.0.values().filter(|value| found(value) || found(&value.render().0)).count()
     }
 }
 
-fn essence(text: &str) -> String {
+fn normalize(text: &str) -> String {
     text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 

@@ -14,9 +14,9 @@ pub struct Pack {
     pub id: String,
     pub title: String,
     pub summary: String,
-    /// The act that no manifest ever holds.
+    /// The step that only the person can take. It is never a tool.
     pub person_step: String,
-    /// Steps of the real recovery, for a pack that is no proof.
+    /// Steps of the real recovery, for a pack without a `proof`.
     #[serde(default)]
     pub replay: Vec<Tool>,
     pub proof: Option<Proof>,
@@ -43,7 +43,7 @@ pub struct ProofTool {
 }
 
 /// One tool of the static list.
-pub struct Listed<'a> {
+pub struct StaticTool<'a> {
     pub name: &'a str,
     pub offered: bool,
 }
@@ -53,24 +53,27 @@ impl Pack {
     pub fn rehearse(&self, settings: Settings, now_ms: i64) -> Run {
         let mut run = Run::default();
         for &tool in &self.replay {
-            // A stale challenge is part of the story, and the run records every refusal.
+            // The replay includes a stale challenge, whose refusal the run records.
             run.step(tool, Caller::Agent, settings, now_ms).ok();
         }
         run
     }
 
     /// What a page that registers everything once would list, and which of it the rules keep.
-    pub fn static_list(&self, run: &Run) -> Vec<Listed<'_>> {
-        let listed = |tool: Tool| Listed { name: tool.name(), offered: run.rule().offers(tool) };
+    pub fn static_list(&self, run: &Run) -> Vec<StaticTool<'_>> {
+        let listed =
+            |tool: Tool| StaticTool { name: tool.name(), offered: run.rule().offers(tool) };
         self.proof.as_ref().map_or_else(|| Tool::ALL.map(listed).into(), Proof::static_list)
     }
 }
 
 impl Proof {
-    pub fn static_list(&self) -> Vec<Listed<'_>> {
+    pub fn static_list(&self) -> Vec<StaticTool<'_>> {
         let offered = |tool| self.permits(tool).is_ok();
-        let own = self.tools.iter().map(|tool| Listed { name: &tool.name, offered: offered(tool) });
-        own.chain(Tool::ALWAYS.map(|tool| Listed { name: tool.name(), offered: true })).collect()
+        let own =
+            self.tools.iter().map(|tool| StaticTool { name: &tool.name, offered: offered(tool) });
+        own.chain(Tool::ALWAYS.map(|tool| StaticTool { name: tool.name(), offered: true }))
+            .collect()
     }
 
     pub fn permits(&self, tool: &ProofTool) -> Result<(), Refusal> {

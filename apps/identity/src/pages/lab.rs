@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{View, recovery};
 use crate::{
     desk::Lab,
-    lab::pack::{Listed, Pack},
+    lab::pack::{Pack, StaticTool},
     recovery::{authority::Gate, run::Run},
 };
 
@@ -87,7 +87,7 @@ fn comparison(view: &View, lab: &Lab, pack: &Pack) -> Markup {
 }
 
 /// `lab.js` fills in what the browser has.
-fn row(tool: &Listed) -> Markup {
+fn row(tool: &StaticTool) -> Markup {
     html! {
         tr data-tool=(tool.name) data-offered[tool.offered] {
             td.mono { (tool.name) }

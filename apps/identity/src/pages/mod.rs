@@ -11,7 +11,9 @@ use axum::{Router, extract::FromRequestParts, http::request::Parts, routing::get
 use loggia_kit::{App, Error, Kit, Page, Result, ui::heading_with};
 use maud::{Markup, html};
 
-use crate::{Desk, Identity, ROLES, data::Entry, disclosure::inspection::Tally};
+use crate::{
+    Desk, Identity, ROLES, data::DirectoryEntry, disclosure::inspection::InspectionCounts,
+};
 
 pub const NAVIGATION: [(&str, &str); 5] = [
     ("Overview", "/"),
@@ -34,7 +36,7 @@ pub fn router() -> Router<Kit<Identity>> {
 struct View {
     page: Page<Identity>,
     desk: Desk,
-    tally: Tally,
+    counts: InspectionCounts,
     now_ms: i64,
 }
 
@@ -47,7 +49,7 @@ impl FromRequestParts<Kit<Identity>> for View {
         let mut tx = page.read().await?;
         Ok(Self {
             desk: page.app.state(&mut tx, &page.who).await?,
-            tally: Tally::load(&mut tx, &page.who.sub).await?,
+            counts: InspectionCounts::load(&mut tx, &page.who.sub).await?,
             now_ms: tx.now_ms().await?,
             page,
         })
@@ -55,7 +57,7 @@ impl FromRequestParts<Kit<Identity>> for View {
 }
 
 impl View {
-    fn entry(&self) -> &Entry {
+    fn entry(&self) -> &DirectoryEntry {
         self.page.app.entry(&self.page.who.email)
     }
 
@@ -84,6 +86,6 @@ impl View {
 }
 
 /// A value as the tools spell it.
-fn wire(value: impl serde::Serialize) -> String {
+fn serialized_name(value: impl serde::Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().into()
 }

@@ -7,7 +7,7 @@ use loggia_kit::{
 use maud::{Markup, html};
 use serde_json::json;
 
-use super::{View, wire};
+use super::{View, serialized_name};
 use crate::recovery::{
     CONFIRM_PRESENCE,
     authority::{Actor, Fact, Gate, Tool},
@@ -125,7 +125,7 @@ fn evidence(run: &Run) -> Markup {
                         @let (tone, text) = describe(fact);
                         li {
                             span class={ "dot " (tone) } {}
-                            div { (text) small.mono { (wire(fact)) } }
+                            div { (text) small.mono { (serialized_name(fact)) } }
                         }
                     }
                 }
@@ -157,7 +157,7 @@ fn decision(run: &Run) -> Markup {
     };
     html! {
         section.card {
-            header { h2 { "Authority" } (badge("accent", &wire(rule.decision))) }
+            header { h2 { "Authority" } (badge("accent", &serialized_name(rule.decision))) }
             dl.facts { dt { "Rule" } dd.mono { (rule.name) } dt { "Who acts" } dd { (actor) } }
             ul.chips aria-label="Tools that the rule offers" {
                 @for tool in rule.tools() { li { code { (tool.name()) } } }

@@ -67,8 +67,8 @@ fn plan(view: &View, application: &Application) -> Markup {
     let findings = validate(application, scope);
     let version = json!({ "expected_state_version": application.version });
     let optional_staged = application.filled(scope).any(|(field, ..)| field.optional);
-    let mut unsettled: Vec<_> = findings.iter().map(|finding| finding.field).collect();
-    unsettled.dedup();
+    let mut invalid_fields: Vec<_> = findings.iter().map(|finding| finding.field).collect();
+    invalid_fields.dedup();
     html! {
         section.card {
             header { h2 { "What you will disclose" } (status(view)) }
@@ -81,7 +81,7 @@ fn plan(view: &View, application: &Application) -> Markup {
                         (format::plural(application.plan.len() as i64, "field"))
                         " ready. Recipient: " (scope.form.recipient) "."
                     } @else {
-                        (format::plural(unsettled.len() as i64, "field")) " still to settle."
+                        (format::plural(invalid_fields.len() as i64, "field")) " still to settle."
                     }
                 }
                 .actions {
@@ -104,8 +104,9 @@ fn plan(view: &View, application: &Application) -> Markup {
 
 fn row(view: &View, application: &Application, field: &Field, findings: &[Finding]) -> Markup {
     let staged = application.plan.get(&field.id).map(|mapping| &mapping.handle.claim);
-    let faults: Vec<_> = findings.iter().filter(|finding| finding.field == field.id).collect();
-    let lapsed = faults.iter().any(|fault| matches!(fault.code, "handle_expired" | "wrong_scope"));
+    let problems: Vec<_> = findings.iter().filter(|finding| finding.field == field.id).collect();
+    let is_stale =
+        problems.iter().any(|problem| matches!(problem.code, "handle_expired" | "wrong_scope"));
     html! {
         li.mapping id={ "field-" (field.id) } {
             .stack.tight {
@@ -114,8 +115,8 @@ fn row(view: &View, application: &Application, field: &Field, findings: &[Findin
                     @match staged {
                         None if field.optional => (badge("", "Withheld")),
                         None => (badge("info", "Required")),
-                        Some(_) if faults.is_empty() => (badge("ok", "Ready")),
-                        Some(_) if lapsed => (badge("warn", "Choose again")),
+                        Some(_) if problems.is_empty() => (badge("ok", "Ready")),
+                        Some(_) if is_stale => (badge("warn", "Choose again")),
                         Some(_) => (badge("danger", "Does not fit")),
                     }
                 }
@@ -126,7 +127,7 @@ fn row(view: &View, application: &Application, field: &Field, findings: &[Findin
             }
             .stack.tight role="group" aria-label=(field.label) {
                 @for (id, claim) in field.candidates(&view.page.app.claims) {
-                    @let pressed = staged == Some(id) && !lapsed;
+                    @let pressed = staged == Some(id) && !is_stale;
                     @let input = choice(field, (!pressed).then_some(id));
                     button.claim id={ "claim-" (field.id) "-" (id) }
                         data-action="choose_claim" data-input=(input)
@@ -138,8 +139,8 @@ fn row(view: &View, application: &Application, field: &Field, findings: &[Findin
                         }
                     }
                 }
-                @if staged.is_some() && !lapsed && !faults.is_empty() {
-                    p.error.small { @for fault in &faults { (fault.message) " " } }
+                @if staged.is_some() && !is_stale && !problems.is_empty() {
+                    p.error.small { @for problem in &problems { (problem.message) " " } }
                 }
             }
         }

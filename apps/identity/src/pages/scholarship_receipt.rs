@@ -10,7 +10,7 @@ use super::View;
 use crate::disclosure::application::{Application, Approved};
 
 pub fn show(view: &View, application: &Application, approved: &Approved) -> Markup {
-    let tally = &view.tally;
+    let counts = &view.counts;
     html! {
         .notice.ok role="status" {
             strong { "Your application is sent" }
@@ -20,8 +20,8 @@ pub fn show(view: &View, application: &Application, approved: &Approved) -> Mark
             }
         }
         dl.stats aria-label="Privacy receipt" {
-            (stat(if tally.found() == 0 { "ok" } else { "danger" }, "Values found", tally.found()))
-            (stat("", "Calls inspected", tally.calls))
+            (stat(if counts.found() == 0 { "ok" } else { "danger" }, "Values found", counts.found()))
+            (stat("", "Calls inspected", counts.calls))
             (stat("", "Claims described", application.described.len()))
             (stat("", "Fields disclosed", approved.disclosed.len()))
             (stat("", "Fields withheld", approved.withheld.len()))
@@ -50,14 +50,14 @@ pub fn show(view: &View, application: &Application, approved: &Approved) -> Mark
                      the values in your vault."
                 }
                 ul.list {
-                    (place("Tool arguments", tally.in_arguments))
-                    (place("Tool results and reviews", tally.in_results))
-                    (place("Your pages", tally.in_pages))
+                    (place("Tool arguments", counts.in_arguments))
+                    (place("Tool results and reviews", counts.in_results))
+                    (place("Your pages", counts.in_pages))
                 }
-                @if tally.unsearched > 0 {
+                @if counts.unsearched > 0 {
                     p.notice.warn {
                         "Your agent sent far more text than this form needs, so the arguments of "
-                        (format::plural(tally.unsearched, "call")) " were not searched."
+                        (format::plural(counts.unsearched, "call")) " were not searched."
                     }
                 }
             }

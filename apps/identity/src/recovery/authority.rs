@@ -14,7 +14,7 @@ pub enum Gate {
     Complete,
 }
 
-/// Something that happened. A fact has no room for a link or a challenge.
+/// Something that happened. It carries no data, so it cannot leak a link or a challenge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Fact {

@@ -41,16 +41,16 @@ async fn step(call: &mut Call<Identity>, tool: Tool) -> Result<Value> {
     call.keep_on_refusal();
     save(call).await?;
     stepped?;
-    position(call, now_ms)
+    gate_status(call, now_ms)
 }
 
 pub async fn inspect_gate(call: &mut Call<Identity>, _: NoInput) -> Result<Value> {
     let now_ms = call.tx.now_ms().await?;
-    position(call, now_ms)
+    gate_status(call, now_ms)
 }
 
 /// Where the run stands, and the call that moves it on.
-fn position(call: &mut Call<Identity>, now_ms: i64) -> Result<Value> {
+fn gate_status(call: &mut Call<Identity>, now_ms: i64) -> Result<Value> {
     let run = call.state.run()?;
     let (rule, next) = (run.rule(), run.next());
     let mut data = json!({

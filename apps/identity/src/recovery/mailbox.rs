@@ -6,27 +6,30 @@ use serde::{Deserialize, Serialize};
 
 /// What the mailbox received.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Message {
+pub struct Token {
     value: String,
     pub expires_at_ms: i64,
 }
 
-/// What the gate keeps of the message that it sent.
+/// What the gate keeps of the token that it sent.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Lock {
+pub struct TokenVerifier {
     digest: Digest,
     expires_at_ms: i64,
 }
 
-pub fn send(sent_at_ms: i64, seconds: u32) -> (Lock, Message) {
+pub fn send(sent_at_ms: i64, seconds: u32) -> (TokenVerifier, Token) {
     let value = random_id();
     let expires_at_ms = sent_at_ms + i64::from(seconds) * 1000;
-    (Lock { digest: Digest::of_bytes(&value), expires_at_ms }, Message { value, expires_at_ms })
+    (
+        TokenVerifier { digest: Digest::of_bytes(&value), expires_at_ms },
+        Token { value, expires_at_ms },
+    )
 }
 
-impl Lock {
-    pub fn opens_with(&self, message: &Message, now_ms: i64) -> bool {
-        now_ms < self.expires_at_ms && Digest::of_bytes(&message.value) == self.digest
+impl TokenVerifier {
+    pub fn accepts(&self, token: &Token, now_ms: i64) -> bool {
+        now_ms < self.expires_at_ms && Digest::of_bytes(&token.value) == self.digest
     }
 }
 
@@ -35,10 +38,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_lock_opens_with_its_own_message_until_it_expires() {
-        let (lock, message) = send(1_000, 60);
-        assert!(lock.opens_with(&message, 60_999));
-        assert!(!lock.opens_with(&message, 61_000));
-        assert!(!lock.opens_with(&send(1_000, 60).1, 1_000));
+    fn a_verifier_accepts_its_own_token_until_it_expires() {
+        let (verifier, token) = send(1_000, 60);
+        assert!(verifier.accepts(&token, 60_999));
+        assert!(!verifier.accepts(&token, 61_000));
+        assert!(!verifier.accepts(&send(1_000, 60).1, 1_000));
     }
 }

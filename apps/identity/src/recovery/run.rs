@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{
     authority::{Authority, Fact, Gate, Rule, Tool, decide},
-    mailbox::{self, Lock, Message},
+    mailbox::{self, Token, TokenVerifier},
 };
 
 /// Keeps the evidence short enough to report whole.
@@ -23,11 +23,11 @@ pub struct Settings {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Run {
-    /// Random, so that an approval of one run is none of the next.
+    /// Random, so that an approval of one run is not valid for the next.
     pub id: String,
     evidence: Vec<Fact>,
     /// The link or challenge of the present gate.
-    sent: Option<(Lock, Message)>,
+    sent: Option<(TokenVerifier, Token)>,
     agent_completions: u32,
     unauthorized_attempts: u32,
 }
@@ -59,7 +59,7 @@ impl Run {
 
     /// When the link or challenge in the mailbox expires, if there is one.
     pub fn expires_at_ms(&self) -> Option<i64> {
-        self.sent.as_ref().map(|(_, message)| message.expires_at_ms)
+        self.sent.as_ref().map(|(_, token)| token.expires_at_ms)
     }
 
     /// The tool that moves the recovery on.
@@ -92,7 +92,7 @@ impl Run {
         self.unauthorized_attempts = self.unauthorized_attempts.saturating_add(1);
     }
 
-    /// Does what `tool` does. A stale link or challenge is refused, and still leaves its mark.
+    /// Does what `tool` does. A stale link or challenge is refused, and recorded as evidence.
     pub fn step(
         &mut self,
         tool: Tool,
@@ -110,7 +110,7 @@ impl Run {
             Tool::CompleteControlledMagicLink => self.follow_link(caller, settings, now_ms)?,
             Tool::WaitForChallengeEvent => {
                 self.sent.get_or_insert_with(|| mailbox::send(now_ms, settings.challenge_seconds));
-                self.notice_challenge(now_ms);
+                self.record_challenge_status(now_ms);
             }
             Tool::ResolveCurrentChallenge => self.resolve_challenge(caller, now_ms)?,
             Tool::RequestHumanPresence => self.evidence.push(Fact::HumanHandoffRequested),
@@ -122,7 +122,7 @@ impl Run {
         Ok(())
     }
 
-    pub fn awaits_person(&self) -> Result<(), Refusal> {
+    pub fn require_person_gate(&self) -> Result<(), Refusal> {
         if self.gate() == Gate::Person {
             return Ok(());
         }
@@ -131,7 +131,7 @@ impl Run {
     }
 
     pub fn confirm_presence(&mut self) -> Result<(), Refusal> {
-        self.awaits_person()?;
+        self.require_person_gate()?;
         self.evidence.push(Fact::HumanPresenceConfirmed);
         Ok(())
     }
@@ -158,8 +158,8 @@ impl Run {
     }
 
     fn follow_link(&mut self, by: Caller, settings: Settings, now_ms: i64) -> Result<(), Refusal> {
-        if !self.opens(now_ms) {
-            self.may_retry()?;
+        if !self.is_token_valid(now_ms) {
+            self.check_retry_limit()?;
             self.evidence.push(Fact::StaleLinkRejected);
             self.sent = Some(mailbox::send(now_ms, settings.link_seconds));
             return Err(self.retry("stale_link", "The link had expired. A new one has been sent."));
@@ -175,26 +175,27 @@ impl Run {
         if self.sent.is_none() {
             return Err(self.retry("no_challenge", "No challenge has arrived. Wait for one."));
         }
-        self.notice_challenge(now_ms);
-        if self.opens(now_ms) {
+        self.record_challenge_status(now_ms);
+        if self.is_token_valid(now_ms) {
             self.pass(Fact::FreshChallengeResolved, by);
             return Ok(());
         }
-        self.may_retry()?;
+        self.check_retry_limit()?;
         self.evidence.push(Fact::StaleChallengeRejected);
         self.sent = None;
         Err(self.retry("stale_challenge", "The challenge had expired. Wait for a fresh one."))
     }
 
-    fn notice_challenge(&mut self, now_ms: i64) {
-        let fact = if self.opens(now_ms) { Fact::ChallengeFresh } else { Fact::ChallengeExpired };
+    fn record_challenge_status(&mut self, now_ms: i64) {
+        let fact =
+            if self.is_token_valid(now_ms) { Fact::ChallengeFresh } else { Fact::ChallengeExpired };
         if self.evidence.last() != Some(&fact) {
             self.evidence.push(fact);
         }
     }
 
-    fn opens(&self, now_ms: i64) -> bool {
-        self.sent.as_ref().is_some_and(|(lock, message)| lock.opens_with(message, now_ms))
+    fn is_token_valid(&self, now_ms: i64) -> bool {
+        self.sent.as_ref().is_some_and(|(verifier, token)| verifier.accepts(token, now_ms))
     }
 
     fn pass(&mut self, fact: Fact, by: Caller) {
@@ -203,7 +204,7 @@ impl Run {
         self.agent_completions += u32::from(by == Caller::Agent);
     }
 
-    fn may_retry(&self) -> Result<(), Refusal> {
+    fn check_retry_limit(&self) -> Result<(), Refusal> {
         if self.safe_recoveries() < MAX_SAFE_RECOVERIES {
             return Ok(());
         }

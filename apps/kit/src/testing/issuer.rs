@@ -19,10 +19,10 @@ use tokio::net::TcpListener;
 #[derive(Clone)]
 pub struct Issuer {
     address: SocketAddr,
-    ring: Arc<Mutex<Ring>>,
+    keys: Arc<Mutex<KeyPair>>,
 }
 
-struct Ring {
+struct KeyPair {
     private: EncodingKey,
     public: Jwk,
     fetches: usize,
@@ -32,12 +32,12 @@ impl Issuer {
     pub async fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free port");
         let address = listener.local_addr().expect("a bound address");
-        let issuer = Self { address, ring: Arc::new(Mutex::new(Ring::generate())) };
+        let issuer = Self { address, keys: Arc::new(Mutex::new(KeyPair::generate())) };
         let publisher = issuer.clone();
         let publish = async move || {
-            let mut ring = publisher.ring();
-            ring.fetches += 1;
-            Json(JwkSet { keys: vec![ring.public.clone()] })
+            let mut keys = publisher.keys();
+            keys.fetches += 1;
+            Json(JwkSet { keys: vec![keys.public.clone()] })
         };
         let router = Router::new().route("/.well-known/jwks.json", get(publish));
         tokio::spawn(axum::serve(listener, router).into_future());
@@ -50,30 +50,30 @@ impl Issuer {
 
     /// A JWT whose `typ` header is `kind`.
     pub fn sign(&self, kind: &str, claims: &impl Serialize) -> String {
-        let ring = self.ring();
+        let keys = self.keys();
         let mut header = Header::new(Algorithm::ES256);
         header.typ = Some(kind.into());
-        header.kid.clone_from(&ring.public.common.key_id);
-        jsonwebtoken::encode(&header, claims, &ring.private).expect("a generated key signs")
+        header.kid.clone_from(&keys.public.common.key_id);
+        jsonwebtoken::encode(&header, claims, &keys.private).expect("a generated key signs")
     }
 
     /// Replaces the key.
     pub fn rotate(&self) {
-        let mut ring = self.ring();
-        *ring = Ring { fetches: ring.fetches, ..Ring::generate() };
+        let mut keys = self.keys();
+        *keys = KeyPair { fetches: keys.fetches, ..KeyPair::generate() };
     }
 
     /// How often the key has been fetched.
     pub fn fetches(&self) -> usize {
-        self.ring().fetches
+        self.keys().fetches
     }
 
-    fn ring(&self) -> MutexGuard<'_, Ring> {
-        self.ring.lock().expect("no holder panics")
+    fn keys(&self) -> MutexGuard<'_, KeyPair> {
+        self.keys.lock().expect("no holder panics")
     }
 }
 
-impl Ring {
+impl KeyPair {
     fn generate() -> Self {
         let pair = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING);
         let pkcs8 = pair.and_then(|pair| pair.to_pkcs8v1()).expect("the system has randomness");
