@@ -19,6 +19,9 @@ pub struct Claims {
     pub name: String,
     /// Empty when the sign-in gave none.
     pub email: String,
+    /// What the person signs in as. Empty when the provider gave none.
+    #[serde(default)]
+    pub username: String,
     /// The person's roles among those that the app's config lists.
     pub roles: Vec<String>,
     pub iat: i64,

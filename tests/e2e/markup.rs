@@ -122,7 +122,7 @@ async fn on_the_gateways_own_page() {
     let schema = json!({"type": "object", "properties": {marked("key"): property}});
     let tools = json!({"tools": [
         {"name": "write", "description": marked("description"), "inputSchema": schema},
-        {"name": marked("dropped"), "description": "Badly named.", "inputSchema": schema},
+        {"name": "lost", "description": "Refers to nothing.", "inputSchema": {"$ref": marked("dropped")}},
     ]});
     let mock = Mock::serve(Router::new().route("/_loggia/tools", get(Json(tools))));
     let [title, reason, kind] = ["app", "reason", "flow"].map(|it| json!(marked(it)));

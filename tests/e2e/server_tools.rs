@@ -111,15 +111,16 @@ async fn a_bad_tool_is_dropped_alone_and_nothing_is_fetched_for_it() {
         with("remote", json!({ "$ref": format!("{}/_loggia/tools", elsewhere.url()) })),
         with("deep", deep),
         with("slow", json!({ "pattern": "^(a+)+\\1$" })),
-        tool("dotted.name"),
+        tool("."),
         tool("twice"),
         tool("twice"),
         7,
         with("circular", json!({ "$ref": "#/properties/p" })),
         tool("good"),
+        tool("cart.add"),
     ]);
     let (estate, chen, _script, _mock) = one_app(json!({ "tools": tools })).await;
-    assert_eq!(chen.tools("a_").await, ["a_good"]);
+    assert_eq!(chen.tools("a_").await, ["a_cart_add", "a_good"]);
     assert_eq!(chen.call("a_slow", json!({})).await.refusal(), (404, "dropped"));
     assert_eq!(*fetched.lists_asked.lock().unwrap(), 0);
 

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
 use axum::body::Body;
-use http::{HeaderValue, Request};
-use loggia_protocol::{Claims, Refusal, Scope};
+use http::{HeaderMap, HeaderName, HeaderValue, Request};
+use loggia_protocol::{Claims, Refusal, Scope, header::ASSERTION};
 use serde_json::json;
 
 use super::{App, AppRegistry};
 use crate::{
     base::Current,
+    config::Claim,
     identity::session::{Session, Sessions},
 };
 
@@ -49,14 +50,25 @@ impl AppAccess {
         Ok(Self { assertions: app.assertions.of(&session), app: app.clone(), session })
     }
 
-    /// The assertion for a proxied request.
-    pub fn browse_assertion(&self) -> HeaderValue {
-        self.assertion(&self.assertions.browse, Scope::Browse)
+    /// Tells the app who the person is: in the assertion, and in its `claim_headers`.
+    pub fn identify(&self, headers: &mut HeaderMap, scope: Scope) {
+        let cache =
+            if scope == Scope::Browse { &self.assertions.browse } else { &self.assertions.tools };
+        headers.insert(ASSERTION, self.assertion(cache, scope));
+        for (name, claim) in &self.app.config.claim_headers {
+            if let (Ok(name), Ok(value)) =
+                (HeaderName::try_from(name), self.claim(*claim).try_into())
+            {
+                headers.insert(name, value);
+            }
+        }
     }
 
     /// A request for a list, a review or a call: a POST if it has a JSON body.
     pub fn tool_request(&self, target: &str, json: Option<Vec<u8>>) -> Request<Body> {
-        App::request(target, self.assertion(&self.assertions.tools, Scope::Tools), json)
+        let mut request = App::request(target, HeaderValue::from_static(""), json);
+        self.identify(request.headers_mut(), Scope::Tools);
+        request
     }
 
     /// The person's roles that the app may know of.
@@ -80,6 +92,18 @@ impl AppAccess {
                 return;
             }
             self = access;
+        }
+    }
+
+    fn claim(&self, claim: Claim) -> String {
+        let person = &self.session.person;
+        match claim {
+            Claim::Sub => person.sub.clone(),
+            Claim::Name => person.name.clone(),
+            Claim::Email => person.email.clone(),
+            Claim::Subject => person.subject.clone(),
+            Claim::Username => person.username().into(),
+            Claim::Roles => self.roles().join(","),
         }
     }
 

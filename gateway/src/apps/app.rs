@@ -29,6 +29,8 @@ pub struct App {
     pub mount: String,
     pub public_url: PublicUrl,
     pub replicas: Replicas,
+    /// Where its tools are served, if that is apart from its pages.
+    pub(super) tool_upstream: Option<Replicas>,
     /// A replica has gone down or come up.
     pub health_changed: watch::Sender<()>,
     /// The app's outbox has a new event.
@@ -79,6 +81,10 @@ impl App {
             origin,
             public_url: public_url.clone(),
             replicas: Replicas::new(&config),
+            tool_upstream: config
+                .tools
+                .import()
+                .and_then(|it| Some(Replicas::at(it.upstreams.as_ref()?, &config.ca))),
             health_changed: watch::Sender::default(),
             outbox_changed: watch::Sender::default(),
             assertions: PerSession::default(),
@@ -91,6 +97,10 @@ impl App {
 
     pub fn id(&self) -> &str {
         &self.config.id
+    }
+
+    pub fn tool_replicas(&self) -> &Replicas {
+        self.tool_upstream.as_ref().unwrap_or(&self.replicas)
     }
 
     pub fn addresses(&self, via: Via) -> &Addresses {
@@ -116,6 +126,7 @@ impl App {
             sid: String::new(),
             name: "Loggia".into(),
             email: String::new(),
+            username: String::new(),
             roles: Vec::new(),
             iat,
             exp: iat + Claims::LIFETIME_SECONDS,
@@ -126,6 +137,7 @@ impl App {
             claims.sub.clone_from(&person.sub);
             claims.name.clone_from(&person.name);
             claims.email.clone_from(&person.email);
+            claims.username = person.username().into();
             claims.roles = self.roles_among(&person.roles);
         }
         self.sign(Claims::TYPE, &claims)

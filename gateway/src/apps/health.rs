@@ -7,7 +7,7 @@ use tokio::time::timeout;
 
 use super::{
     App,
-    upstream::{Failure, Replica},
+    upstream::{Failure, Replica, Replicas},
 };
 
 const PROBE_WHILE_UP: Duration = Duration::from_secs(2);
@@ -16,20 +16,23 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Checks until the app is retired.
 pub fn monitor(app: Arc<App>) -> Arc<App> {
-    for replica in app.replicas.all() {
+    let of_pages = app.replicas.all().iter().map(|it| (it, app.config.health_path.clone()));
+    let of_tools = app.tool_upstream.iter().flat_map(Replicas::all).map(|it| (it, None));
+    for (replica, path) in of_pages.chain(of_tools) {
         let (app, replica) = (app.clone(), replica.clone());
         tokio::spawn(app.retired.clone().run_until_cancelled_owned(async move {
-            follow_health(&app, &replica).await;
+            follow_health(&app, &replica, path.as_deref()).await;
         }));
     }
     app
 }
 
-async fn follow_health(app: &App, replica: &Replica) {
+async fn follow_health(app: &App, replica: &Replica, path: Option<&str>) {
     let mut was_up = true;
     loop {
-        let probed =
-            timeout(PROBE_TIMEOUT, probe(app, replica)).await.unwrap_or(Err(Failure::TimedOut));
+        let probed = timeout(PROBE_TIMEOUT, probe(app, replica, path))
+            .await
+            .unwrap_or(Err(Failure::TimedOut));
         let is_up = probed.is_ok();
         replica.set_up(is_up);
         match probed {
@@ -51,8 +54,8 @@ async fn follow_health(app: &App, replica: &Replica) {
     }
 }
 
-async fn probe(app: &App, replica: &Replica) -> Result<(), Failure> {
-    let Some(path) = &app.config.health_path else { return replica.try_connecting().await };
+async fn probe(app: &App, replica: &Replica, path: Option<&str>) -> Result<(), Failure> {
+    let Some(path) = path else { return replica.try_connecting().await };
     let request = App::request(path, app.assertion(None, Scope::Browse), None);
     match replica.send(request).await.map_err(|unanswered| unanswered.failure)?.status() {
         status if status.is_server_error() => Err(Failure::Invalid(format!("is {status}"))),

@@ -2,10 +2,13 @@
 
 use std::{borrow::Borrow, fmt, ops::Deref};
 
+use loggia_protocol::Digest;
 use serde::{Deserialize, Serialize};
 
 /// The `app` of the built-in tools, whose names have no prefix.
 pub const GATEWAY: &str = "loggia";
+pub const MAX_CHARS: usize = 63;
+const SUFFIX_CHARS: usize = 8;
 /// Enough of a name that no tool has to recognize it by.
 const MAX_QUOTED_CHARS: usize = 128;
 
@@ -14,8 +17,19 @@ const MAX_QUOTED_CHARS: usize = 128;
 pub struct ToolName(String);
 
 impl ToolName {
+    /// A character that model APIs refuse becomes `_`. A name that is too long is cut, and ends in
+    /// a digest of the whole.
     pub fn new(app: &str, local: &str) -> Self {
-        Self(if app == GATEWAY { local.into() } else { format!("{app}_{local}") })
+        let prefix = if app == GATEWAY { String::new() } else { format!("{app}_") };
+        let plain =
+            local.chars().map(|it| if it.is_ascii_alphanumeric() || it == '-' { it } else { '_' });
+        let mut name = String::from_iter(prefix.chars().chain(plain));
+        if name.len() > MAX_CHARS {
+            let suffix = &Digest::of_bytes(local).to_string()[..SUFFIX_CHARS];
+            name.truncate((MAX_CHARS - SUFFIX_CHARS - 1).max(prefix.len()));
+            name.extend(["_", suffix]);
+        }
+        Self(name)
     }
 
     /// The prefix, which may name no app. An app's id has no `_`.
@@ -59,5 +73,19 @@ impl Borrow<str> for ToolName {
 impl fmt::Display for ToolName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_name_becomes_one_that_model_apis_take() {
+        assert_eq!(&*ToolName::new("shop", "cart.add/é"), "shop_cart_add__");
+        let long = |end: &str| ToolName::new("shop", &format!("{}{end}", "x".repeat(70)));
+        assert_eq!((long("a").len(), long("a").app()), (MAX_CHARS, "shop"));
+        assert_ne!(long("a"), long("b"));
+        assert_eq!(ToolName::new("shop", long("a").local()), long("a"));
     }
 }

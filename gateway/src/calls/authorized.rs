@@ -72,7 +72,7 @@ impl Pipeline {
         // A page tool can have an `approval_id` of its own.
         let is_its_own = || {
             let list = source.cached(access, &call.frames).0.tools?;
-            Some(list.get(&call.tool)?.tool()?.has_own_approval_id())
+            Some(list.get(&call.tool)?.tool()?.has_own_approval_id)
         };
         if call.arguments.get(ID_ARGUMENT).is_none() || is_its_own() == Some(true) {
             return Ok(None);
@@ -119,7 +119,8 @@ impl Pipeline {
         if verdict.needs_confirmation() && named.is_none() {
             return Err(Box::pin(self.ask(catalog, &checked, verdict)).await?.required().into());
         }
-        Ok(Authorized { checked, approval: named.map(|approval| (approval, verdict.digest())) })
+        let approval = named.map(|approval| (approval, terms(&checked.tool, verdict)));
+        Ok(Authorized { checked, approval })
     }
 
     pub(super) async fn spend(
@@ -213,7 +214,7 @@ impl Pipeline {
         verdict: &Verdict<'_>,
     ) -> Result<Approval, CallError> {
         let Checked { call, access, tool, allowance, .. } = checked;
-        if tool.has_own_approval_id() {
+        if tool.has_own_approval_id {
             let message = "This call needs approval, and cannot name one, because the tool has an \
                            `approval_id` of its own. Ask the person to do it by hand.";
             return Err(Refusal::forbidden("person_only", message).into());
@@ -236,7 +237,7 @@ impl Pipeline {
             context: call.context.clone(),
             review: review?.as_ref().map(json::raw),
             reasons: verdict.confirm_reasons().into_iter().map(String::from).collect(),
-            rules_digest: verdict.digest(),
+            rules_digest: terms(tool, verdict),
         };
         Ok(self.approvals.ask(request, catalog.config.approval.answer_within).await?)
     }
@@ -250,6 +251,15 @@ impl Pipeline {
         let Call { tool, arguments, caller, .. } = call;
         let (sub, session) = (&access.session.person.sub, &access.session.id);
         self.approvals.named_by(Repeat { id, sub, session, tool, arguments, caller: *caller }).await
+    }
+}
+
+/// What must not change between an approval and its call. An app that gives a review refuses a
+/// change itself, but nothing speaks for an imported tool besides its definition.
+fn terms(tool: &VettedTool, verdict: &Verdict) -> Digest {
+    match tool.is_imported {
+        true => Digest::of(&(verdict.digest(), &tool.declared)),
+        false => verdict.digest(),
     }
 }
 

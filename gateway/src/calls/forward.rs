@@ -21,7 +21,7 @@ pub async fn send(recorded: Recorded<'_>, policy: &Arc<Policy>) -> Result<Answer
     let Checked { call, access, source, tool, list, .. } = checked;
     let app = &access.app;
     let grant = approval.map(|it| it.grant(app.public_url.to_string(), &tool.declared.name));
-    let reply = source.call(&checked.for_source(), grant).await.or_else(|failure| {
+    let mut reply = source.call(&checked.for_source(), grant).await.or_else(|failure| {
         let unavailable = app.unavailable(&failure);
         match tool.is_changing() && failure.may_have_run() {
             true => Ok(ToolResult::from(outcome_unknown(unavailable.status, &call.tool)).into()),
@@ -31,6 +31,7 @@ pub async fn send(recorded: Recorded<'_>, policy: &Arc<Policy>) -> Result<Answer
     let (sub, code) = (&access.session.person.sub, reply.result.code().unwrap_or("ok"));
     tracing::debug!(tool = &*call.tool, sub, caller = call.caller.as_str(), code, "called a tool");
 
+    tool.fit_result(&mut reply.result, &call.arguments);
     let mut answer = Answer::new(reply.result);
     answer.context = reply.context.map(|value| Context { app: app.id().into(), value });
     // The page gets back the value that was checked.

@@ -185,7 +185,7 @@ impl Checked {
         ToolCall {
             access,
             tool,
-            arguments: &call.arguments,
+            arguments: tool.for_app(&call.arguments),
             caller: call.caller,
             context: call.context.as_deref(),
             idempotency_key: call.idempotency_key.as_deref(),

@@ -79,7 +79,7 @@ pub fn config(
 ) -> anyhow::Result<Config> {
     let mut apps = Map::new();
     for Guest { id, url, tools, .. } in guests {
-        let app = json!({ "upstream": url, "roles": roles, "tools": tools });
+        let app = json!({ "upstream": url, "roles": roles, "tools": tools.name() });
         let is_new = apps.insert(id.clone(), app).is_none();
         ensure!(is_new, "two apps would have the id `{id}`; name one, like other={url}");
     }

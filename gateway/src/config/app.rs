@@ -5,7 +5,11 @@ use std::collections::BTreeMap;
 use http::{HeaderName, uri::PathAndQuery};
 use url::Url;
 
-use super::{AppConfig, Claim, Table, ToolSource, Value, tls};
+use super::{
+    AppConfig, Claim, Table, ToolSource, Value,
+    import::{self, Owner},
+    tls,
+};
 
 /// With one of these as its prefix, an app's tool could pass for one of the gateway's.
 const RESERVED_IDS: &[&str] = &["loggia", "get", "explain", "open", "find", "call"];
@@ -32,7 +36,7 @@ const RESERVED_HEADER_PREFIXES: &[&str] = &["content-", "x-loggia-"];
 
 /// Reads the keys that an app's own team may set. Keys that only the central file may set are
 /// read by the caller.
-pub fn read(id: &str, table: &Table) -> Option<AppConfig> {
+pub fn read(id: &str, table: &Table, owner: Owner) -> Option<AppConfig> {
     let id = check_id(id, table);
     let title = table
         .key("title", "The name on the page. By default it is made from the id.")
@@ -46,16 +50,10 @@ pub fn read(id: &str, table: &Table) -> Option<AppConfig> {
     let roles = table
         .key("roles", "A person needs one of these to enter. The app learns of no other role.")
         .required(r#"["employee"]"#, |value| value.some(Value::role));
-    let tools = table
-        .key(
-            "tools",
-            "`server` if the app answers /_loggia/tools, `page` if its script registers tools, \
-             `none` if it is only proxied.",
-        )
-        .or("'none'", tool_source);
+    let tools = tool_source(table, owner);
     let health_path = table
         .key("health_path", "A path that answers below 500 while a copy can serve.")
-        .optional(health_path);
+        .optional(|value| target(value, "/healthz"));
     let callback_paths = table
         .key("callback_paths", "Paths to which another site may post, for the app's own login.")
         .or("[]", |value| value.list(callback_path));
@@ -108,7 +106,7 @@ fn title_of(id: &str) -> String {
     id[..1].to_uppercase() + &id[1..].replace('-', " ")
 }
 
-fn upstreams(value: &Value) -> Option<Vec<Url>> {
+pub fn upstreams(value: &Value) -> Option<Vec<Url>> {
     let mut seen = Vec::new();
     value.one_or_some(|value| {
         let origin = value.parse(r#"write it like "http://127.0.0.1:9101""#, origin)?;
@@ -131,15 +129,54 @@ fn origin(text: &str) -> Result<Url, String> {
     Ok(url)
 }
 
-fn tool_source(value: &Value) -> Option<ToolSource> {
-    use ToolSource::{None, Page, Server};
-    value.choice(&[("server", Server), ("page", Page), ("none", None)])
+fn tool_source(table: &Table, owner: Owner) -> Option<ToolSource> {
+    let kind = table
+        .key(
+            "tools",
+            "`openapi` or `mcp` for what the app already has, `server` if it answers \
+             /_loggia/tools, `page` if its script registers tools, `none` if it is only proxied.",
+        )
+        .or("'none'", |value| {
+            value.choice(&["openapi", "mcp", "server", "page", "none"].map(|it| (it, it)))
+        });
+    let has_claim_headers = table.peek("claim_headers").is_some_and(|it| !it.is_empty_table());
+    let openapi = table
+        .key("openapi", "For `tools = \"openapi\"`: the document, and which operations to offer.")
+        .optional(|value| import::openapi(value, owner, has_claim_headers));
+    let mcp = table
+        .key("mcp", "For `tools = \"mcp\"`: the endpoint, and which tools to offer.")
+        .optional(|value| import::mcp(value, owner));
+    let kind = kind?;
+    for name in ["openapi", "mcp"] {
+        match (kind == name, table.has(name)) {
+            (true, false) if table.lacks(name) => {
+                let fix = format!("add `[{}.{name}]` with `include = [\"NAME\"]`", table.path);
+                return table.refuse(format!("`tools = {name:?}` needs its table"), fix);
+            }
+            (false, true) => {
+                return table
+                    .peek(name)?
+                    .refuse("this table is not used", format!("set `tools = {name:?}`"));
+            }
+            _ => {}
+        }
+    }
+    Some(match kind {
+        "openapi" => ToolSource::OpenApi(openapi?.into()),
+        "mcp" => ToolSource::Mcp(mcp?.into()),
+        "server" => ToolSource::Server,
+        "page" => ToolSource::Page,
+        _ => ToolSource::None,
+    })
 }
 
-fn health_path(value: &Value) -> Option<String> {
-    value.parse(r#"write it like "/healthz""#, |text| match text.parse::<PathAndQuery>() {
-        Ok(path) if text.starts_with('/') && path == text => Ok(text.to_owned()),
-        _ => Err(format!("{text:?} is not a path")),
+/// A path, which may have a query.
+pub fn target(value: &Value, example: &str) -> Option<String> {
+    value.parse(format_args!("write it like {example:?}"), |text| {
+        match text.parse::<PathAndQuery>() {
+            Ok(path) if text.starts_with('/') && path == text => Ok(text.to_owned()),
+            _ => Err(format!("{text:?} is not a path")),
+        }
     })
 }
 
@@ -153,17 +190,27 @@ fn callback_path(value: &Value) -> Option<String> {
 }
 
 fn claim_headers(value: &Value) -> Option<BTreeMap<String, Claim>> {
+    use Claim::{Email, Name, Roles, Sub, Subject, Username};
+    let claims = [
+        ("sub", Sub),
+        ("name", Name),
+        ("email", Email),
+        ("roles", Roles),
+        ("subject", Subject),
+        ("username", Username),
+    ];
+    let headers = headers(value, |value| value.choice(&claims))?;
+    Some(headers.into_iter().map(|(name, claim)| (name.to_string(), claim)).collect())
+}
+
+/// A table of headers that the gateway sets on its requests to an app.
+pub fn headers<T>(
+    value: &Value,
+    read: impl Fn(&Value) -> Option<T>,
+) -> Option<Vec<(HeaderName, T)>> {
     let mut seen = Vec::new();
     let headers = value.map(|name, value| {
-        use Claim::{Email, Name, Roles, Sub, Subject, Username};
-        let claim = value.choice(&[
-            ("sub", Sub),
-            ("name", Name),
-            ("email", Email),
-            ("roles", Roles),
-            ("subject", Subject),
-            ("username", Username),
-        ]);
+        let read = read(value);
         let fix = "choose a name such as X-Forwarded-User";
         let Ok(header) = name.parse::<HeaderName>() else {
             return value.refuse("this is not a header's name", fix);
@@ -179,7 +226,7 @@ fn claim_headers(value: &Value) -> Option<BTreeMap<String, Claim>> {
             return value.refuse("this header is set twice", "keep one spelling");
         }
         seen.push(spelling);
-        Some((header.to_string(), claim?))
+        Some((header, read?))
     });
     headers.map(Iterator::collect)
 }

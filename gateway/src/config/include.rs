@@ -10,6 +10,7 @@ use loggia_protocol::Digest;
 
 use super::{
     AppConfig, Mistake, Place, Table, Value, app,
+    import::Owner,
     mistake::choose_from,
     source::{Source, still_open},
 };
@@ -89,7 +90,9 @@ impl Roster {
                 grants.push((id, shared_origin, value));
             } else {
                 roster.ids.push(id.into());
-                roster.apps.extend(app::read(id, &table).map(|a| AppConfig { shared_origin, ..a }));
+                roster.apps.extend(
+                    app::read(id, &table, Owner::Central).map(|a| AppConfig { shared_origin, ..a }),
+                );
             }
         }
         let central_ids = roster.ids.clone();
@@ -206,7 +209,7 @@ fn own_app(id: &str, root: &Table) -> Option<AppConfig> {
         );
     };
     let table = own.table()?;
-    let app = app::read(id, &table);
+    let app = app::read(id, &table, Owner::Team);
     table.key("shared_origin", SHARED_ORIGIN).optional(|value| {
         value.refuse::<()>(
             "an app cannot grant itself the gateway's origin",

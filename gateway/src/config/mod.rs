@@ -10,6 +10,7 @@ mod audit;
 mod cases;
 mod exposure;
 mod flows;
+mod import;
 mod include;
 mod key;
 mod load;
@@ -32,7 +33,7 @@ use std::{collections::BTreeMap, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use rustls::{pki_types::CertificateDer, sign::CertifiedKey};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use url::Url;
 
 pub(crate) use self::include::Roster;
@@ -42,6 +43,7 @@ pub use self::{
     audit::AuditConfig,
     cases::{Case, Decision, Question},
     flows::Flow,
+    import::{Document, ImportConfig, McpConfig, OpenApiConfig},
     include::Sources,
     mistake::{Mistake, Mistakes, Place, choose_from, nearest},
     oidc::OidcSignIn,
@@ -131,11 +133,12 @@ pub struct AppConfig {
     pub claim_headers: BTreeMap<String, Claim>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum ToolSource {
     Server,
     Page,
+    OpenApi(Arc<OpenApiConfig>),
+    Mcp(Arc<McpConfig>),
     None,
 }
 
@@ -183,7 +186,26 @@ impl ToolSource {
     pub fn runs_in_page(&self) -> bool {
         match self {
             Self::Page => true,
-            Self::Server | Self::None => false,
+            Self::Server | Self::OpenApi(_) | Self::Mcp(_) | Self::None => false,
+        }
+    }
+
+    pub fn import(&self) -> Option<&ImportConfig> {
+        match self {
+            Self::OpenApi(config) => Some(&config.import),
+            Self::Mcp(config) => Some(&config.import),
+            Self::Server | Self::Page | Self::None => None,
+        }
+    }
+
+    /// As the config writes it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Server => "server",
+            Self::Page => "page",
+            Self::OpenApi(_) => "openapi",
+            Self::Mcp(_) => "mcp",
+            Self::None => "none",
         }
     }
 }

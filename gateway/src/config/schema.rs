@@ -9,7 +9,7 @@ use std::{cell::RefCell, collections::BTreeMap, rc::Rc};
 
 use serde_json::{Map, Value as Json, json};
 
-use super::{Table, app, load, source::Source, table::child_key};
+use super::{Table, app, import::Owner, load, source::Source, table::child_key};
 
 /// The key of a map's one entry.
 pub(super) const ANY_KEY: &str = "*";
@@ -40,7 +40,7 @@ pub fn central() -> Json {
 
 /// Of a team's file.
 pub fn included() -> Json {
-    let app = Survey::of(|_, root| drop(app::read(ANY_KEY, root)));
+    let app = Survey::of(|_, root| drop(app::read(ANY_KEY, root, Owner::Team)));
     let apps = json!({
         "description": "One app, whose id is this file's name without `.toml`.",
         "type": "object", "additionalProperties": app, "minProperties": 1, "maxProperties": 1,

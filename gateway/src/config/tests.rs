@@ -41,7 +41,7 @@ fn defaults_fill_what_is_left_out() {
     assert_eq!(config.session.idle, Duration::from_secs(8 * 3600));
     assert_eq!(config.session.lifetime, Duration::from_secs(24 * 3600));
     let wiki = config.app("wiki").unwrap();
-    assert_eq!((&*wiki.title, wiki.tools, wiki.shared_origin), ("Wiki", ToolSource::None, false));
+    assert_eq!((&*wiki.title, wiki.tools.name(), wiki.shared_origin), ("Wiki", "none", false));
 }
 
 #[test]

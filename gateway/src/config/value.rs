@@ -199,6 +199,14 @@ impl<'a> Value<'a> {
         }
     }
 
+    pub fn is_written_as_table(&self) -> bool {
+        self.node.get_ref().is_table() && self.source.survey.is_none()
+    }
+
+    pub fn is_empty_table(&self) -> bool {
+        self.node.get_ref().as_table().is_some_and(|table| table.is_empty())
+    }
+
     pub fn is_table(&self) -> bool {
         self.is_nested(self.node.get_ref().is_table())
     }

@@ -27,7 +27,7 @@ pub use self::{
 };
 use crate::config::{
     Config,
-    rules::{Effect, Rule, Subject, Variables},
+    rules::{Effect, Rule, Subject, Variables, can_match},
 };
 
 /// Apps choose their tools' names, so the table of them needs a bound.
@@ -63,6 +63,18 @@ impl Policy {
         let rules = self.rules_for(subject).filter(|rule| !rule.reads_arguments());
         let tested = rules.map(|rule| (rule, rule.test(&mut variables, Caller::Agent)));
         Candidates::new(tested, subject.annotations).verdict(&[]).refusal()
+    }
+
+    /// The rules that [`Self::always_denies`] could refuse some tool of `app` by.
+    pub fn rules_that_hide(&self, app: &str, roles: &[String]) -> Vec<&Rule> {
+        let can_refuse = |rule: &&Rule| {
+            (rule.effect == Effect::Deny || rule.when.is_some())
+                && !rule.reads_arguments()
+                && rule.covers_roles(roles)
+                && rule.covers_session(&[])
+                && rule.tools.iter().any(|glob| can_match(glob.as_str(), app))
+        };
+        self.rules.iter().filter(can_refuse).collect()
     }
 
     /// Whether some call of the tool could need a person's approval.

@@ -2,13 +2,12 @@
 //! and then what the gateway says.
 
 use http::{HeaderMap, HeaderName, HeaderValue, Uri, Version, header, request::Parts};
-use loggia_protocol::header::{ASSERTION, FORWARDED_PREFIX};
+use loggia_protocol::{Scope, header::FORWARDED_PREFIX};
 
 use super::hop;
 use crate::{
     apps::{AppAccess, Via},
     base::headers::FORWARDED_FOR,
-    config::Claim,
     identity::session::cookie,
 };
 
@@ -47,14 +46,7 @@ pub fn rewrite(head: &mut Parts, access: &AppAccess, via: Via, forwarded_for: He
     if via == Via::Mount {
         headers.insert(FORWARDED_PREFIX, addresses.prefix.clone());
     }
-    headers.insert(ASSERTION, access.browse_assertion());
-    for (name, claim) in claim_headers {
-        if let (Ok(name), Ok(value)) =
-            (HeaderName::try_from(name), plain(access, *claim).try_into())
-        {
-            headers.insert(name, value);
-        }
-    }
+    access.identify(headers, Scope::Browse);
 
     head.uri = below(&head.uri, addresses.prefix.len());
     head.version = Version::HTTP_11;
@@ -72,18 +64,6 @@ fn keep_app_cookies(headers: &mut HeaderMap) {
         Some(Ok(line)) => headers.insert(header::COOKIE, line),
         _ => headers.remove(header::COOKIE),
     };
-}
-
-fn plain(access: &AppAccess, claim: Claim) -> String {
-    let person = &access.session.person;
-    match claim {
-        Claim::Sub => person.sub.clone(),
-        Claim::Name => person.name.clone(),
-        Claim::Email => person.email.clone(),
-        Claim::Subject => person.subject.clone(),
-        Claim::Username => person.username.clone(),
-        Claim::Roles => access.roles().join(","),
-    }
 }
 
 /// The path and query after the mount's `prefix_len` bytes, otherwise byte for byte.

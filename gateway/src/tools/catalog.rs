@@ -122,7 +122,7 @@ impl AppTools {
             if timeout(RETRY_FAILED_LISTS, health.changed()).await.is_ok() {
                 self.changed(None);
             }
-            if self.app.replicas.any_up() {
+            if self.app.tool_replicas().any_up() {
                 // Only their tabs ask again. If all did, an app that is behind would never catch up.
                 self.lists.take_failures().iter().for_each(|sub| self.changed(Some(sub)));
             }

@@ -10,6 +10,7 @@ mod source;
 mod surface;
 mod tool;
 mod tool_set;
+mod trim;
 
 pub use self::{
     catalog::{AppTools, Catalog, Freshness, Listing, Status},
@@ -17,6 +18,7 @@ pub use self::{
     source::{
         Delivery, ToolCall,
         page::{Frames, Report},
+        server::tool_path,
     },
     surface::{AppSurface, AppSurfaces, LIST_WAIT, Surface, person_only},
     tool::{ID_ARGUMENT, VettedTool},

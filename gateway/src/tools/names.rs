@@ -60,6 +60,7 @@ pub fn claims(issuer: &PublicUrl, app: &str, scope: Scope, roles: &[String]) -> 
         sid: "loggia:doctor".into(),
         name: "Loggia doctor".into(),
         email: String::new(),
+        username: String::new(),
         roles: roles.into(),
         iat: exp - Claims::LIFETIME_SECONDS,
         exp,

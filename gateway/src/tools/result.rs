@@ -22,6 +22,9 @@ pub struct ToolResult {
     pub data: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next: Option<Box<NextCall>>,
+    /// The gateway's word on what it left out of `data`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<Json>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,7 +44,15 @@ pub enum CallError {
 impl ToolResult {
     pub fn done(data: Json) -> Self {
         let status = StatusCode::OK;
-        Self { status, ok: true, code: None, message: None, data: Some(data), next: None }
+        Self {
+            status,
+            ok: true,
+            code: None,
+            message: None,
+            data: Some(data),
+            next: None,
+            note: None,
+        }
     }
 
     /// Checks a result that an app sent with `status`.
@@ -60,7 +71,7 @@ impl ToolResult {
             400..600 => status,
             _ => StatusCode::CONFLICT,
         };
-        Ok(Self { status, ..self })
+        Ok(Self { status, note: None, ..self })
     }
 
     /// `None` for a success.
@@ -80,7 +91,12 @@ impl ToolResult {
     /// About how much memory it takes.
     pub fn bytes(&self) -> usize {
         let next = self.next.as_ref();
-        let parts = [self.message.as_ref(), self.data.as_ref(), next.map(|next| &next.input)];
+        let parts = [
+            self.message.as_ref(),
+            self.data.as_ref(),
+            self.note.as_ref(),
+            next.map(|next| &next.input),
+        ];
         parts.into_iter().flatten().map(|part| part.get().len()).sum::<usize>()
             + next.map_or(0, |next| next.tool.len())
             + self.code().map_or(0, str::len)
@@ -96,6 +112,7 @@ impl From<Refusal> for ToolResult {
             message: Some(json::raw(&message)),
             data: data.as_ref().map(json::raw),
             next: next.map(|next| Box::new((*next).into())),
+            note: None,
         }
     }
 }

@@ -3,16 +3,17 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::Arc,
+    sync::{Arc, OnceLock, Weak},
 };
 
 use http::StatusCode;
-use loggia_protocol::{Digest, Refusal, ToolList, well_formed};
+use loggia_protocol::{Digest, Refusal, Tool, ToolList, well_formed};
 use moka::sync::Cache;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::VettedTool;
+use super::{VettedTool, search::Index, source::import::LeftOut};
 use crate::{
     apps::upstream::Failure,
     base::{
@@ -20,22 +21,23 @@ use crate::{
         tool_name::ToolName,
         usage::{Held, Usage},
     },
+    config::AppConfig,
 };
 
-const MAX_TOOLS: usize = 256;
+const MAX_TOOLS: usize = 2000;
+/// A frame's list is vetted again for each request that brings it.
+const MAX_PAGE_TOOLS: usize = 256;
 /// Of `tools`, and of `withheld`. Those past it are not even explained.
 const MAX_ENTRIES: usize = 2 * MAX_TOOLS;
 const MAX_REFUSAL_BYTES: usize = 4096;
-/// Enough of a bad name to recognize it by.
-const SHOWN_NAME_CHARS: usize = 100;
 /// What an entry takes besides its tool or its refusal.
 const ENTRY_BYTES: usize = 400;
 /// A cache's size does not bound the memory, since each session keeps its own list regardless.
 const MAX_BYTES: usize = 256 << 20;
 /// Of the lists and tools that one person was the first to get.
 const MAX_BYTES_PER_PERSON: usize = 96 << 20;
-/// Each of the two caches keeps at most this much alive.
-const CACHED_BYTES: usize = 24 << 20;
+/// Tools that no list has any more are kept up to this, since they often come back.
+const CACHED_BYTES: usize = 32 << 20;
 const DROPPED: &str = "dropped";
 
 type Parse = fn(&str, &str) -> Result<VettedTool, String>;
@@ -49,6 +51,7 @@ pub struct ToolSet {
     positions: HashMap<ToolName, usize>,
     /// Its own memory, and its tools', which other lists may share.
     held: Vec<Arc<Held>>,
+    index: OnceLock<Index>,
 }
 
 pub enum Availability {
@@ -82,9 +85,26 @@ impl ToolSet {
         tools
     }
 
+    /// Built when the first search needs it.
+    pub fn index(&self, app: &AppConfig) -> &Index {
+        let tools = self.tools.iter().map(|(_, it)| it.tool().map(|tool| &*tool.declared));
+        self.index.get_or_init(|| Index::new(&format!("{} {}", app.id, app.title), tools))
+    }
+
     fn add(&mut self, name: ToolName, availability: Availability) {
         match self.positions.get(&name) {
-            Some(at) => self.tools[*at].1 = dropped("the app lists its name twice"),
+            Some(at) => {
+                // Of `cart.add` and `cart_add`, the one that was written so keeps the name.
+                let is_exact = |it: &Availability| {
+                    it.tool().is_some_and(|it| it.declared.name == name.local())
+                };
+                let earlier = &mut self.tools[*at].1;
+                match (is_exact(earlier), is_exact(&availability)) {
+                    (true, false) => {}
+                    (false, true) if earlier.tool().is_some() => *earlier = availability,
+                    _ => *earlier = dropped("the app lists its name twice"),
+                }
+            }
             None => {
                 self.positions.insert(name.clone(), self.tools.len());
                 self.tools.push((name, availability));
@@ -96,7 +116,7 @@ impl ToolSet {
 /// The lists and tools that one app has been seen to offer.
 pub struct ToolCache {
     app: String,
-    lists: Cache<Digest, Arc<ToolSet>>,
+    lists: Mutex<HashMap<Digest, Weak<ToolSet>>>,
     tools: Cache<Digest, (Vetted, Arc<Held>)>,
     memory: Usage,
 }
@@ -106,15 +126,11 @@ type Vetted = Result<Arc<VettedTool>, String>;
 
 impl ToolCache {
     pub fn new(app: &str) -> Self {
-        let lists =
-            Cache::builder().max_capacity(CACHED_BYTES as u64).weigher(|_, list: &Arc<ToolSet>| {
-                list.held.iter().map(|held| held.amount as u32).sum()
-            });
         let tools = Cache::builder().max_capacity(CACHED_BYTES as u64);
         let tools = tools.weigher(|_, (_, held): &(Vetted, Arc<Held>)| held.amount as u32);
         Self {
             app: app.into(),
-            lists: lists.build(),
+            lists: Mutex::default(),
             tools: tools.build(),
             memory: Usage::default(),
         }
@@ -122,38 +138,87 @@ impl ToolCache {
 
     /// `sub` is charged for whatever is new.
     pub fn list(&self, sub: &str, json: &[u8]) -> Result<Arc<ToolSet>, Failure> {
-        let digest = Digest::of_bytes(json);
-        if let Some(known) = self.lists.get(&digest) {
-            return Ok(known);
+        self.intern(sub, Digest::of_bytes(json), |digest| {
+            let json = well_formed(json);
+            let list: ToolList<&RawValue> = serde_json::from_slice(&json)
+                .map_err(|cause| Failure::Invalid(format!("is not a tool list ({cause})")))?;
+            Ok(self.vet_list(sub, digest, list, VettedTool::parse))
+        })
+    }
+
+    /// With no `sub`, it is everybody's list.
+    pub fn imported_list(
+        &self,
+        sub: Option<&str>,
+        tools: impl Iterator<Item = Result<Tool, LeftOut>>,
+    ) -> Result<Arc<ToolSet>, Failure> {
+        let (mut descriptors, mut left_out) = (Vec::new(), Vec::new());
+        for tool in tools.take(MAX_ENTRIES) {
+            match tool {
+                Ok(tool) => descriptors.push(json::raw(&tool)),
+                Err(LeftOut { name, reason }) => left_out.push((name, reason)),
+            }
         }
-        if self.memory.total() > MAX_BYTES || self.memory.of(sub) > MAX_BYTES_PER_PERSON {
+        let digest = Digest::of_bytes(json::raw(&(&descriptors, &left_out, sub.is_none())).get());
+        let holder = sub.unwrap_or_default();
+        self.intern(holder, digest, |digest| {
+            let tools = descriptors.iter().map(AsRef::as_ref).collect();
+            let list =
+                ToolList { tools, withheld: Vec::new(), depends_only_on_roles: sub.is_none() };
+            let mut list = self.vet_list(holder, digest, list, VettedTool::parse_imported);
+            for (name, reason) in left_out {
+                list.add(ToolName::new(&self.app, &name), dropped(&reason));
+            }
+            Ok(list)
+        })
+    }
+
+    fn intern(
+        &self,
+        sub: &str,
+        digest: Digest,
+        vet: impl FnOnce(Digest) -> Result<ToolSet, Failure>,
+    ) -> Result<Arc<ToolSet>, Failure> {
+        let known = |lists: &HashMap<_, Weak<ToolSet>>| lists.get(&digest).and_then(Weak::upgrade);
+        if let Some(list) = known(&self.lists.lock()) {
+            return Ok(list);
+        }
+        // Everybody's list replaces the one before it, which still counts.
+        let is_over_share = !sub.is_empty() && self.memory.of(sub) > MAX_BYTES_PER_PERSON;
+        if self.memory.total() > MAX_BYTES || is_over_share {
             let how = "is one more tool list, where other sessions' lists take all the room";
             return Err(Failure::Invalid(how.into()));
         }
-        let json = well_formed(json);
-        let list: ToolList<&RawValue> = serde_json::from_slice(&json)
-            .map_err(|cause| Failure::Invalid(format!("is not a tool list ({cause})")))?;
-        let list = Arc::new(self.vet_list(sub, digest, list, VettedTool::parse));
-        self.lists.insert(digest, list.clone());
-        // Left to themselves, the caches evict only after dozens of inserts.
-        self.lists.run_pending_tasks();
+        let list = Arc::new(vet(digest)?);
+        // Left to itself, the cache evicts only after dozens of inserts.
         self.tools.run_pending_tasks();
+        let mut lists = self.lists.lock();
+        if lists.len() == lists.capacity() {
+            lists.retain(|_, list| list.strong_count() > 0);
+        }
+        let list = known(&lists).unwrap_or(list);
+        lists.insert(digest, Arc::downgrade(&list));
         Ok(list)
     }
 
     /// A frame's list. Any browser can make these up, so only its tools are remembered.
     pub fn page_list(&self, sub: &str, mut tools: Vec<&RawValue>) -> Arc<ToolSet> {
-        // One past the limit is enough to say that there is one.
-        tools.truncate(MAX_TOOLS + 1);
+        let excess = tools.split_off(tools.len().min(MAX_PAGE_TOOLS));
         let list = ToolList { tools, withheld: Vec::new(), depends_only_on_roles: false };
-        Arc::new(self.vet_list(sub, Digest::default(), list, VettedTool::parse_from_page))
+        let mut list = self.vet_list(sub, Digest::default(), list, VettedTool::parse_from_page);
+        // One past the limit is enough to say that there is one.
+        if let Some(first) = excess.first() {
+            let why = format!("the app has more than {MAX_PAGE_TOOLS} tools");
+            list.add(ToolName::new(&self.app, &name_in(first, MAX_PAGE_TOOLS)), dropped(&why));
+        }
+        list.into()
     }
 
     /// Each tool that is dropped from a list that some session has now, with the reason.
     pub fn dropped(&self) -> BTreeMap<String, String> {
         let mut dropped = BTreeMap::new();
-        // The cache and this loop each hold one reference.
-        for (_, list) in self.lists.iter().filter(|(_, list)| Arc::strong_count(list) > 2) {
+        let lists = Vec::from_iter(self.lists.lock().values().filter_map(Weak::upgrade));
+        for list in lists {
             dropped.extend(list.tools.iter().filter_map(
                 |(name, availability)| match availability {
                     Availability::Closed(why) if why.code == DROPPED => {
@@ -184,7 +249,7 @@ impl ToolCache {
             }
         }
         for mut withheld in declared.withheld.into_iter().take(MAX_ENTRIES) {
-            let name = ToolName::new(app, &shown(&withheld.name));
+            let name = ToolName::new(app, &withheld.name);
             if let Some(next) = &mut withheld.refusal.next {
                 next.tool = ToolName::new(app, &next.tool).to_string();
             }
@@ -233,7 +298,7 @@ impl ToolCache {
                 Err(why) => {
                     tracing::warn!(
                         app,
-                        tool = name_in(descriptor, position),
+                        tool = &*ToolName::new(app, &name_in(descriptor, position)),
                         why,
                         "dropped a tool"
                     );
@@ -253,10 +318,6 @@ fn parsed_bytes(json: &str) -> usize {
     6 * json.len() + 250 * values
 }
 
-fn shown(name: &str) -> String {
-    name.chars().take(SHOWN_NAME_CHARS).collect()
-}
-
 fn dropped(why: &str) -> Availability {
     let message = format!("The gateway dropped this tool: {why}. The app's team can fix that.");
     Availability::Closed(Refusal::not_found(DROPPED, message))
@@ -269,8 +330,8 @@ fn name_in(descriptor: &RawValue, position: usize) -> String {
         name: String,
     }
     match serde_json::from_str::<Named>(descriptor.get()) {
-        Ok(Named { name }) => shown(&name),
-        Err(_) => format!("(tool {})", position + 1),
+        Ok(Named { name }) => name,
+        Err(_) => format!("tool-{}", position + 1),
     }
 }
 

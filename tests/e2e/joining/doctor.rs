@@ -36,8 +36,8 @@ async fn it_names_each_fault_of_a_careless_app_and_runs_no_changing_tool() {
         { "name": "erase", "description": "Erases.", "annotations": { "consequentialHint": true } },
         { "name": "write", "description": "x".repeat(501) },
         { "name": "read", "description": "Reads.", "annotations": { "readOnlyHint": true } },
-        { "name": "a.b", "description": "Has a dot." },
-        { "name": "either", "description": "Two.", "inputSchema": { "type": "object", "anyOf": [{}] } },
+        { "name": "..", "description": "Only dots." },
+        { "name": "either", "description": "Two.", "inputSchema": { "type": "array" } },
     ]});
     let slowly = async move || {
         tokio::time::sleep(Duration::from_millis(760)).await;

@@ -42,12 +42,13 @@ async fn runs(tab: &Tab) -> Value {
 #[tokio::test]
 async fn rules_decide_what_is_listed_found_and_run_and_the_log_has_it() {
     let Scene { tab, estate, config, .. } = &till().await;
-    assert_eq!(tab.tools("till_").await, ["till_pay", "till_refund"]);
+    assert_eq!(
+        tab.tools("till_").await,
+        ["till_either", "till_pay", "till_refund", "till_with_dot"]
+    );
     let found = tab.call_ok("find_tools", json!({"query": "pay empty"})).await.to_string();
     assert!(found.contains("till_pay") && !found.contains("till_empty"), "{found}");
-    for (name, code) in
-        [("empty", "denied_by_policy"), ("with.dot", "dropped"), ("remote", "dropped")]
-    {
+    for (name, code) in [("empty", "denied_by_policy"), ("remote", "dropped")] {
         let why = tab.call_ok("explain_missing_tool", json!({"name": name})).await;
         assert_eq!(why["withheld"][0]["code"], code, "{why}");
     }
@@ -60,6 +61,8 @@ async fn rules_decide_what_is_listed_found_and_run_and_the_log_has_it() {
     assert_eq!(tab.call("till_pay", json!({"kind": ["cash"]})).await["code"], "invalid_arguments");
     assert_eq!(by_name("till_pay", json!({"kind": "card"})).await, "did pay");
     assert_eq!(runs(tab).await, json!([["pay", {"kind": "card"}]]));
+    assert_eq!(tab.call("till_with_dot", json!({})).await, "did dot");
+    assert_eq!(tab.call("till_either", json!({})).await, "did either");
 
     eventually("the calls in the audit log", async || {
         let log = estate.loggia(&["audit", "export"]).output().unwrap().stdout;

@@ -81,6 +81,7 @@ impl<A: App> TestApp<A> {
             sid: format!("session-of-{sub}"),
             name,
             email: format!("{sub}@example.com"),
+            username: sub.into(),
             roles: roles.iter().map(|&role| role.into()).collect(),
             iat: now,
             exp: now + Claims::LIFETIME_SECONDS,

@@ -1,11 +1,13 @@
 //! `find_tools`: searches the tools that a session's agent may use, now or once the state allows.
 
+use std::cmp::Reverse;
+
 use loggia_protocol::Refusal;
 use serde_json::{Value, json};
 
 use crate::tools::{
-    Status, Surface, VettedTool,
-    search::{self, Candidate, Terms},
+    Availability, Status, Surface, VettedTool,
+    search::{self, Corpus},
 };
 
 /// The best matches are described in full, as many as fit. The next best are only named.
@@ -23,10 +25,10 @@ struct Match<'a> {
 }
 
 pub fn tools(surface: &Surface, query: &str) -> Value {
-    let matches = ranked(surface, query);
+    let (matches, count) = best_matches(surface, query);
     let (mut tools, mut not_now, mut more) = (Vec::new(), Vec::new(), Vec::new());
     let mut room = MAX_DESCRIBED_BYTES;
-    for (rank, found) in matches.iter().take(MAX_DESCRIBED + MAX_NAMED).enumerate() {
+    for (rank, found) in matches.iter().enumerate() {
         let described = (rank < MAX_DESCRIBED).then(|| found.describe());
         let left = described.as_ref().and_then(|it| room.checked_sub(it.to_string().len()));
         room = left.unwrap_or(room);
@@ -37,7 +39,7 @@ pub fn tools(surface: &Surface, query: &str) -> Value {
             (None, Some(_)) => {}
         }
     }
-    let mut data = json!({ "tools": tools, "matches": matches.len() });
+    let mut data = json!({ "tools": tools, "matches": count });
     if !not_now.is_empty() {
         data["not_now"] = json!(not_now);
     }
@@ -55,27 +57,55 @@ pub fn tools(surface: &Surface, query: &str) -> Value {
     data
 }
 
-/// Best first: a tool that the query names, then by score. A tie goes to one that can run now.
-fn ranked<'a>(surface: &'a Surface, query: &str) -> Vec<Match<'a>> {
-    let apps = surface.parts.iter().map(|part| &part.access.app.config);
-    let apps: Vec<_> = apps.map(|app| Terms::of_app(&app.id, &app.title)).collect();
-    let (mut matches, mut candidates) = (Vec::new(), Vec::new());
-    for (part, app) in surface.parts.iter().zip(&apps) {
-        let listed = part.listed().map(|tool| Match { tool, not_now: None });
-        let waiting = part.not_now().map(|(tool, why)| Match { tool, not_now: Some(why) });
-        for found in listed.chain(waiting) {
-            candidates.push(Candidate { tool: found.tool.terms(), app });
-            matches.push(found);
+/// Best first: a tool that the query names, then by score. A tie goes to one that can run now. With
+/// them comes the number of all matches.
+fn best_matches<'a>(surface: &'a Surface, query: &str) -> (Vec<Match<'a>>, usize) {
+    let apps = surface
+        .parts
+        .iter()
+        .filter_map(|part| Some((part, part.listing.tools.as_ref()?, part.findable())));
+    let apps = Vec::from_iter(apps);
+    let corpora = apps.iter().map(|(part, list, findable)| Corpus {
+        index: list.index(&part.access.app.config),
+        findable,
+    });
+    let scores = search::scores(query, &Vec::from_iter(corpora));
+    let least = scores.iter().flatten().copied().fold(f32::MIN_POSITIVE, f32::max) * LEAST_SHARE;
+
+    let query = query.trim_matches(|c: char| c.is_whitespace() || "`'\"".contains(c));
+    let mut ranked = Vec::new();
+    for ((part, list, findable), scores) in apps.iter().zip(scores) {
+        let prefix = part.access.app.id().len() + 1;
+        for (((name, availability), is_findable), score) in
+            list.tools.iter().zip(findable).zip(scores)
+        {
+            // 2 for the registered name, 1 for the name without its prefix.
+            let exactness = 2 * u8::from(name.eq_ignore_ascii_case(query))
+                + u8::from(name[prefix..].eq_ignore_ascii_case(query));
+            if *is_findable && (exactness > 0 || score >= least) {
+                let can_run = matches!(availability, Availability::Available(_));
+                // The bits of a positive float sort as it does.
+                ranked.push((
+                    Reverse((exactness, score.to_bits(), can_run)),
+                    ranked.len(),
+                    *part,
+                    availability,
+                ));
+            }
         }
     }
-    let scores = search::scores(query, &candidates);
-    let least = scores.iter().copied().fold(f32::MIN_POSITIVE, f32::max) * LEAST_SHARE;
-    let mut scored: Vec<_> = (matches.into_iter().zip(scores))
-        .map(|(found, score)| ((found.exactness(query), score, found.not_now.is_none()), found))
-        .filter(|((exactness, score, _), _)| *exactness > 0 || *score >= least)
-        .collect();
-    scored.sort_by(|(one, _), (other, _)| other.partial_cmp(one).expect("a score is a number"));
-    scored.into_iter().map(|(_, found)| found).collect()
+    let (count, shown) = (ranked.len(), MAX_DESCRIBED + MAX_NAMED);
+    if count > shown {
+        ranked.select_nth_unstable_by_key(shown, |it| (it.0, it.1));
+        ranked.truncate(shown);
+    }
+    ranked.sort_unstable_by_key(|it| (it.0, it.1));
+    let matches = ranked.into_iter().filter_map(|(_, _, part, availability)| {
+        let not_now =
+            if let Availability::NotNow(_, why) = availability { Some(why) } else { None };
+        Some(Match { tool: part.as_listed(availability.tool()?), not_now })
+    });
+    (matches.collect(), count)
 }
 
 fn nothing_matches(surface: &Surface) -> &'static str {
@@ -86,13 +116,6 @@ fn nothing_matches(surface: &Surface) -> &'static str {
 }
 
 impl Match<'_> {
-    /// 2 for the registered name, 1 for the name without its prefix.
-    fn exactness(&self, query: &str) -> u8 {
-        let query = query.trim_matches(|c: char| c.is_whitespace() || "`'\"".contains(c));
-        let is = |name: &str| u8::from(name.eq_ignore_ascii_case(query));
-        2 * is(&self.tool.name) + is(&self.tool.declared.name)
-    }
-
     fn describe(&self) -> Value {
         let mut described = json!(self.tool.listed);
         if let Some(Refusal { code, message, next, .. }) = self.not_now {

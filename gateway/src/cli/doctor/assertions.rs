@@ -10,7 +10,7 @@ use super::{
     Level, Report,
     probe::{CHANGES, LIST, Probe, request},
 };
-use crate::tools::VettedTool;
+use crate::tools::{VettedTool, tool_path};
 
 const OUTBOX: &str = "/_loggia/events?type=loggia.doctor&limit=1";
 const INBOX: &str = "/_loggia/inbox";
@@ -82,7 +82,7 @@ const INVALID: [InvalidAssertion; 7] = [
 
 pub async fn check(probe: &Probe<'_>, offered: &[Arc<VettedTool>], report: &mut Report) {
     let reader = offered.iter().find(|tool| !tool.is_changing());
-    let call = reader.map(|tool| format!("{LIST}/{}", tool.declared.name));
+    let call = reader.map(|tool| tool_path(&tool.declared.name));
     let mut endpoints = vec![
         (LIST, Scope::Tools, None),
         (CHANGES, Scope::Relay, None),

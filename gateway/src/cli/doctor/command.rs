@@ -72,7 +72,7 @@ impl Doctor {
             print_json(&json!({ "ok": ok, "apps": reports }))?;
         } else {
             for app in &apps {
-                reports.iter().filter(|it| it.app == app.id).for_each(|it| print(it, app.tools));
+                reports.iter().filter(|it| it.app == app.id).for_each(|it| print(it, &app.tools));
             }
         }
         Ok(ExitCode::from(u8::from(!ok)))
@@ -121,11 +121,11 @@ async fn signer_of(config: &Config) -> anyhow::Result<Signer> {
     Signer::new(config.public_url.clone(), Ok(&config.store)).await.context("cannot get a key")
 }
 
-fn print(report: &Report, tools: ToolSource) {
+fn print(report: &Report, tools: &ToolSource) {
     let verdict = match tools {
         _ if !report.passed() => "FAILED".into(),
         ToolSource::Server => format!("ok, with {}", count(report.tools, "tool")),
-        ToolSource::Page | ToolSource::None => {
+        ToolSource::Page | ToolSource::None | ToolSource::OpenApi(_) | ToolSource::Mcp(_) => {
             "ok: it answers, and has no server tools to check".into()
         }
     };

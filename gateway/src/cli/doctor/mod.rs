@@ -72,7 +72,9 @@ pub async fn examine(app: &AppConfig, url: &Url, signer: &Signer) -> Report {
     }
     match app.tools {
         ToolSource::Server => {}
-        ToolSource::Page | ToolSource::None => return report,
+        ToolSource::Page | ToolSource::None | ToolSource::OpenApi(_) | ToolSource::Mcp(_) => {
+            return report;
+        }
     }
 
     let mut offered = Vec::new();

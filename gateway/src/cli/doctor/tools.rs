@@ -14,7 +14,7 @@ use super::{
     Report,
     probe::{LIST, Listed, Probe, refusal_in},
 };
-use crate::tools::{Availability, LIST_WAIT, ToolCache, VettedTool, names::role_sets};
+use crate::tools::{Availability, LIST_WAIT, ToolCache, VettedTool, names::role_sets, tool_path};
 
 /// Every description is in the agent's context on every turn.
 const MAX_DESCRIPTION_CHARS: usize = 500;
@@ -96,7 +96,7 @@ async fn check_review(probe: &Probe<'_>, tool: &VettedTool, roles: &[String], re
     if !tool.declared.annotations.consequential_hint {
         return;
     }
-    let path = format!("{LIST}/{}/review", tool.declared.name);
+    let path = tool_path(&tool.declared.name) + "/review";
     let post = async |path| {
         probe.ask(path, Some(probe.sign(&probe.claims(Scope::Tools, roles))), Some("{}")).await
     };

@@ -32,6 +32,13 @@ pub struct Person {
     pub username: String,
 }
 
+impl Person {
+    /// A persona signs in as its id.
+    pub fn username(&self) -> &str {
+        if self.subject.is_empty() { &self.sub } else { &self.username }
+    }
+}
+
 /// A session as it was when it was loaded. It never changes: when the stored one does, this one
 /// becomes outdated, and whoever holds it asks [`Sessions::current`] for its successor.
 pub struct Session {

@@ -11,7 +11,10 @@ use tokio::time::Instant;
 
 use super::surface;
 use crate::{
-    base::refusal::{self, not_signed_in},
+    base::{
+        refusal::{self, not_signed_in},
+        tool_name::ToolName,
+    },
     calls::{Answer, CALL_TIMEOUT, Call},
     identity::session::Session,
     server::{Gateway, gateway::Snapshot, reply},
@@ -76,11 +79,14 @@ async fn read(
         true => surface::unpack(&snapshot.catalog, session.as_deref(), &body)?,
         false => (Frames::default(), &*body),
     };
+    let (tool, caller) = (ToolName::from(tool), Caller::from_headers(&head.headers));
+    // A button knows its tool by the app's own name for it.
+    let is_button = caller == Caller::Person && snapshot.catalog.app(tool.app()).is_some();
     Ok(Call {
         session,
         frames,
-        tool: tool.into(),
-        caller: Caller::from_headers(&head.headers),
+        tool: if is_button { ToolName::new(tool.app(), tool.local()) } else { tool },
+        caller,
         context: bounded(&head.headers, header::CONTEXT, 256)?,
         idempotency_key: bounded(&head.headers, header::IDEMPOTENCY_KEY, 128)?,
         arguments: arguments(input)?,

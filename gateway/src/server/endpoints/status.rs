@@ -58,7 +58,7 @@ fn app(AppTools { app, vetted, .. }: &AppTools) -> Value {
         "id": app.id(),
         "title": app.config.title,
         "roles": app.config.roles,
-        "tools": app.config.tools,
+        "tools": app.config.tools.name(),
         "upstreams": Value::from_iter(replicas),
         "dropped": Value::from_iter(dropped),
     })

@@ -1,14 +1,15 @@
 //! Ranks tools for a few words: BM25F over stems, forgiving of unfinished and misspelt words.
 //!
-//! There is no shared index, since every person has their own tools. Each tool keeps its [`Terms`],
-//! and a word's rarity is counted among the candidates, so no score betrays a forbidden tool.
+//! Each tool list has an [`Index`], which the people who have that list share. A word's rarity is
+//! counted among the tools that one person may find, so no score betrays a forbidden tool.
 
-mod terms;
+mod index;
 mod words;
 
 use std::collections::{BTreeMap, HashSet};
 
-pub use self::terms::Terms;
+pub use self::index::Index;
+use self::index::Posting;
 
 const MAX_QUERY_WORDS: usize = 24;
 /// BM25's `k1`: how soon more of the same word stops helping.
@@ -20,54 +21,74 @@ const MISSPELT: f32 = 0.7;
 /// The gain for a tool whose name has no word that the query lacks.
 const WHOLE_NAME: f32 = 0.4;
 
-pub struct Candidate<'a> {
-    pub tool: &'a Terms,
-    pub app: &'a Terms,
+/// One app's tools.
+pub struct Corpus<'a> {
+    pub index: &'a Index,
+    /// For each tool in the index, whether this person may find it.
+    pub findable: &'a [bool],
 }
 
 /// The stems that one word of the query may mean, and what each is worth.
-type Readings<'a> = BTreeMap<&'a str, f32>;
+type Expansions<'a> = BTreeMap<&'a str, f32>;
 
-/// Each candidate's score, which is 0 if no word matches.
-pub fn scores(query: &str, candidates: &[Candidate]) -> Vec<f32> {
+/// The score of each tool of each corpus, which is 0 if no word matches.
+pub fn scores(query: &str, corpora: &[Corpus]) -> Vec<Vec<f32>> {
     let mut seen = HashSet::new();
-    let mut stems = words::stems(query);
+    let mut stems = words::stems(query, &mut <_>::default());
     stems.retain(|stem| seen.insert(stem.clone()));
     stems.truncate(MAX_QUERY_WORDS);
-    let query: Vec<_> = stems.iter().map(|stem| readings(stem, candidates)).collect();
 
-    let mut scores = vec![0.0; candidates.len()];
-    for readings in &query {
-        let matches: Vec<_> = candidates.iter().map(|it| it.strength(readings)).collect();
-        let rarity = rarity(matches.iter().filter(|it| **it > 0.0).count(), candidates.len());
-        scores.iter_mut().zip(matches).for_each(|(score, strength)| *score += rarity * strength);
+    let zeros = || Vec::from_iter(corpora.iter().map(|it| vec![0.0_f32; it.findable.len()]));
+    let all = corpora.iter().flat_map(|it| it.findable).filter(|it| **it).count();
+    let (mut scores, mut best_worths) = (zeros(), Expansions::new());
+    for stem in &stems {
+        let mut strengths = zeros();
+        for (expansion, worth) in expansions(stem, corpora) {
+            let best = best_worths.entry(expansion).or_default();
+            *best = best.max(worth);
+            for (corpus, strengths) in corpora.iter().zip(&mut strengths) {
+                for Posting { tool, weight, .. } in corpus.postings(expansion) {
+                    let strength = &mut strengths[*tool as usize];
+                    *strength = strength.max(worth * weight / (weight + SATURATION));
+                }
+            }
+        }
+        let rarity = rarity(strengths.iter().flatten().filter(|it| **it > 0.0).count(), all);
+        for (scores, strengths) in scores.iter_mut().zip(&strengths) {
+            scores.iter_mut().zip(strengths).for_each(|(score, it)| *score += rarity * it);
+        }
     }
-    for (score, candidate) in scores.iter_mut().zip(candidates).filter(|(score, _)| **score > 0.0) {
-        *score *= 1.0 + WHOLE_NAME * candidate.share_of_name_in(&query);
+
+    for (corpus, scores) in corpora.iter().zip(&mut scores) {
+        let mut gains = vec![1.0; scores.len()];
+        for (stem, worth) in &best_worths {
+            for posting in corpus.postings(stem) {
+                gains[posting.tool as usize] += WHOLE_NAME * worth * posting.share_of_name;
+            }
+        }
+        scores.iter_mut().zip(gains).for_each(|(score, gain)| *score *= gain);
     }
     scores
 }
 
-fn readings<'a>(stem: &'a str, candidates: &[Candidate<'a>]) -> Readings<'a> {
-    let all_terms = || candidates.iter().flat_map(|it| [it.tool, it.app]);
-    let mut readings = Readings::from_iter(words::alike(stem).map(|other| (other, ALIKE)));
+fn expansions<'a>(stem: &'a str, corpora: &'a [Corpus<'a>]) -> Expansions<'a> {
+    let starting_with = |prefix: &'a str| corpora.iter().flat_map(move |it| it.stems(prefix));
+    let mut expansions = Expansions::from_iter(words::alike(stem).map(|other| (other, ALIKE)));
     let letters = stem.chars().count();
     if letters >= 3 {
-        let longer = all_terms().flat_map(|terms| terms.starting_with(stem));
-        readings.extend(longer.map(|longer| (longer, UNFINISHED)));
+        expansions.extend(starting_with(stem).map(|longer| (longer, UNFINISHED)));
     }
     // A word that some tool has is taken to be spelt as it was meant.
-    if letters >= 4 && readings.is_empty() {
+    if letters >= 4 && expansions.is_empty() {
         let slips = if letters >= 8 { 2 } else { 1 };
-        let near = all_terms().flat_map(Terms::stems).filter(|other| {
-            other.len().abs_diff(stem.len()) <= slips && other.chars().next() == stem.chars().next()
-        });
-        let near = HashSet::<_>::from_iter(near).into_iter();
-        let meant = near.filter(|other| strsim::osa_distance(stem, other) <= slips);
-        readings.extend(meant.map(|other| (other, MISSPELT)));
+        let near = starting_with(&stem[..stem.ceil_char_boundary(1)]);
+        let near =
+            HashSet::<_>::from_iter(near.filter(|it| it.len().abs_diff(stem.len()) <= slips));
+        let meant = near.into_iter().filter(|other| strsim::osa_distance(stem, other) <= slips);
+        expansions.extend(meant.map(|other| (other, MISSPELT)));
     }
-    readings.insert(stem, 1.0);
-    readings
+    expansions.insert(stem, 1.0);
+    expansions
 }
 
 /// BM25's inverse document frequency.
@@ -75,21 +96,17 @@ fn rarity(matching: usize, all: usize) -> f32 {
     (((all - matching) as f32 + 0.5) / (matching as f32 + 0.5)).ln_1p()
 }
 
-impl Candidate<'_> {
-    /// From 0 to 1, by the best reading of one word.
-    fn strength(&self, readings: &Readings) -> f32 {
-        let strengths = readings.iter().map(|(stem, worth)| {
-            let weight = self.tool.weight(stem) + self.app.weight(stem);
-            worth * weight / (weight + SATURATION)
-        });
-        strengths.fold(0.0, f32::max)
+impl Corpus<'_> {
+    fn postings(&self, stem: &str) -> impl Iterator<Item = &Posting> {
+        self.index.postings(stem).iter().filter(|it| self.findable[it.tool as usize])
     }
 
-    fn share_of_name_in(&self, query: &[Readings]) -> f32 {
-        let worth = |stem: &String| {
-            let worths = query.iter().filter_map(|readings| readings.get(stem.as_str()));
-            worths.copied().fold(0.0, f32::max)
-        };
-        self.tool.name.iter().map(worth).sum::<f32>() / self.tool.name.len().max(1) as f32
+    fn stems(&self, prefix: &str) -> impl Iterator<Item = &str> {
+        let is_findable =
+            |postings: &[Posting]| postings.iter().any(|it| self.findable[it.tool as usize]);
+        self.index
+            .starting_with(prefix)
+            .filter(move |(_, it)| is_findable(it))
+            .map(|(stem, _)| stem)
     }
 }

@@ -1,6 +1,6 @@
 //! From text to the terms that are searched.
 
-use std::sync::LazyLock;
+use std::{collections::HashMap, sync::LazyLock};
 
 use rust_stemmers::{Algorithm, Stemmer};
 
@@ -23,18 +23,27 @@ const ALIKE: &[&str] = &[
     "link attach",
 ];
 
+/// The stem of each word met so far. Most words recur, and stemming is most of the work.
+pub type Stems = HashMap<String, Option<String>>;
+
 /// The stems of a text's words, in order. `getHTTPStatus` and `get_http_status` have the same.
-pub fn stems(text: &str) -> Vec<String> {
-    let stemmer = Stemmer::create(Algorithm::English);
+pub fn stems(text: &str, known: &mut Stems) -> Vec<String> {
+    let stem = |word: &str| {
+        let is_filler = FILLER.split(' ').any(|it| it == word);
+        (!is_filler).then(|| Stemmer::create(Algorithm::English).stem(word).into_owned())
+    };
     let words = spaced(text).to_lowercase();
-    let telling = words.split_whitespace().filter(|word| !FILLER.split(' ').any(|it| it == *word));
-    telling.map(|word| stemmer.stem(word).into_owned()).collect()
+    let stems = words.split_whitespace().filter_map(|word| match known.get(word) {
+        Some(stem) => stem.clone(),
+        None => known.entry(word.into()).or_insert(stem(word)).clone(),
+    });
+    stems.collect()
 }
 
 /// The stems that may stand for this one.
 pub fn alike(stem: &str) -> impl Iterator<Item = &'static str> {
     static GROUPS: LazyLock<Vec<Vec<String>>> =
-        LazyLock::new(|| ALIKE.iter().map(|group| stems(group)).collect());
+        LazyLock::new(|| ALIKE.iter().map(|group| stems(group, &mut Stems::new())).collect());
     let groups = GROUPS.iter().filter(move |group| group.iter().any(|it| it == stem));
     groups.flatten().map(String::as_str).filter(move |other| *other != stem)
 }
@@ -75,6 +84,7 @@ mod tests {
             ("Chen's RÉSUMÉ", "chen résumé"),
             ("経費を追加", "経 費 を 追 加"),
         ] {
+            let stems = |text| stems(text, &mut Stems::new());
             assert_eq!(stems(one), stems(other));
             assert!(stems(one).len() > 1, "{one}");
         }

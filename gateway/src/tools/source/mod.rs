@@ -4,10 +4,11 @@
 
 #![deny(clippy::wildcard_enum_match_arm)]
 
+pub mod import;
 pub mod page;
-mod server;
+pub mod server;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
 use http::{HeaderMap, HeaderValue};
 use loggia_protocol::{Caller, Grant, Review, header};
@@ -45,7 +46,7 @@ pub enum Delivery {
 pub struct ToolCall<'a> {
     pub access: &'a AppAccess,
     pub tool: &'a VettedTool,
-    pub arguments: &'a Value,
+    pub arguments: Cow<'a, Value>,
     pub caller: Caller,
     pub context: Option<&'a str>,
     pub idempotency_key: Option<&'a str>,
@@ -64,7 +65,7 @@ pub struct Reply {
 impl Source {
     pub(super) fn new(config: &AppConfig) -> Self {
         match config.tools {
-            ToolSource::None => Self::None,
+            ToolSource::None | ToolSource::OpenApi(_) | ToolSource::Mcp(_) => Self::None,
             ToolSource::Server => Self::Server,
             ToolSource::Page => Self::Page,
         }

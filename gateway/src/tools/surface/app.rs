@@ -33,7 +33,7 @@ impl AppSurface {
         let (mut parts, mut fetches) = (Vec::new(), Vec::new());
         for tools in apps {
             let Ok(access) = AppAccess::check(session.clone(), &tools.app) else { continue };
-            let (listing, freshness) = match tools.app.replicas.any_up() {
+            let (listing, freshness) = match tools.app.tool_replicas().any_up() {
                 true => tools.cached(&access, frames),
                 false => (Listing::without_tools(Status::Down), Freshness::Exact),
             };
@@ -83,10 +83,23 @@ impl AppSurface {
         })
     }
 
-    /// The [steady list](Offer::steady), less what is kept from agents.
+    /// The [steady list](crate::tools::ToolSet::steady), less what is kept from agents.
     pub fn steady(&self) -> impl Iterator<Item = &Arc<VettedTool>> {
         let tools = self.listing.tools.iter().flat_map(|list| list.steady());
         tools.filter(|tool| self.kept_from_agents(tool).is_none()).map(|tool| self.as_listed(tool))
+    }
+
+    /// For each tool of the list, whether a search may show it.
+    pub fn findable(&self) -> Vec<bool> {
+        let rules =
+            self.policy.rules_that_hide(self.access.app.id(), &self.access.session.person.roles);
+        let is_findable =
+            |tool: &Arc<VettedTool>| match rules.iter().any(|it| it.covers_tool(&tool.name)) {
+                true => self.kept_from_agents(tool).is_none(),
+                false => !tool.declared.person_only,
+            };
+        let tools = self.listing.tools.iter().flat_map(|list| &list.tools);
+        tools.map(|(_, it)| it.tool().is_some_and(is_findable)).collect()
     }
 
     fn judged(&self) -> impl Iterator<Item = (&str, Result<&Arc<VettedTool>, Cow<'_, Refusal>>)> {
@@ -111,7 +124,7 @@ impl AppSurface {
         denial.or_else(|| tool.declared.person_only.then(|| person_only(&self.access)))
     }
 
-    fn as_listed<'t>(&self, tool: &'t Arc<VettedTool>) -> &'t Arc<VettedTool> {
+    pub fn as_listed<'t>(&self, tool: &'t Arc<VettedTool>) -> &'t Arc<VettedTool> {
         let subject = tool.called_by(&self.access.session.person);
         if self.policy.may_confirm(subject) { tool.approvable() } else { tool }
     }

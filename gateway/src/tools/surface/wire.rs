@@ -62,7 +62,7 @@ fn app(part: &AppSurface) -> Value {
         "id": app.id(),
         "title": app.config.title,
         "status": part.listing.status,
-        "tools": app.config.tools,
+        "tools": app.config.tools.name(),
         "url": app.frame_url(),
         "absent": Value::from_iter(absent),
     })

@@ -4,57 +4,78 @@ mod fan_out;
 mod formats;
 mod lookaround;
 mod schema;
+mod union;
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    borrow::Cow,
+    sync::{Arc, OnceLock},
+};
 
 use loggia_protocol::{Refusal, Tool, strict_json};
 use serde::Deserialize;
-use serde_json::{
-    Value, json,
-    value::{RawValue, to_raw_value},
-};
+use serde_json::{Value, json};
 
 use self::schema::Schema;
-use super::search::Terms;
+use super::{
+    ToolResult,
+    trim::{self, FIELDS_ARGUMENT},
+};
 use crate::{
-    base::tool_name::{GATEWAY, ToolName},
+    base::{
+        json::{self, Json},
+        tool_name::{GATEWAY, MAX_CHARS, ToolName},
+    },
     config::rules::{Subject, User},
     identity::session::Person,
 };
 
 /// The argument with which a call names its approval.
 pub const ID_ARGUMENT: &str = "approval_id";
-const MAX_NAME_CHARS: usize = 63;
+/// Of the name that an app declares.
+const MAX_NAME_CHARS: usize = 256;
 const MAX_DESCRIPTOR_BYTES: usize = 16 * 1024;
 const NOT_AN_OBJECT: &str = r#"its schema must have "type": "object""#;
 
 pub struct VettedTool {
     pub name: ToolName,
     /// As the app declared it.
-    pub declared: Tool,
+    pub declared: Arc<Tool>,
     /// As the surface lists it.
-    pub listed: Box<RawValue>,
+    pub listed: Json,
+    /// From an OpenAPI document or an MCP server, whose results are made to fit a model.
+    pub is_imported: bool,
+    /// Only a page tool can. The argument is then the app's, and no call of it can be approved.
+    pub has_own_approval_id: bool,
+    /// Whether `result_fields` is among its arguments, as the gateway's.
+    takes_fields: bool,
     /// A page tool's is compiled only if a rule needs it.
     schema: Arc<OnceLock<Result<Schema, String>>>,
     approvable: OnceLock<Arc<Self>>,
-    terms: OnceLock<Terms>,
 }
 
 impl VettedTool {
     /// The error says why the tool is dropped.
     pub fn parse(app: &str, descriptor: &str) -> Result<Self, String> {
-        Self::new(app, serde_json::from_value(bounded(descriptor)?).map_err(|e| e.to_string())?)
+        Self::parse_strictly(app, descriptor, false)
     }
 
-    pub fn new(app: &str, declared: Tool) -> Result<Self, String> {
-        let tool = Self::fit_for_clients(app, json!(declared), declared)?;
+    pub fn parse_imported(app: &str, descriptor: &str) -> Result<Self, String> {
+        Self::parse_strictly(app, descriptor, true)
+    }
+
+    fn parse_strictly(app: &str, descriptor: &str, is_imported: bool) -> Result<Self, String> {
+        let declared: Tool =
+            serde_json::from_value(bounded(descriptor)?).map_err(|e| e.to_string())?;
+        let tool = Self::fit_for_clients(app, json!(declared), declared, is_imported)?;
         if tool.declared.description.trim().is_empty() {
             return Err("its description is empty".into());
         }
-        if app != GATEWAY && tool.has_own_approval_id() {
+        if app != GATEWAY && tool.has_own_approval_id {
             return Err("its schema has the property `approval_id`, which is the gateway's".into());
         }
-        if tool.declared.input_schema["type"] != "object" {
+        if tool.declared.input_schema["type"] != "object"
+            && !union::is_at_root(&tool.declared.input_schema)
+        {
             return Err(NOT_AN_OBJECT.into());
         }
         tool.compiled().map_err(String::from)?;
@@ -75,34 +96,52 @@ impl VettedTool {
             // A form may have none, but a script cannot register such a tool.
             listed["description"] = json!(declared.name);
         }
-        Self::fit_for_clients(app, listed, declared)
+        Self::fit_for_clients(app, listed, declared, false)
     }
 
-    fn fit_for_clients(app: &str, mut listed: Value, declared: Tool) -> Result<Self, String> {
-        let name = ToolName::new(app, &declared.name);
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
-        if declared.name.is_empty() || name.len() > MAX_NAME_CHARS || !name.bytes().all(is_plain) {
+    fn fit_for_clients(
+        app: &str,
+        mut listed: Value,
+        declared: Tool,
+        is_imported: bool,
+    ) -> Result<Self, String> {
+        // A name of dots would be a path's `.` or `..`.
+        if declared.name.trim_matches('.').is_empty()
+            || declared.name.chars().count() > MAX_NAME_CHARS
+        {
             return Err(format!(
-                "its name, with the prefix, must be at most {MAX_NAME_CHARS} letters, digits, `_` and `-`"
+                "its name must be 1 to {MAX_NAME_CHARS} characters, and not only dots"
+            ));
+        }
+        let name = ToolName::new(app, &declared.name);
+        if name.len() > MAX_CHARS {
+            return Err(format!(
+                "the app's id leaves no room for its name in {MAX_CHARS} characters"
             ));
         }
         check_shape(&declared.input_schema)?;
+        if let Some(flat) = union::flattened(&declared.input_schema) {
+            listed["inputSchema"] = flat;
+        }
+        let has = |property| listed["inputSchema"]["properties"].get(property).is_some();
+        let has_own_approval_id = has(ID_ARGUMENT);
+        let takes_fields =
+            is_imported && declared.annotations.read_only_hint && !has(FIELDS_ARGUMENT);
+        if takes_fields {
+            listed["inputSchema"]["properties"][FIELDS_ARGUMENT] = trim::fields_schema();
+        }
         listed["name"] = json!(name);
         listed["app"] = json!(app);
-        let listed = to_raw_value(&listed).map_err(|e| e.to_string())?;
         Ok(Self {
             name,
-            declared,
-            listed,
+            declared: declared.into(),
+            listed: json::raw(&listed),
+            is_imported,
+            has_own_approval_id,
+            takes_fields,
             schema: Arc::default(),
             approvable: OnceLock::new(),
-            terms: OnceLock::new(),
         })
-    }
-
-    /// Only a page tool can. The argument is then the app's, and no call of it can be approved.
-    pub fn has_own_approval_id(&self) -> bool {
-        self.declared.input_schema["properties"].get(ID_ARGUMENT).is_some()
     }
 
     /// The same tool, listed with `approval_id` in its schema.
@@ -111,27 +150,47 @@ impl VettedTool {
             let mut listed = json!(self.listed);
             // An agent may discard a result that does not fit, as `approval_required` would not.
             listed.as_object_mut().and_then(|fields| fields.shift_remove("outputSchema"));
-            listed["inputSchema"] = self.declared.input_schema.clone();
-            if !self.has_own_approval_id() {
-            listed["inputSchema"]["properties"][ID_ARGUMENT] = json!({
-                "type": "string",
-                "description": "Leave out at first. After approval_required, repeat with its id.",
-            });
+            if !self.has_own_approval_id {
+                let schema = &mut listed["inputSchema"];
+                schema["type"] = json!("object");
+                schema["properties"][ID_ARGUMENT] = json!({
+                    "type": "string",
+                    "description": "Leave out at first. After approval_required, repeat with its id.",
+                });
             }
             Arc::new(Self {
                 name: self.name.clone(),
                 declared: self.declared.clone(),
-                listed: to_raw_value(&listed).expect("a JSON value has a JSON form"),
+                listed: json::raw(&listed),
                 schema: self.schema.clone(),
                 approvable: OnceLock::new(),
-                terms: OnceLock::new(),
+                ..*self
             })
         })
     }
 
-    /// What a search compares, worked out when the first one needs it.
-    pub fn terms(&self) -> &Terms {
-        self.terms.get_or_init(|| Terms::of_tool(&self.declared))
+    /// `arguments` without the gateway's own.
+    pub fn for_app<'a>(&self, arguments: &'a Value) -> Cow<'a, Value> {
+        let mut arguments = Cow::Borrowed(arguments);
+        if self.takes_fields && arguments.get(FIELDS_ARGUMENT).is_some() {
+            arguments.to_mut().as_object_mut().map(|it| it.shift_remove(FIELDS_ARGUMENT));
+        }
+        arguments
+    }
+
+    pub fn fit_result(&self, result: &mut ToolResult, arguments: &Value) {
+        if self.is_imported {
+            trim::fit(result, &self.fields(arguments).unwrap_or_default(), !self.is_changing());
+        }
+    }
+
+    fn fields<'a>(&self, arguments: &'a Value) -> Result<Vec<&'a str>, Refusal> {
+        let named = arguments.get(FIELDS_ARGUMENT).filter(|it| self.takes_fields && !it.is_null());
+        let fields = named.map_or(Ok(Vec::new()), Vec::deserialize).ok();
+        fields.filter(|it| it.len() <= trim::MAX_FIELDS).ok_or_else(|| {
+            let problem = format!("it is a list of at most {} names", trim::MAX_FIELDS);
+            Refusal::invalid_argument(FIELDS_ARGUMENT, problem)
+        })
     }
 
     pub fn called_by<'a>(&'a self, person: &'a Person) -> Subject<'a> {
@@ -150,7 +209,8 @@ impl VettedTool {
             let message = format!("The policy reads this tool's arguments, and {why}.");
             Refusal::forbidden("denied_by_policy", message)
         })?;
-        schema.check(arguments)
+        self.fields(arguments)?;
+        schema.check(&self.for_app(arguments))
     }
 
     fn compiled(&self) -> Result<&Schema, &str> {
@@ -163,7 +223,7 @@ fn bounded(descriptor: &str) -> Result<Value, String> {
     if descriptor.len() > MAX_DESCRIPTOR_BYTES {
         return Err("its descriptor is larger than 16 KiB".into());
     }
-    let descriptor: Value = crate::base::json::parse(descriptor).map_err(|e| e.to_string())?;
+    let descriptor: Value = json::parse(descriptor).map_err(|e| e.to_string())?;
     if depth(&descriptor) > strict_json::MAX_DEPTH + 1 {
         return Err(format!("its schema nests deeper than {} levels", strict_json::MAX_DEPTH));
     }
@@ -179,9 +239,6 @@ fn check_shape(schema: &Value) -> Result<(), String> {
     }
     if has_remote_reference(schema) {
         return Err("its schema cannot be used: a `$ref` names an address to fetch".into());
-    }
-    if let Some(key) = ["oneOf", "anyOf", "allOf"].iter().find(|key| schema.get(key).is_some()) {
-        return Err(format!("its schema has `{key}` at the root, which model APIs refuse"));
     }
     Ok(())
 }
@@ -221,7 +278,9 @@ mod tests {
     #[test]
     fn a_name_fits_every_client() {
         assert_eq!(vet(&"n".repeat(59), with_property(json!({}))).unwrap().name.len(), 63);
-        for name in ["", "a.b", "a b", "é", &"n".repeat(60)] {
+        assert_eq!(&*vet("a.b c", with_property(json!({}))).unwrap().name, "app_a_b_c");
+        assert_eq!(vet(&"n".repeat(200), with_property(json!({}))).unwrap().name.len(), 63);
+        for name in ["", "..", &"n".repeat(257)] {
             assert!(vet(name, with_property(json!({}))).is_err_and(|why| why.contains("its name")));
         }
     }
@@ -231,7 +290,7 @@ mod tests {
         let deep = (0..20).fold(json!({}), |inner, _| with_property(inner));
         for (schema, why) in [
             (json!({ "type": "string" }), "\"object\""),
-            (json!({ "type": "object", "anyOf": [{}] }), "`anyOf`"),
+            (json!({ "anyOf": [{ "properties": { "approval_id": {} } }] }), "`approval_id`"),
             (json!({ "type": "object", "properties": { "approval_id": {} } }), "`approval_id`"),
             (with_property(json!({ "$ref": "http://127.0.0.1:1/s.json" })), "cannot be used"),
             (with_property(json!({ "pattern": "(a+)\\1" })), "cannot be used"),
@@ -240,6 +299,39 @@ mod tests {
         ] {
             assert!(vet("t", schema).is_err_and(|reason| reason.contains(why)), "{why}");
         }
+    }
+
+    #[test]
+    fn a_union_is_offered_as_one_object_and_checked_as_written() {
+        let only = |name: &str| json!({ "properties": { name: {} }, "required": [name], "additionalProperties": false });
+        let tool = vet("t", json!({ "oneOf": [only("a"), only("b")] })).unwrap();
+        let listed = json!(tool.approvable().listed)["inputSchema"].take();
+        assert_eq!(
+            Vec::from_iter(listed["properties"].as_object().unwrap().keys()),
+            ["a", "b", "approval_id"]
+        );
+        assert!(listed["type"] == "object" && listed.get("oneOf").is_none());
+        assert!(tool.check_arguments(&json!({ "a": 1 })).is_ok());
+        assert!(tool.check_arguments(&json!({ "a": 1, "b": 2 })).is_err());
+    }
+
+    #[test]
+    fn an_imported_read_takes_result_fields_and_its_app_never_sees_them() {
+        let schema = json!({ "type": "object", "additionalProperties": false });
+        let read = json!({ "name": "t", "description": "Reads.", "inputSchema": schema, "annotations": { "readOnlyHint": true } });
+        let tool = VettedTool::parse_imported("app", &read.to_string()).unwrap();
+        let arguments = json!({ "result_fields": ["id"] });
+        assert_eq!(
+            (tool.check_arguments(&arguments), &*tool.for_app(&arguments)),
+            (Ok(()), &json!({}))
+        );
+        assert!(tool.check_arguments(&json!({ "result_fields": "id" })).is_err());
+        assert!(
+            VettedTool::parse("app", &read.to_string())
+                .unwrap()
+                .check_arguments(&arguments)
+                .is_err()
+        );
     }
 
     #[test]

@@ -8,6 +8,7 @@ use axum::body::Body;
 use futures_util::{StreamExt, future::join_all};
 use http::{Request, StatusCode};
 use loggia_protocol::{Change, Grant, Review, Scope, canonical_json, header};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
@@ -91,14 +92,19 @@ pub async fn call(
     reply
 }
 
+pub fn tool_path(name: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    format!("/_loggia/tools/{}", utf8_percent_encode(name, RESERVED))
+}
+
 /// The request for the tool's endpoint, or for the one `below` it. Its body is the value that was
 /// checked, never the bytes that arrived.
 fn request(call: &ToolCall, grant: Option<Grant>, below: &str) -> Request<Body> {
-    let target = format!("/_loggia/tools/{}{below}", call.tool.declared.name);
+    let target = format!("{}{below}", tool_path(&call.tool.declared.name));
     let body = match grant {
         // The very bytes of the grant's digest, so that an app needs no RFC 8785 library.
-        Some(_) => canonical_json(call.arguments).into_bytes(),
-        None => serde_json::to_vec(call.arguments).expect("a JSON value has a JSON form"),
+        Some(_) => canonical_json(&call.arguments).into_bytes(),
+        None => serde_json::to_vec(&call.arguments).expect("a JSON value has a JSON form"),
     };
     let mut request = call.access.tool_request(&target, Some(body));
     call.add_headers(request.headers_mut());
