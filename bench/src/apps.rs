@@ -128,8 +128,14 @@ async fn deciding(watch: &mut Stopwatch, estate: &Estate, report: &Value) {
     let rejected = json!({ "report_id": report, "line_id": line().await["line_id"] });
     let copy = watch.press(chen, "expense_copy_rejected_line", rejected).await;
     watch.press(chen, "expense_discard_report", json!({ "report_id": copy["report_id"] })).await;
-    let paths = "/ /?q=taxi /expenses/… /policy /payments /payments.csv";
-    watch.pages(tanaka, "approvals", paths, &[first]).await;
+    watch.pages(tanaka, "approvals", "/ /?q=taxi /expenses/… /policy /payments", &[first]).await;
+    watch.call(tanaka, "approvals_get_payments", json!({})).await;
+    let run = watch.call(tanaka, "approvals_approve_payment_run", json!({})).await;
+    let newest =
+        async || tanaka.call_ok("approvals_get_payments", json!({})).await["runs"][0].take();
+    until(async || newest().await["status"] == "paid").await;
+    let number = json!(run["run"].to_string());
+    watch.pages(tanaka, "approvals", "/payments/… /payments/…/file", &[&number]).await;
 }
 
 async fn auditing(watch: &mut Stopwatch, estate: &Estate, report: &Value) {
@@ -137,7 +143,9 @@ async fn auditing(watch: &mut Stopwatch, estate: &Estate, report: &Value) {
     watch.call(ruiz, "expense_get_report", json!({ "report_id": report })).await;
     watch.press(ruiz, "expense_show_report", json!({ "report_id": report })).await;
     watch.call(ruiz, "expense_get_day_book", json!({})).await;
-    let page = watch.pages(ruiz, "expense", "/signed /day-book /reports/…", &[report]).await;
+    let page = watch
+        .pages(ruiz, "expense", "/signed /signed?q=timed /day-book /reports/…", &[report])
+        .await;
     let (_, policy) = page.split_once("/policy/").expect("a link to the signed policy");
     watch.pages(ruiz, "expense", "/policy/…", &[&json!(policy[..64])]).await;
 }

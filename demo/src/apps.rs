@@ -54,12 +54,22 @@ impl Apps {
     pub async fn reset(&self) -> anyhow::Result<()> {
         let _alone = self.resetting.lock().await;
         fs::write(self.servers.unseeded_marker(), "")?;
-        // Approvals goes last, or the relay would refill it from the others' outboxes.
+        self.empty_outboxes().await?;
+        // Approvals goes last, or the relay would refill it from the identity app's outbox.
         self.expense.wipe().await?;
         self.identity.wipe().await?;
         self.approvals.wipe().await?;
         fixtures::approvals::seed(&self.approvals).await?;
         Ok(fs::remove_file(self.servers.unseeded_marker())?)
+    }
+
+    /// Each of these two apps would give the other its payment runs back, so both forget together.
+    async fn empty_outboxes(&self) -> anyhow::Result<()> {
+        for mut tx in [self.expense.write().await?, self.approvals.write().await?] {
+            sqlx::query("DELETE FROM kit_outbox").execute(tx.db()).await?;
+            tx.commit().await.map_err(loggia_kit::Error::into_anyhow)?;
+        }
+        Ok(())
     }
 
     pub async fn stop(&self) {

@@ -6,7 +6,7 @@
 const PROMPTS = new Map([
   [
     "chen",
-    "Using this page's tools, start an expense report called “Client visit” under project FALCON. Add a 20.00 USD taxi ride today with City Cabs. Check it against the policy, fix anything that blocks it, and submit it for my signature.",
+    "Using this page's tools, start an expense report called “Client visit” under project FALCON. Add a 20.00 USD taxi ride today with City Cabs. Check it against the policy, fix anything that blocks it, and submit it for my signature. Then tell me where my money is.",
   ],
   [
     "ruiz",
@@ -18,7 +18,7 @@ const PROMPTS = new Map([
   ],
   [
     "tanaka",
-    "Using this page's tools, triage the approvals queue and go through the flagged items. Recommend one to approve and ask me to confirm it. Then recover my locked account, and stop where you need me.",
+    "Using this page's tools, triage the approvals queue, reject the duplicates once I confirm, and tell me what we owe. Then recover my locked account, and stop where you need me.",
   ],
   [
     "moreau",

@@ -124,10 +124,17 @@ export const WALKS = {
   async approvals(you) {
     await you.signIn("Yuki Tanaka");
     await you.call("approvals_triage_batch", {});
-    const frame = await you.seeApp("approvals", ["/policy", "/payments", "/disclosures", "/"]);
+    const frame = await you.seeApp("approvals", ["/policy", "/disclosures", "/"]);
     await you.follow(frame, "/expenses/");
     await you.seeApp("approvals", ["/?status=flagged"]);
     await you.follow(frame, "/expenses/");
+    await you.seeApp("approvals", ["/payments"]);
+    await you.press("Review a payment run", frame);
+    await you.see("a payment run's approval", "dialog.approval");
+    await you.press(/^Approve$/);
+    await frame.getByText("Download CSV").waitFor();
+    await you.visit("a list of payment runs", frame);
+    await you.follow(frame, "/payments/1");
     await you.call("approvals_approve_expense", { id: "exp-poison" }, "approval_required");
     await you.see("a manager's approval", "dialog.approval");
     await you.press(/^Approve$/);

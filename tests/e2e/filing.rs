@@ -1,7 +1,9 @@
 //! An agent files an expense report, and the tools and the app's page follow its state.
 
-use loggia_tests::{Browser, Estate};
+use loggia_tests::{Browser, Estate, Frame, Tab, button, field, link};
 use serde_json::{Value, json};
+
+use crate::work::upload_receipt;
 
 pub const CREATE: &str = "expense_create_expense_report";
 pub const ADD_LINE: &str = "expense_add_expense_line";
@@ -86,4 +88,90 @@ async fn a_call_does_not_land_on_a_report_that_another_tab_opened() {
     assert_eq!(stray["ok"], false, "{stray}");
     let open = second.call_ok("expense_get_open_report", json!({})).await.to_string();
     assert!(open.contains("Oslo audit") && !open.contains("City Tram"), "{open}");
+}
+
+#[tokio::test]
+async fn a_person_files_by_hand_and_loses_nothing() {
+    let estate = Estate::with_apps(&["expense"], "").await;
+    let chen = estate.client("chen").await;
+    let long_name = format!("{}.pdf", "scan".repeat(24));
+    for name in ["spare.pdf", "unwanted.pdf", &long_name] {
+        upload_receipt(&chen, name).await;
+    }
+    let browser = Browser::start().await;
+    let tab = estate.open_as(&browser, "chen", "/apps/expense/receipts").await;
+    deleting_a_receipt_asks_first(&tab).await;
+
+    tab.call_ok(CREATE, report("Lisbon workshop")).await;
+    tab.app("expense").await.click(link("Reports")).await;
+    for name in ["Continue", "Add expense"] {
+        tab.app("expense").await.click(link(name)).await;
+    }
+    mistakes_are_shown_at_a_visible_field(&tab.app("expense").await).await;
+
+    tab.app("expense").await.click(link("Edit")).await;
+    let form = tab.app("expense").await;
+    form.pick(field("Receipt"), &long_name).await;
+    form.click(button("Save expense")).await;
+    tab.app("expense").await.click(button("Review and sign")).await;
+    tab.wait_for_text("Receipt: scanscanscan…scanscan.pdf").await;
+    let table = "const it = document.querySelector('dialog .table-wrap');
+        [it.scrollWidth > it.clientWidth, it.innerText.includes('Voucher -2.00')]";
+    assert_eq!(tab.eval(table).await, json!([false, true]));
+    tab.click(button("Decline")).await;
+
+    a_tall_upload_is_saved_and_zooms(&estate, &tab).await;
+    browser.assert_no_errors();
+}
+
+async fn deleting_a_receipt_asks_first(tab: &Tab) {
+    let page = tab.app("expense").await;
+    page.click("tbody tr:nth-child(2) summary").await;
+    assert!(page.text().await.contains("unwanted.pdf"));
+    page.click(button("Delete for good")).await;
+    page.wait_for_no_text("unwanted.pdf").await;
+    assert!(!page.has("details[open]").await, "a second click finds no button");
+}
+
+async fn mistakes_are_shown_at_a_visible_field(form: &Frame) {
+    let item = |row, part| format!("[name='itemization.{row}.{part}']");
+    form.fill(field("Merchant"), &"W".repeat(120)).await;
+    form.fill("[name=amount]", "20").await;
+    form.pick(field("Category"), "meals").await;
+    form.fill(field("Attendees"), "0").await;
+    form.pick(field("Category"), "transport").await;
+    for (row, label) in ["Cleared", "Fare", "Voucher"].into_iter().enumerate() {
+        form.fill(&*item(row, "label"), label).await;
+    }
+    form.pick(&*item(0, "label"), "").await;
+    form.fill(&*item(2, "amount"), "-2.005").await;
+    form.click(button("Add expense")).await;
+    assert_eq!(form.eval("document.activeElement.name").await, "itemization.1.amount");
+
+    form.fill(&*item(1, "amount"), "22").await;
+    form.click(button("Add expense")).await;
+    form.wait_for_text("Amount of item 3: -2.005 has too many decimals").await;
+    form.fill("[aria-invalid]", "-2").await;
+    form.click(button("Add expense")).await;
+}
+
+async fn a_tall_upload_is_saved_and_zooms(estate: &Estate, tab: &Tab) {
+    let draw = "const canvas = new OffscreenCanvas(600, 4000);
+        canvas.getContext('2d').fillRect(0, 0, 9, 9);
+        [...new Uint8Array(await (await canvas.convertToBlob()).arrayBuffer())]";
+    let png: Vec<u8> = serde_json::from_value(tab.eval(draw).await).unwrap();
+    let file = estate.directory().join("tall.png");
+    std::fs::write(&file, png).unwrap();
+
+    tab.app("expense").await.click(link("Edit")).await;
+    let form = tab.app("expense").await;
+    form.upload("#line input[type=file]", &file).await;
+    form.wait_for("document.querySelector('#receipt option:checked').text === 'tall.png'").await;
+    form.click(button("Save expense")).await;
+    tab.app("expense").await.click(link("tall.png")).await;
+    let page = tab.app("expense").await;
+    let width = "document.querySelector('.scan img')?.width";
+    page.wait_for(&format!("{width} > 0 && {width} < 200")).await;
+    page.click("#zoom").await;
+    page.wait_for(&format!("{width} >= 600")).await;
 }

@@ -53,7 +53,7 @@ async fn a_report_is_signed_triaged_approved_and_audited() {
     assert_eq!(triaged["counts"], json!({"approved": 1, "flagged": 1, "rejected": 0}));
     patel.close().await;
     let desk = chen.app("expense").await;
-    desk.wait_for_text("Priya Patel").await;
+    desk.wait_for_text("Waits for a manager to decide").await;
 
     let tanaka = enrolled(&estate, &browser, "tanaka", "/apps/approvals/").await;
     tanaka.app("approvals").await.click(link("Atlantic Air")).await;

@@ -32,7 +32,12 @@ const ANALYST: &[&str] = &[
     "approvals_request_approval",
     "approvals_triage_batch",
 ];
-const MANAGER: &[&str] = &["approvals_approve_expense"];
+const MANAGER: &[&str] = &[
+    "approvals_approve_expense",
+    "approvals_approve_payment_run",
+    "approvals_get_payments",
+    "approvals_reject_expenses",
+];
 
 fn signed_in_with(sets: &[&[&'static str]]) -> Vec<&'static str> {
     let mut names = [SIGNED_OUT, SIGNED_IN, &sets.concat()].concat();

@@ -1,12 +1,12 @@
 //! An approval console. An agent asks for a triage and the server decides it, from structured
 //! fields alone; what the rules flag waits for a manager.
 //!
-//! `actions` lists everything that can be done and by whom, and `engine` has the rules.
+//! `actions` lists everything that can be done and by whom, `engine` has the rules, and
+//! `payments` pays what was approved.
 
 mod actions;
 mod decide;
 mod engine;
-mod handlers;
 mod inbox;
 mod pages;
 mod payments;
@@ -17,7 +17,10 @@ use loggia_kit::{Action, App, Asset, Claims, Db, Event, Kit, Result, Tx};
 use serde::Deserialize;
 
 use crate::engine::Policy;
-pub use crate::store::items::{NewItem, add};
+pub use crate::store::{
+    Flag,
+    new_items::{NewItem, add},
+};
 
 const MANAGERS: &[&str] = &["manager"];
 const REVIEWERS: &[&str] = &["analyst", "manager"];
@@ -33,8 +36,11 @@ impl App for Approvals {
     const ID: &str = "approvals";
     const TITLE: &str = "Approvals";
     const PORT: u16 = 9102;
-    const MIGRATIONS: &[&str] = &[include_str!("store/schema.sql")];
-    const ASSETS: &[Asset] = &[("approvals.css", include_str!("pages/approvals.css"))];
+    const MIGRATIONS: &[&str] = store::MIGRATIONS;
+    const ASSETS: &[Asset] = &[
+        ("approvals.css", include_str!("../web/approvals.css")),
+        ("approvals.js", include_str!("../web/approvals.js")),
+    ];
 
     /// Tools depend on roles alone.
     type State = ();

@@ -1,21 +1,22 @@
-//! An expense desk for the Loggia gateway: an agent prepares a report, and the person signs it.
+//! An expense app for the Loggia gateway: an agent prepares a report, and the person signs it.
 //!
 //! `actions` lists everything that can be done and when, and `rules` decides what is clean.
 
 mod actions;
-mod desk;
 mod events;
 mod pages;
 mod rules;
+mod session;
 mod store;
 
 use axum::Router;
 use loggia_kit::{Action, App, Asset, Claims, Db, Event, Kit, Result, Tx};
 
-pub use crate::desk::Desk;
+pub use crate::session::Session;
 
 const EMPLOYEE: &str = "employee";
 const AUDITOR: &str = "auditor";
+const MANAGER: &str = "manager";
 
 /// The app, as read from its data file.
 #[derive(Debug, serde::Deserialize)]
@@ -28,16 +29,17 @@ impl App for Expense {
     const ID: &str = "expense";
     const TITLE: &str = "Expenses";
     const PORT: u16 = 9101;
-    const MIGRATIONS: &[&str] = &[store::SCHEMA];
+    const MIGRATIONS: &[&str] = store::MIGRATIONS;
     const ASSETS: &[Asset] = &[
         ("expense.css", include_str!("../web/expense.css")),
         ("expense.js", include_str!("../web/expense.js")),
+        ("line-form.js", include_str!("../web/line-form.js")),
     ];
 
-    type State = Desk;
+    type State = Session;
 
-    async fn state(&self, db: &mut Db, who: &Claims) -> Result<Desk> {
-        self.desk(db, who).await
+    async fn state(&self, db: &mut Db, who: &Claims) -> Result<Session> {
+        self.session(db, who).await
     }
 
     fn actions(&self) -> Vec<Action<Self>> {

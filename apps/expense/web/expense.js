@@ -3,7 +3,7 @@
 import { call, refresh, run, upload } from "./kit.js";
 
 /** On a page that shows one report. */
-const opener = document.getElementById("opener");
+const marker = document.getElementById("open-report-marker");
 
 /** @type {Promise<unknown> | undefined} */
 let opening;
@@ -13,8 +13,8 @@ let opening;
  * that follows names the report, and is refused with the reason.
  */
 function openReport() {
-  if (!opener || "isOpen" in opener.dataset) return Promise.resolve();
-  const { opensWith = "", report } = opener.dataset;
+  if (!marker || "isOpen" in marker.dataset) return Promise.resolve();
+  const { opensWith = "", report } = marker.dataset;
   opening ??= call(opensWith, { report_id: report })
     .catch(() => {})
     .finally(() => (opening = undefined));
@@ -22,8 +22,8 @@ function openReport() {
 }
 
 // Going to a report opens it. The notice is for a later change, so it waits until that is done.
-if (opener && !("isOpen" in opener.dataset)) {
-  opener.replaceChildren();
+if (marker && !("isOpen" in marker.dataset)) {
+  marker.replaceChildren();
   void openReport().then(refresh);
 }
 
@@ -36,7 +36,7 @@ document.addEventListener(
   async (event) => {
     const { target: form, submitter } = event;
     if (!(form instanceof HTMLFormElement && "needsOpen" in form.dataset)) return;
-    if (form === resubmitting || opener?.hasAttribute("data-is-open")) return;
+    if (form === resubmitting || marker?.hasAttribute("data-is-open")) return;
     event.preventDefault();
     await openReport();
     // A form ignores a request to submit while its own submit event is still being handled.
@@ -54,7 +54,7 @@ document.addEventListener("change", ({ target: picker }) => {
   const [file] = picker.files ?? [];
   const limit = Number(picker.dataset.maxBytes);
   const tooLarge = file && file.size > limit ? `A receipt is at most ${limit >> 20} MB.` : "";
-  if (!picker.dataset.link) picker.setCustomValidity(tooLarge);
+  if (!picker.dataset.upload) picker.setCustomValidity(tooLarge);
   else if (file) void attach(picker, file, tooLarge);
 });
 
@@ -64,22 +64,23 @@ document.addEventListener("change", ({ target: picker }) => {
  * @param {string} problem
  */
 async function attach(picker, file, problem) {
-  const { upload: address = "", link = "{}" } = picker.dataset;
+  const { upload: address = "", link } = picker.dataset;
+  let receiptId = "";
   await run(picker.closest("label") ?? picker, null, async () => {
     if (problem) return { ok: false, message: problem };
     const body = new FormData();
     body.append("file", file);
     const uploaded = await upload(address, body);
     if (!uploaded.ok) return uploaded;
+    receiptId = uploaded.data.receipt_id;
+    if (!link) return uploaded;
     await openReport();
-    return call("link_receipt", { ...JSON.parse(link), receipt_id: uploaded.data.receipt_id });
+    return call("link_receipt", { ...JSON.parse(link), receipt_id: receiptId });
   });
   picker.value = "";
-}
-
-// Only the browser knows which day it is for the person.
-const date = document.querySelector('input[name="date"]:not([value])');
-if (date instanceof HTMLInputElement && !date.value) {
-  const now = new Date();
-  date.valueAsNumber = Date.UTC(now.getFullYear(), now.getMonth(), now.getDate());
+  const choice = picker.form?.elements.namedItem("receipt_id");
+  if (!receiptId || !(choice instanceof HTMLSelectElement)) return;
+  // A file that another line already uses is not on offer. Saving it gives a finding that says so.
+  if (!choice.namedItem(receiptId)) choice.add(new Option(file.name, receiptId));
+  choice.value = receiptId;
 }

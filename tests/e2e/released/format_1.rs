@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::Restored;
 use crate::{
-    approval::naming,
+    approval::{id_in, naming, press},
     filing::{CREATE, report},
     journey::approve,
-    work::{file, patiently, wait_for_decision},
+    work::{approve_and_call, file, patiently, wait_for_decision},
 };
 
 /// The rule's approvals hold for ever, unlike that of a report whose lines grow too old to sign.
@@ -42,6 +42,7 @@ async fn everything_is_there(postgres: Option<&Postgres>) {
     audit_index(&old).await;
     approvals_queue(&old).await;
     reports_and_receipts(&old).await;
+    payments(&old).await;
     identity(&old, &browser).await;
     open_approvals_and_passkey(&old, &browser).await;
     both_chains_verify_and_grow(&old).await;
@@ -67,8 +68,8 @@ async fn approvals_queue(old: &Restored) {
     let expected = json!({
         "Airport Bus": ["20.00", "rejected"],
         "Atlantic Air": ["640.00", "flagged"],
-        "City Tram": ["20.00", "approved"],
-        "Grand Airways": ["700.00", "approved"],
+        "City Tram": ["20.00", "held"],
+        "Grand Airways": ["700.00", "held"],
         "Harbour Ferry": ["20.00", "pending"],
         "Late Taxi": ["20.00", "pending"],
         "Night Cab": ["21.00", "rejected"],
@@ -99,6 +100,32 @@ async fn reports_and_receipts(old: &Restored) {
     }
     // This decision was still in the approvals app's outbox.
     wait_for_decision(&chen, &old.notes["rejected_late"], "rejected").await;
+}
+
+/// City Tram and Grand Airways were approved, and nothing says whether they were paid.
+async fn payments(old: &Restored) {
+    let [chen, moreau] = old.estate.clients(["chen", "moreau"]).await;
+    let report = async || {
+        let list = chen.call_ok("expense_list_expense_reports", json!({"search": "Lisbon"})).await;
+        list["reports"][0].clone()
+    };
+    assert!(report().await["waits_for"].to_string().contains("whether it was paid"));
+    let run = "approvals_approve_payment_run";
+    assert_eq!(moreau.call(run, json!({})).await.refusal(), (409, "nothing_to_pay"));
+
+    let items = items(&moreau).await;
+    for (vendor, paid) in [("City Tram", true), ("Grand Airways", false)] {
+        let input = json!({"id": items[vendor]["id"], "paid": paid});
+        let settle = async |input: &Value| {
+            let request = moreau.call_request("approvals_settle_held_expenses", input);
+            Answer::to(request.header("x-loggia-caller", "person")).await
+        };
+        let id = id_in(settle(&input).await.result());
+        assert_eq!(press(&moreau, &id, "approve").await.status, 200);
+        assert_eq!(settle(&naming(&id, input)).await.status, 200);
+    }
+    assert_eq!(approve_and_call(&moreau, run, json!({})).await["total_usd"], "700.00");
+    eventually_eq("what Chen was paid", "720.00", async || report().await["paid_usd"].take()).await;
 }
 
 async fn identity(old: &Restored, browser: &Browser) {

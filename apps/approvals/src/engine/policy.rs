@@ -14,6 +14,13 @@ pub struct Policy {
     pub cap_cents: BTreeMap<String, Cents>,
     #[serde(default)]
     pub counts_as: BTreeMap<String, String>,
+    /// The expense app's id in the gateway's config, for links to its pages.
+    #[serde(default = "default_expense_app")]
+    pub expense_app: String,
+}
+
+fn default_expense_app() -> String {
+    "expense".into()
 }
 
 #[derive(Debug, Deserialize)]
@@ -37,17 +44,21 @@ impl Policy {
     }
 
     /// This app's name for one of the expense app's categories.
-    pub fn category_of<'a>(&'a self, theirs: &'a str) -> &'a str {
-        self.counts_as.get(theirs).map_or(theirs, String::as_str)
+    pub fn category_of<'a>(&'a self, expense_category: &'a str) -> &'a str {
+        self.counts_as.get(expense_category).map_or(expense_category, String::as_str)
     }
 }
 
 impl<'de> Deserialize<'de> for Policy {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let policy = Self::deserialize(deserializer)?;
-        match policy.counts_as.iter().find(|(_, ours)| !policy.cap_cents.contains_key(*ours)) {
-            Some((theirs, ours)) => Err(D::Error::custom(format!(
-                "counts_as.{theirs} is {ours:?}, which is not a category in [cap_cents]"
+        match policy
+            .counts_as
+            .iter()
+            .find(|(_, category)| !policy.cap_cents.contains_key(*category))
+        {
+            Some((expense_category, category)) => Err(D::Error::custom(format!(
+                "counts_as.{expense_category} is {category:?}, which is not a category in [cap_cents]"
             ))),
             None => Ok(policy),
         }

@@ -5,23 +5,38 @@ use super::{Reason::*, *};
 const DEMO: &str = include_str!("../../../../config/data/approvals.toml");
 
 fn item(category: &str, amount_cents: i64) -> Facts<'_> {
-    Facts { category, amount_cents, has_receipt: true, duplicate: false }
+    Facts {
+        category,
+        amount_cents,
+        attendees: 1,
+        has_receipt: true,
+        duplicate: false,
+        twin_paid_in: None,
+        rejected_before: false,
+    }
 }
 
 #[track_caller]
 fn check(role: Role, item: Facts<'_>, status: Status, reasons: &[Reason]) {
-    let verdict = judge(&data::parse("demo", DEMO).unwrap(), role, item);
+    let verdict = evaluate(&data::parse("demo", DEMO).unwrap(), role, item);
     assert_eq!(verdict, Verdict { status, reasons: reasons.into() }, "{item:?}");
 }
 
 #[test]
 fn each_cap_passes_and_a_cent_more_is_flagged() {
     let caps =
-        [("travel", 2000), ("meals", 150), ("software", 500), ("equipment", 3000), ("other", 200)];
+        [("travel", 2000), ("meals", 80), ("software", 500), ("equipment", 3000), ("other", 200)];
     for (category, cap) in caps.map(|(category, dollars)| (category, dollars * 100)) {
         check(Role::Manager, item(category, cap), Status::Approved, &[]);
         check(Role::Manager, item(category, cap + 1), Status::Flagged, &[OverCap(cap)]);
     }
+}
+
+#[test]
+fn a_meals_cap_is_for_each_attendee() {
+    let dinner = |cents| Facts { attendees: 4, ..item("meals", cents) };
+    check(Role::Analyst, dinner(32_000), Status::Approved, &[]);
+    check(Role::Analyst, dinner(32_001), Status::Flagged, &[OverCap(32_000)]);
 }
 
 #[test]
@@ -43,8 +58,8 @@ fn only_an_analyst_is_limited_to_500() {
 fn the_data_file_can_limit_a_manager() {
     let text = DEMO.replace("analyst = ", "manager = 1000_00\nanalyst = ");
     let policy = data::parse("demo", &text).unwrap();
-    assert_eq!(judge(&policy, Role::Manager, item("travel", 100_000)).reasons, []);
-    let over = judge(&policy, Role::Manager, item("travel", 100_001));
+    assert_eq!(evaluate(&policy, Role::Manager, item("travel", 100_000)).reasons, []);
+    let over = evaluate(&policy, Role::Manager, item("travel", 100_001));
     assert_eq!(over.reasons, [OverRoleLimit(100_000)]);
 }
 
@@ -59,7 +74,7 @@ fn nothing_or_less_and_an_unknown_category_are_rejected() {
 #[test]
 fn a_flag_gives_every_reason() {
     let worst = Facts { has_receipt: false, duplicate: true, ..item("meals", 60_000) };
-    let reasons = [OverCap(15_000), MissingReceipt(7500), Duplicate, OverRoleLimit(50_000)];
+    let reasons = [OverCap(8000), MissingReceipt(7500), Duplicate, OverRoleLimit(50_000)];
     check(Role::Analyst, worst, Status::Flagged, &reasons);
 }
 
@@ -67,8 +82,8 @@ fn a_flag_gives_every_reason() {
 fn a_mistake_in_the_data_file_is_named() {
     for (right, wrong, expected) in [
         ("analyst =", "analist =", "demo:8: unknown field `analist`"),
-        ("150_00", "-1", "demo:13: an amount cannot be negative"),
-        ("150_00", "150.00", "demo:13: invalid type: floating point"),
+        ("80_00", "-1", "demo:14: an amount cannot be negative"),
+        ("80_00", "150.00", "demo:14: invalid type: floating point"),
         ("\"equipment\"", "\"gear\"", "counts_as.supplies is \"gear\""),
     ] {
         let error = data::parse::<Policy>("demo", &DEMO.replace(right, wrong)).unwrap_err();

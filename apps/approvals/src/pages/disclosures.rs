@@ -1,24 +1,18 @@
-//! What applicants disclosed, for managers' eyes.
+//! What applicants disclosed, which only managers see.
 
 use axum::extract::{Path, Query};
 use loggia_kit::{Refusal, Result, format::time, ui};
 use maud::{Markup, html};
-use serde::Deserialize;
 
-use super::Page;
+use super::{Page, PageNumber};
 use crate::{
     MANAGERS,
     store::disclosures::{self, Disclosure, Field},
 };
 
-#[derive(Deserialize)]
-pub struct View {
-    page: Option<u32>,
-}
-
-pub async fn list(page: Page, Query(view): Query<View>) -> Result<Markup> {
+pub async fn list(page: Page, Query(query): Query<PageNumber>) -> Result<Markup> {
     page.require_role(MANAGERS)?;
-    let (disclosures, paging) = disclosures::list(page.read().await?.db(), view.page).await?;
+    let (disclosures, paging) = disclosures::list(page.read().await?.db(), query.page).await?;
     let content = html! {
         (ui::heading(
             "Disclosures",

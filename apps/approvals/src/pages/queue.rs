@@ -9,12 +9,15 @@ use loggia_kit::{
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::{Page, badge, label_and_tone};
+use super::{Page, badge, item_url, label_and_tone};
 use crate::{
     REVIEWERS,
-    engine::Status,
+    engine::{PaidIn, Status},
     is_manager,
-    store::items::{self, Counts, Filter, Item},
+    store::{
+        counts::{self, Counts},
+        items::{self, Filter, Item},
+    },
 };
 
 #[derive(Default, Deserialize)]
@@ -29,17 +32,24 @@ pub struct View {
 pub async fn show(page: Page, Query(view): Query<View>) -> Result<Markup> {
     page.require_role(REVIEWERS)?;
     let mut tx = page.read().await?;
-    let filter = Filter { status: view.status, category: &view.category, search: &view.q };
+    let filter = Filter {
+        status: view.status,
+        category: &view.category,
+        search: &view.q,
+        duplicates: false,
+    };
     let (items, paging) = items::list(&mut tx, &filter, view.page, 25).await?;
-    let counts = items::counts(&mut tx).await?;
+    let counts = counts::by_status(&mut tx).await?;
+    let own_pending = counts::pending_of(&mut tx, &page.who.sub).await?;
     let filtered = view.status.is_some() || !view.category.is_empty() || !view.q.is_empty();
 
     let content = html! {
         div.page-heading {
-            div { h1 { "Approval queue" } p role="status" { (headline(&page, &counts)) } }
+            div { h1 { "Approval queue" } p role="status" { (headline(&page, &counts, own_pending)) } }
             div.actions { button.primary data-action="triage_batch" { "Triage the queue" } }
         }
-        (tiles(&page, &counts, view.status))
+        div #triage-result.notice.info role="status" data-keep {}
+        (tiles(&page, &counts, &view))
         section.card {
             (filters(&page, &view, filtered))
             @if !items.is_empty() {
@@ -58,29 +68,48 @@ pub async fn show(page: Page, Query(view): Query<View>) -> Result<Markup> {
     Ok(page.render("Queue", content))
 }
 
-fn headline(page: &Page, counts: &Counts) -> String {
+fn headline(page: &Page, counts: &Counts, own_pending: i64) -> String {
     let decider = if is_manager(&page.who) { "a manager's decision" } else { "a manager" };
-    match (counts.of(Status::Pending), counts.of(Status::Flagged)) {
-        (0, 0) => "Nothing is waiting.".into(),
-        (0, flagged) => format!("{} waiting for {decider}.", plural(flagged, "expense")),
-        (pending, _) => format!("{} waiting for triage.", plural(pending, "expense")),
+    let waiting = [
+        (counts.of(Status::Pending) - own_pending, "waiting for triage".into()),
+        (own_pending, "of your own waiting for another reviewer".into()),
+        (counts.of(Status::Flagged) + counts.of(Status::Held), format!("waiting for {decider}")),
+    ];
+    let waiting = waiting.into_iter().filter(|(count, _)| *count > 0);
+    let sentences: Vec<_> =
+        waiting.map(|(count, what)| format!("{} {what}.", plural(count, "expense"))).collect();
+    if sentences.is_empty() {
+        "Nothing is waiting for a decision.".into()
+    } else {
+        sentences.join(" ")
     }
 }
 
-fn tiles(page: &Page, counts: &Counts, chosen: Option<Status>) -> Markup {
+fn tiles(page: &Page, counts: &Counts, view: &View) -> Markup {
+    let is_shown = |status: &Status| *status != Status::Held || counts.of(Status::Held) > 0;
     html! {
         dl.stats {
-            @for status in Status::ALL {
+            @for status in Status::ALL.into_iter().filter(is_shown) {
                 @let (label, tone) = label_and_tone(status);
-                @let current = chosen == Some(status);
-                @let query = if current { String::new() } else { format!("?status={}", status.as_str()) };
+                @let current = view.status == Some(status);
+                @let url = url_with_status(page, view, (!current).then_some(status));
                 div.stat.filter.(tone) {
-                    dt { a href={ (page.url("/")) (query) } aria-current=[current.then_some("true")] { (label) } }
+                    dt { a href=(url) aria-current=[current.then_some("true")] { (label) } }
                     dd { (grouped(counts.of(status))) }
                 }
             }
         }
     }
+}
+
+/// Keeps the search and the category.
+fn url_with_status(page: &Page, view: &View, status: Option<Status>) -> String {
+    let status = status.map_or("", Status::as_str);
+    let pairs = [("status", status), ("q", &view.q), ("category", &view.category)];
+    let query = form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(pairs.iter().filter(|(_, value)| !value.is_empty()))
+        .finish();
+    page.url(if query.is_empty() { "/".into() } else { format!("/?{query}") })
 }
 
 fn filters(page: &Page, view: &View, filtered: bool) -> Markup {
@@ -111,30 +140,37 @@ fn table(page: &Page, items: &[Item]) -> Markup {
 }
 
 fn row(page: &Page, item: &Item) -> Markup {
+    let claim = &item.claim;
     html! {
-        tr id=(item.id) {
-            td {
+        tr id=(claim.id) {
+            td.wraps {
                 div {
-                    a href=(page.url(format_args!("/expenses/{}", item.id))) { (item.vendor) }
+                    a href=(item_url(page, &claim.id)) { (claim.vendor) }
                     div.muted.small {
-                        (capitalized(&item.category)) " · " span.nowrap { (item.day()) }
+                        (capitalized(&claim.category)) " · " span.nowrap { (item.day()) }
+                        @if !claim.has_receipt.0 { " · " span.nowrap { "No receipt" } }
                     }
                 }
             }
             td data-label="Employee" {
                 span {
-                    (item.employee_name)
-                    @if item.employee_sub == page.who.sub { span.muted { " (you)" } }
+                    (claim.employee_name)
+                    @if claim.employee_sub == page.who.sub { span.muted { " (you)" } }
                 }
             }
-            td.num data-label="Amount" { (usd(item.amount_cents)) }
+            td.num data-label="Amount" { (usd(claim.amount_cents)) }
             td data-label="Status" {
                 div {
                     (badge(item.status))
-                    @if !item.by_hand.0 {
-                        @for reason in &item.reasons.0 { div.muted.small { (reason) } }
-                    } @else {
+                    @if let Some(run) = item.run {
+                        div.muted.small { (capitalized(&PaidIn(run).to_string())) }
+                    } @else if item.by_hand.0 {
                         div.muted.small { "By " (item.decided_by) }
+                        @if let Some(reason) = item.reasons.already_paid() {
+                            div.muted.small { (reason) }
+                        }
+                    } @else {
+                        @for reason in &item.reasons.0 { div.muted.small { (reason) } }
                     }
                 }
             }

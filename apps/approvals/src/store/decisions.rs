@@ -1,30 +1,27 @@
-//! What is left to decide, writing decisions down, and what has been approved.
+//! Finding what is left to decide, and storing decisions.
 
-use futures_util::stream::BoxStream;
 use loggia_kit::{Db, Result};
 use sqlx::{AssertSqlSafe, FromRow};
 
-use super::{
-    items::{Flag, Item, Reasons},
-    sql_list, tallies,
-};
+use super::{BATCH_SIZE, Flag, Reasons, TWINS, counts, sql_list};
 use crate::engine::{Facts, Status, Verdict};
 
-/// An item as triage reads it. Its memo and vendor never leave the database.
+/// An item as the rules read it. Its memo and vendor never leave the database.
 #[derive(FromRow)]
 pub struct Candidate {
     pub seq: i64,
-    pub line_id: Option<String>,
     #[sqlx(try_from = "String")]
-    status: Status,
-    #[sqlx(try_from = "String")]
-    reasons: Reasons,
+    pub reasons: Reasons,
     category: String,
     amount_cents: i64,
+    attendees: i64,
     #[sqlx(try_from = "i64")]
     has_receipt: Flag,
     #[sqlx(try_from = "i64")]
-    duplicate: Flag,
+    rejected_before: Flag,
+    #[sqlx(try_from = "i64")]
+    has_twin: Flag,
+    pub twin_paid_in: Option<i64>,
 }
 
 pub struct Decision<'a> {
@@ -34,41 +31,82 @@ pub struct Decision<'a> {
     pub note: &'a str,
 }
 
+/// What the expense app is told about one of its lines.
+#[derive(FromRow)]
+pub struct LineState {
+    pub line_id: String,
+    pub signature_id: String,
+    pub amount_cents: i64,
+    #[sqlx(try_from = "String")]
+    pub status: Status,
+    #[sqlx(try_from = "String")]
+    pub reasons: Reasons,
+    #[sqlx(try_from = "i64")]
+    pub by_hand: Flag,
+    pub decided_by: String,
+    pub note: String,
+    pub run: Option<i64>,
+    pub paid_ms: Option<i64>,
+}
+
 impl Candidate {
     pub fn facts(&self) -> Facts<'_> {
         Facts {
             category: &self.category,
             amount_cents: self.amount_cents,
+            attendees: self.attendees,
             has_receipt: self.has_receipt.0,
-            duplicate: self.duplicate.0,
+            duplicate: self.has_twin.0,
+            twin_paid_in: self.twin_paid_in,
+            rejected_before: self.rejected_before.0,
         }
-    }
-
-    pub fn already_has(&self, verdict: &Verdict) -> bool {
-        self.status == verdict.status && self.reasons.0 == verdict.reasons
     }
 }
 
-/// Other people's undecided items, and any that triage approved before its duplicate arrived.
-pub async fn candidates(db: &mut Db, reviewer: &str) -> sqlx::Result<Vec<Candidate>> {
-    let candidates = sqlx::query_as(
-        "SELECT seq, line_id, status, reasons, category, amount_cents, has_receipt, duplicate
-         FROM items
-         WHERE employee_sub <> $1 AND (status IN ('pending', 'flagged')
-             OR (duplicate = 1 AND by_hand = 0 AND status = 'approved'))",
+fn candidates(condition: &str) -> AssertSqlSafe<String> {
+    AssertSqlSafe(format!(
+        "SELECT seq, reasons, category, amount_cents, attendees, has_receipt,
+             rejected_before,
+             CAST(CASE WHEN duplicate = 1 AND EXISTS (SELECT 1 FROM {TWINS}) THEN 1 ELSE 0 END
+                 AS BIGINT) AS has_twin,
+             CASE WHEN duplicate = 1 THEN (
+                 SELECT MAX(CASE WHEN t.status = 'paid' THEN t.run END) FROM {TWINS}
+             ) END AS twin_paid_in
+         FROM items i WHERE run IS NULL AND {condition}"
+    ))
+}
+
+/// Other people's pending items, and any unpaid one that triage approved before its twin arrived.
+pub async fn for_triage(db: &mut Db, reviewer: &str) -> sqlx::Result<Vec<Candidate>> {
+    let sql = candidates(&format!(
+        "employee_sub <> $1 AND (status = 'pending' OR (duplicate = 1 AND status = 'approved'
+             AND by_hand = 0 AND EXISTS (SELECT 1 FROM {TWINS})))"
+    ));
+    sqlx::query_as(sql).bind(reviewer).fetch_all(db).await
+}
+
+/// Items that could still be paid, and have had a twin.
+pub async fn unpaid_twins(db: &mut Db) -> sqlx::Result<Vec<Candidate>> {
+    let sql = candidates("duplicate = 1 AND status IN ('pending', 'flagged', 'approved')");
+    sqlx::query_as(sql).fetch_all(db).await
+}
+
+/// Items that could still be paid, although a later signing has replaced them.
+pub async fn unpaid_replaced(db: &mut Db) -> sqlx::Result<Vec<i64>> {
+    let replaced = sqlx::query_scalar(
+        "SELECT seq FROM items
+         WHERE status IN ('pending', 'flagged', 'approved') AND run IS NULL AND replaced = 1",
     );
-    candidates.bind(reviewer).fetch_all(db).await
+    replaced.fetch_all(db).await
 }
 
 pub async fn record(db: &mut Db, seqs: &[i64], decision: &Decision<'_>) -> Result<()> {
     let reasons = serde_json::to_string(&decision.verdict.reasons)?;
-    for batch in seqs.chunks(1000) {
-        tallies::leave(db, batch).await?;
+    for batch in seqs.chunks(BATCH_SIZE) {
+        counts::subtract(db, batch).await?;
         sqlx::query(AssertSqlSafe(format!(
             "UPDATE items SET status = $1, reasons = $2, decided_by = $3, by_hand = $4, note = $5,
-                 decided_ms = (SELECT now_ms FROM clock),
-                 approved_before_ms =
-                     CASE WHEN status = 'approved' THEN decided_ms ELSE approved_before_ms END
+                 decided_ms = (SELECT now_ms FROM clock)
              WHERE seq IN ({})",
             sql_list(batch)
         )))
@@ -80,25 +118,37 @@ pub async fn record(db: &mut Db, seqs: &[i64], decision: &Decision<'_>) -> Resul
         .bind(decision.note)
         .execute(&mut *db)
         .await?;
-        tallies::enter(db, batch).await?;
+        counts::add(db, batch).await?;
     }
     Ok(())
 }
 
-/// Items approved from the first time up to the second, oldest decision first.
-pub fn approved(db: &mut Db, (from_ms, to_ms): (i64, i64)) -> BoxStream<'_, sqlx::Result<Item>> {
-    let approved = sqlx::query_as(
-        "SELECT * FROM items WHERE status = 'approved' AND decided_ms >= $1 AND decided_ms < $2
-         ORDER BY decided_ms, seq",
-    );
-    approved.bind(from_ms).bind(to_ms).fetch(db)
+/// Makes the items paid in `run` or, with `None`, approved and known to be unpaid.
+pub async fn set_paid(db: &mut Db, seqs: &[i64], run: Option<i64>) -> sqlx::Result<()> {
+    let status = if run.is_some() { Status::Paid } else { Status::Approved };
+    for batch in seqs.chunks(BATCH_SIZE) {
+        counts::subtract(db, batch).await?;
+        let update = sqlx::query(AssertSqlSafe(format!(
+            "UPDATE items SET status = $1, run = $2, approved_before_ms = NULL WHERE seq IN ({})",
+            sql_list(batch)
+        )));
+        update.persistent(false).bind(status.as_str()).bind(run).execute(&mut *db).await?;
+        counts::add(db, batch).await?;
+    }
+    Ok(())
 }
 
-/// How many items [`approved`] gives, and their sum in cents.
-pub async fn approved_total(db: &mut Db, (from_ms, to_ms): (i64, i64)) -> sqlx::Result<(i64, i64)> {
-    let total = sqlx::query_as(
-        "SELECT COUNT(*), CAST(COALESCE(SUM(amount_cents), 0) AS BIGINT) FROM items
-         WHERE status = 'approved' AND decided_ms >= $1 AND decided_ms < $2",
-    );
-    total.bind(from_ms).bind(to_ms).fetch_one(db).await
+/// For those of the items that came from a report.
+pub async fn line_states(db: &mut Db, seqs: &[i64]) -> sqlx::Result<Vec<LineState>> {
+    let mut states = Vec::new();
+    for batch in seqs.chunks(BATCH_SIZE) {
+        let select = sqlx::query_as(AssertSqlSafe(format!(
+            "SELECT line_id, signature_id, amount_cents, status, reasons, by_hand, decided_by, note,
+                 run, (SELECT approved_ms FROM payment_runs WHERE number = run) AS paid_ms
+             FROM items WHERE seq IN ({}) AND COALESCE(line_id, '') <> '' ORDER BY seq",
+            sql_list(batch)
+        )));
+        states.extend(select.persistent(false).fetch_all(&mut *db).await?);
+    }
+    Ok(states)
 }

@@ -1,75 +1,70 @@
-//! Adding items to the queue, and finding them.
+//! Finding items in the queue.
 
-use jiff::civil::Date;
-use loggia_kit::{Db, Digest, Paging, Refusal, Result, format};
-use serde::{Deserialize, Serialize, de::IntoDeserializer};
+use loggia_kit::{Db, Paging, Refusal, Result, format};
+use serde::Serialize;
 use serde_json::json;
 use sqlx::{AssertSqlSafe, FromRow};
 
-use super::tallies;
-use crate::engine::{Reason, Status};
+use super::{Flag, Reasons, new_items::NewItem};
+use crate::engine::{PaidIn, Status};
 
-/// An expense on its way into the queue.
-#[derive(Clone, Debug)]
-pub struct NewItem<'a> {
-    /// Bulk results show it, so it is never text that an employee chose.
-    pub id: &'a str,
-    /// The expense app's id for it. Decisions are sent back only for items that have one.
-    pub line_id: Option<&'a str>,
-    pub employee_sub: &'a str,
-    pub employee_name: &'a str,
-    pub vendor: &'a str,
-    pub category: &'a str,
-    pub amount_cents: i64,
-    pub date: Date,
-    pub has_receipt: bool,
-    pub memo: &'a str,
-    /// The report that it was filed in, if any.
-    pub report: &'a str,
-}
+/// What stands for a person's name when the rules decided.
+pub const POLICY: &str = "policy";
+
+/// Of the item `i` and its twins, the one to keep: the furthest towards payment, then the oldest.
+const ORIGINAL: &str = "(SELECT t.id FROM items t
+    WHERE t.twin_group = i.twin_group AND t.status <> 'rejected'
+    ORDER BY CASE WHEN t.run IS NOT NULL THEN 0
+        WHEN t.status IN ('held', 'approved') THEN 1 ELSE 2 END, t.seq LIMIT 1)";
+const UNDECIDED_WITH_TWINS: &str = "i.duplicate = 1 AND i.status IN ('pending', 'flagged')";
 
 #[derive(Debug, FromRow, Serialize)]
 pub struct Item {
     pub seq: i64,
-    pub id: String,
-    pub line_id: Option<String>,
-    pub employee_sub: String,
-    pub employee_name: String,
-    pub vendor: String,
-    pub category: String,
-    pub amount_cents: i64,
-    pub date: String,
+    #[sqlx(flatten)]
+    pub claim: NewItem,
+    pub twin_group: String,
+    /// For an undecided item that repeats another, the id of the one to keep.
+    pub duplicate_of: Option<String>,
     #[sqlx(try_from = "i64")]
-    pub has_receipt: Flag,
-    pub memo: String,
-    pub report: String,
-    pub fingerprint: String,
-    #[sqlx(try_from = "i64")]
-    pub duplicate: Flag,
+    pub replaced: Flag,
     #[sqlx(try_from = "String")]
     pub status: Status,
     #[sqlx(try_from = "String")]
     pub reasons: Reasons,
     #[sqlx(try_from = "i64")]
     pub by_hand: Flag,
+    /// The manager who decided by hand, or else the reviewer who ran the triage, if any.
     pub decided_by: String,
     pub decided_ms: Option<i64>,
+    /// Set if it was approved, and then reopened, before there were payment runs.
     pub approved_before_ms: Option<i64>,
+    /// Why a manager rejected it.
     pub note: String,
+    pub run: Option<i64>,
 }
 
 impl Item {
     /// The date, for a person.
     pub fn day(&self) -> String {
-        self.date.parse().map_or_else(|_| self.date.clone(), format::day)
+        self.claim.date.parse().map_or_else(|_| self.claim.date.clone(), format::day)
+    }
+
+    /// Where it stands, in words that follow "is".
+    pub fn state(&self) -> String {
+        match (self.status, self.run) {
+            (Status::Paid, Some(run)) => format!("already paid {}", PaidIn(run)),
+            (_, Some(run)) => format!("being paid {}", PaidIn(run)),
+            (Status::Approved, _) => "approved, and awaits payment".into(),
+            (Status::Held, _) => "approved, and may have been paid".into(),
+            (status, _) if self.approved_before_ms.is_some() => {
+                format!("{}, but was approved before and may have been paid", status.as_str())
+            }
+            (Status::Rejected, _) if self.replaced.0 => "replaced by a later signing".into(),
+            (status, _) => status.as_str().into(),
+        }
     }
 }
-
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Flag(pub bool);
-
-#[derive(Debug, Serialize)]
-pub struct Reasons(pub Vec<Reason>);
 
 /// Which items to list. An empty text matches all.
 #[derive(Debug, Default)]
@@ -77,71 +72,48 @@ pub struct Filter<'a> {
     pub status: Option<Status>,
     pub category: &'a str,
     pub search: &'a str,
+    /// Only those with a `duplicate_of`.
+    pub duplicates: bool,
 }
 
-/// How many items have each status.
-#[derive(Debug)]
-pub struct Counts(Vec<(String, i64)>);
-
-/// Adds each as pending, unless the queue has an item with its id.
-pub async fn add(db: &mut Db, items: &[NewItem<'_>]) -> Result<()> {
-    let mut added = Vec::new();
-    for item in items {
-        added.extend(insert(db, item).await?);
-    }
-    if !added.is_empty() {
-        tallies::enter(db, &added).await?;
-    }
-    Ok(())
+fn select(rest: &str) -> AssertSqlSafe<String> {
+    AssertSqlSafe(format!(
+        "SELECT i.*,
+             CASE WHEN {UNDECIDED_WITH_TWINS} THEN NULLIF({ORIGINAL}, i.id) END AS duplicate_of
+         FROM items i WHERE {rest}"
+    ))
 }
 
-/// Returns the item's number, if it is new.
-async fn insert(db: &mut Db, item: &NewItem<'_>) -> Result<Option<i64>> {
-    let vendor = item.vendor.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
-    let likeness = (item.employee_sub, &vendor, item.amount_cents.to_string(), item.date);
-    let fingerprint = Digest::of(&likeness).to_string();
-    let added: Option<(i64, i64)> = sqlx::query_as(
-        "INSERT INTO items (seq, id, line_id, employee_sub, employee_name, vendor, category,
-             amount_cents, date, has_receipt, memo, report, search, fingerprint, duplicate)
-         VALUES ((SELECT COALESCE(MAX(seq), 0) + 1 FROM items),
-             $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13,
-             CASE WHEN EXISTS (SELECT 1 FROM items WHERE fingerprint = $13) THEN 1 ELSE 0 END)
-         ON CONFLICT (id) DO NOTHING RETURNING seq, duplicate",
-    )
-    .bind(item.id)
-    .bind(item.line_id)
-    .bind(item.employee_sub)
-    .bind(item.employee_name)
-    .bind(item.vendor)
-    .bind(item.category)
-    .bind(item.amount_cents)
-    .bind(item.date.to_string())
-    .bind(i64::from(item.has_receipt))
-    .bind(item.memo)
-    .bind(item.report)
-    .bind(format!("{}\n{}\n{vendor}", item.id, item.employee_name).to_lowercase())
-    .bind(&fingerprint)
-    .fetch_optional(&mut *db)
-    .await?;
-    if added.is_some_and(|(_, duplicate)| duplicate == 1) {
-        let mark = "UPDATE items SET duplicate = 1 WHERE fingerprint = $1 AND duplicate = 0";
-        sqlx::query(mark).bind(&fingerprint).execute(db).await?;
-    }
-    Ok(added.map(|(seq, _)| seq))
+pub async fn find(db: &mut Db, id: &str) -> sqlx::Result<Option<Item>> {
+    sqlx::query_as(select("id = $1")).bind(id).fetch_optional(db).await
 }
 
 pub async fn get(db: &mut Db, id: &str) -> Result<Item> {
-    let item = sqlx::query_as("SELECT * FROM items WHERE id = $1").bind(id).fetch_optional(db);
-    Ok(item.await?.ok_or_else(|| {
+    Ok(find(db, id).await?.ok_or_else(|| {
         Refusal::not_found("not_found", "The queue has no expense with this id.")
             .with_next("list_expenses", json!({}))
     })?)
 }
 
-/// The first few other items with the same employee, vendor, amount and date.
+/// The first few others in the item's twin group: the paid ones first, and the rejected ones last.
 pub async fn twins(db: &mut Db, item: &Item) -> sqlx::Result<Vec<Item>> {
-    let twins = "SELECT * FROM items WHERE fingerprint = $1 AND seq <> $2 ORDER BY seq LIMIT 5";
-    sqlx::query_as(twins).bind(&item.fingerprint).bind(item.seq).fetch_all(db).await
+    let twins = sqlx::query_as(select(
+        "twin_group = $1 AND seq <> $2
+         ORDER BY CASE WHEN run IS NOT NULL THEN 0
+             WHEN status IN ('held', 'approved') OR approved_before_ms IS NOT NULL THEN 1
+             WHEN status <> 'rejected' THEN 2 ELSE 3 END, seq
+         LIMIT 5",
+    ));
+    twins.bind(&item.twin_group).bind(item.seq).fetch_all(db).await
+}
+
+/// Held items that were first approved before `before_ms`, oldest approval first.
+pub async fn held(db: &mut Db, before_ms: i64) -> sqlx::Result<Vec<Item>> {
+    let held = sqlx::query_as(select(
+        "status = 'held' AND COALESCE(approved_before_ms, decided_ms) < $1
+         ORDER BY COALESCE(approved_before_ms, decided_ms), seq",
+    ));
+    held.bind(before_ms).fetch_all(db).await
 }
 
 /// One page of the matching items, newest first.
@@ -155,63 +127,25 @@ pub async fn list(
     let search = filter.search.trim().to_lowercase();
     let pattern = search.replace('!', "!!").replace('%', "!%").replace('_', "!_");
     // An unused filter stays in the query in a form that leaves the choice of index alone.
-    let condition = [
+    let mut condition = [
         if status.is_empty() { "$1 = ''" } else { "status = $1" },
         if filter.category.is_empty() { "$2 = ''" } else { "category = $2" },
         if pattern.is_empty() { "$3 = ''" } else { "search LIKE '%' || $3 || '%' ESCAPE '!'" },
     ]
     .join(" AND ");
+    if filter.duplicates {
+        condition += &format!(" AND {UNDECIDED_WITH_TWINS} AND i.id <> {ORIGINAL}");
+    }
 
-    let count = match pattern.is_empty() {
-        true => "CAST(COALESCE(SUM(items), 0) AS BIGINT) FROM tallies",
-        false => "COUNT(*) FROM items",
+    let count = match pattern.is_empty() && !filter.duplicates {
+        true => "CAST(COALESCE(SUM(items), 0) AS BIGINT) FROM item_counts",
+        false => "COUNT(*) FROM items i",
     };
     let count = AssertSqlSafe(format!("SELECT {count} WHERE {condition}"));
     let count = sqlx::query_scalar(count).bind(status).bind(filter.category).bind(&pattern);
     let paging = Paging::new(page, size, count.fetch_one(&mut *db).await?);
-    let items = sqlx::query_as(AssertSqlSafe(format!(
-        "SELECT * FROM items WHERE {condition} ORDER BY seq DESC LIMIT $4 OFFSET $5"
-    )));
+    let items =
+        sqlx::query_as(select(&format!("{condition} ORDER BY seq DESC LIMIT $4 OFFSET $5")));
     let items = items.bind(status).bind(filter.category).bind(&pattern);
     Ok((items.bind(paging.limit()).bind(paging.offset()).fetch_all(db).await?, paging))
-}
-
-pub async fn counts(db: &mut Db) -> sqlx::Result<Counts> {
-    let counts =
-        sqlx::query_as("SELECT status, CAST(SUM(items) AS BIGINT) FROM tallies GROUP BY status");
-    counts.fetch_all(db).await.map(Counts)
-}
-
-impl Counts {
-    pub fn of(&self, status: Status) -> i64 {
-        self.0.iter().find(|(name, _)| name == status.as_str()).map_or(0, |(_, count)| *count)
-    }
-}
-
-impl Reasons {
-    pub fn sentences(&self) -> Vec<String> {
-        self.0.iter().map(Reason::to_string).collect()
-    }
-}
-
-impl From<i64> for Flag {
-    fn from(column: i64) -> Self {
-        Self(column != 0)
-    }
-}
-
-impl TryFrom<String> for Status {
-    type Error = serde::de::value::Error;
-
-    fn try_from(column: String) -> Result<Self, Self::Error> {
-        Self::deserialize(column.into_deserializer())
-    }
-}
-
-impl TryFrom<String> for Reasons {
-    type Error = serde_json::Error;
-
-    fn try_from(column: String) -> Result<Self, Self::Error> {
-        serde_json::from_str(&column).map(Self)
-    }
 }

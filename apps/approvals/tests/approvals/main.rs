@@ -3,6 +3,7 @@
 mod command;
 mod decisions;
 mod pages;
+mod payments;
 mod triage;
 
 use loggia_approvals::Approvals;
@@ -12,14 +13,14 @@ use loggia_kit::{
 };
 use serde_json::{Value, json};
 
-struct Office {
+struct Fixture {
     app: TestApp<Approvals>,
     analyst: Person,
     manager: Person,
 }
 
-impl Office {
-    async fn open() -> Self {
+impl Fixture {
+    async fn new() -> Self {
         let policy = include_str!("../../../../config/data/approvals.toml");
         let app = TestApp::new(data::parse("approvals.toml", policy).unwrap()).await;
         Self {
@@ -54,6 +55,15 @@ impl Office {
 
     async fn read(&self, item: &Value) -> Value {
         self.analyst.call("read_expense", item.clone()).await.data()
+    }
+
+    /// Does the expense app's part in a payment run, and says whether there was any to do.
+    async fn store_run_part(&self, index: usize) -> bool {
+        let sent = self.app.events("approvals.payment_run.created").await;
+        let Some(part) = sent.get(index) else { return false };
+        let receipt =
+            self.app.deliver("expense", "expense.payment_run.stored", part.json().clone());
+        receipt.await.refused.is_none()
     }
 
     async fn decisions(&self) -> Vec<Value> {

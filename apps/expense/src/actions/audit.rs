@@ -22,9 +22,9 @@ pub struct ReportPage {
 
 pub async fn report(call: &mut Call, input: ReportPage) -> Result<Value> {
     let id = input.report.report_id;
-    let case = call.app.case(&mut call.tx, &call.who, &id).await?;
-    let (mut result, next) = view::report(call, &case, input.page.cursor).await?;
-    view::read_on(call, &mut result, next, "get_report", json!({ "report_id": id }));
+    let checked = call.app.readable_report(&mut call.tx, &call.who, &id).await?;
+    let (mut result, next) = view::report(call, &checked, input.page.cursor).await?;
+    view::link_next_page(call, &mut result, next, "get_report", json!({ "report_id": id }));
     Ok(result)
 }
 
@@ -33,8 +33,11 @@ pub async fn day_book(call: &mut Call, Cursor { cursor }: Cursor) -> Result<Valu
     if cursor.is_none() {
         result["verification"] = json!(day_book::verify(&mut call.tx).await?);
     }
-    let found = day_book::list(&mut call.tx, cursor.map(i64::from), view::ROWS).await?;
-    let rows = found.into_iter().map(|Signature { seq, hash, entry }| {
+    let found = day_book::list(&mut call.tx, cursor.map(i64::from), view::PAGE_ROWS + 1).await?;
+    let rows = found.into_iter().map(|(seq, signature)| {
+        let Some(Signature { hash, entry, .. }) = signature else {
+            return (seq, json!({ "seq": seq, "damage": "This entry is unreadable." }));
+        };
         let row = json!({
             "seq": seq,
             "report_id": entry.report_id,
@@ -48,7 +51,7 @@ pub async fn day_book(call: &mut Call, Cursor { cursor }: Cursor) -> Result<Valu
         });
         (seq, row)
     });
-    let next = view::fill(&mut result, "entries", rows);
-    view::read_on(call, &mut result, next, "get_day_book", json!({}));
+    let next = view::fill_rows(&mut result, "entries", rows.collect());
+    view::link_next_page(call, &mut result, next, "get_day_book", json!({}));
     Ok(result)
 }

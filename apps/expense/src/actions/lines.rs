@@ -5,10 +5,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Call, aim, reports::Cursor, view};
+use super::{Call, open_report, reports::Cursor, view};
 use crate::{
-    desk::own_receipt,
     rules::{Category, Edit, Field, Invalid, Line, Report},
+    session::own_receipt,
     store::{self, receipts},
 };
 
@@ -60,19 +60,23 @@ struct Details {
     /// Every item on the bill, in the line's currency.
     #[schemars(length(max = Line::MAX_ITEMS))]
     itemization: Option<Vec<NewItem>>,
+    /// From `list_receipts`. An empty string means none.
+    #[schemars(length(max = 40))]
+    receipt_id: Option<String>,
     #[serde(flatten)]
-    meant: Meant,
+    expected: ExpectedReport,
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct NewItem {
     #[schemars(length(max = 60))]
     label: String,
+    /// Zero for a free item, and negative for a discount.
     amount: f64,
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Meant {
+pub struct ExpectedReport {
     /// Refuses the call unless this is the open report.
     #[schemars(length(max = 40))]
     pub report_id: Option<String>,
@@ -93,11 +97,12 @@ impl Details {
 }
 
 pub async fn add(call: &mut Call, input: NewLine) -> Result<Value> {
-    let mut report = draft(call, &input.details.meant)?;
+    let mut report = draft(call, &input.details.expected)?;
     if report.lines.len() >= Report::MAX_LINES {
         let message = format!("A report holds {} lines. Create another.", Report::MAX_LINES);
         return Err(Refusal::conflict("report_full", message).into());
     }
+    let receipt_id = input.details.receipt_id.clone();
     let edit = Edit {
         date: Some(input.date),
         merchant: Some(input.merchant),
@@ -106,17 +111,21 @@ pub async fn add(call: &mut Call, input: NewLine) -> Result<Value> {
         ..input.details.into_edit()
     };
     let id = store::new_id("L");
-    let line = Line::new(id.clone(), edit, call.caller, &call.app.data.policy).map_err(refuse)?;
+    let mut line =
+        Line::new(id.clone(), edit, call.caller, &call.app.data.policy).map_err(refuse)?;
+    set_receipt(call, &mut line, receipt_id.as_deref()).await?;
     report.lines.push(line);
     save(call, report, &id).await
 }
 
 pub async fn update(call: &mut Call, input: ChangedLine) -> Result<Value> {
     let ChangedLine { line_id, date, merchant, category, amount, details } = input;
-    let mut report = draft(call, &details.meant)?;
+    let mut report = draft(call, &details.expected)?;
+    let receipt_id = details.receipt_id.clone();
     let edit = Edit { date, merchant, category, amount, ..details.into_edit() };
     let line = line_in(&mut report, &line_id)?;
     *line = line.clone().edited(edit, call.caller, &call.app.data.policy).map_err(refuse)?;
+    set_receipt(call, line, receipt_id.as_deref()).await?;
     save(call, report, &line_id).await
 }
 
@@ -126,18 +135,18 @@ pub struct LineId {
     #[schemars(length(max = 40))]
     line_id: String,
     #[serde(flatten)]
-    meant: Meant,
+    expected: ExpectedReport,
 }
 
 pub async fn remove(call: &mut Call, input: LineId) -> Result<Value> {
-    let mut report = draft(call, &input.meant)?;
+    let mut report = draft(call, &input.expected)?;
     line_in(&mut report, &input.line_id)?;
     report.lines.retain(|line| line.id != input.line_id);
     save(call, report, &input.line_id).await
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Link {
+pub struct ReceiptLink {
     /// From `list_receipts`. An empty string takes the line's receipt off.
     #[schemars(length(max = 40))]
     receipt_id: String,
@@ -145,20 +154,26 @@ pub struct Link {
     line: LineId,
 }
 
-pub async fn link_receipt(call: &mut Call, input: Link) -> Result<Value> {
-    let mut report = draft(call, &input.line.meant)?;
-    let receipt = match input.receipt_id.as_str() {
-        "" => None,
-        id => Some(own_receipt(&mut call.tx, &call.who, id).await?.attachment()),
-    };
-    let line = line_in(&mut report, &input.line.line_id)?;
-    line.set_by.set(Field::Receipt, &mut line.receipt, Some(receipt), call.caller);
+pub async fn link_receipt(call: &mut Call, input: ReceiptLink) -> Result<Value> {
+    let mut report = draft(call, &input.line.expected)?;
+    set_receipt(call, line_in(&mut report, &input.line.line_id)?, Some(&input.receipt_id)).await?;
     save(call, report, &input.line.line_id).await
+}
+
+/// `None` leaves the line's receipt as it is, and an empty id takes it off.
+async fn set_receipt(call: &mut Call, line: &mut Line, id: Option<&str>) -> Result<()> {
+    let receipt = match id {
+        None => return Ok(()),
+        Some("") => None,
+        Some(id) => Some(own_receipt(&mut call.tx, &call.who, id).await?.attachment()),
+    };
+    line.set_by.set(Field::Receipt, &mut line.receipt, Some(receipt), call.caller);
+    Ok(())
 }
 
 pub async fn list_receipts(call: &mut Call, Cursor { cursor }: Cursor) -> Result<Value> {
     let from = cursor.map(i64::from);
-    let found = receipts::list(&mut call.tx, &call.who.sub, from, view::ROWS).await?;
+    let found = receipts::list(&mut call.tx, &call.who.sub, from, view::PAGE_ROWS + 1).await?;
     let rows = found.iter().map(|receipt| {
         let row = json!({
             "receipt_id": receipt.id,
@@ -170,8 +185,8 @@ pub async fn list_receipts(call: &mut Call, Cursor { cursor }: Cursor) -> Result
         (receipt.seq, row)
     });
     let mut result = json!({});
-    let next = view::fill(&mut result, "receipts", rows);
-    view::read_on(call, &mut result, next, "list_receipts", json!({}));
+    let next = view::fill_rows(&mut result, "receipts", rows.collect());
+    view::link_next_page(call, &mut result, next, "list_receipts", json!({}));
     Ok(result)
 }
 
@@ -182,15 +197,15 @@ pub fn line_in<'a>(report: &'a mut Report, id: &str) -> Result<&'a mut Line, Ref
     })
 }
 
-fn draft(call: &mut Call, meant: &Meant) -> Result<Report, Refusal> {
-    Ok(aim::target(call, meant.report_id.as_deref())?.report)
+fn draft(call: &mut Call, expected: &ExpectedReport) -> Result<Report, Refusal> {
+    Ok(open_report::require(call, expected.report_id.as_deref())?.report)
 }
 
 async fn save(call: &mut Call, report: Report, line_id: &str) -> Result<Value> {
-    let case = call.app.save(&mut call.tx, &call.who, report).await?;
-    Ok(view::standing(&case, Some(line_id)))
+    let checked = call.app.save(&mut call.tx, &call.who, report).await?;
+    Ok(view::summary_with_findings(&checked, Some(line_id)))
 }
 
 fn refuse(invalid: Invalid) -> Refusal {
-    Refusal::invalid_argument(&invalid.field.to_string(), invalid.problem)
+    Refusal::invalid_argument(&invalid.field, invalid.problem)
 }

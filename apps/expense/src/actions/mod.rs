@@ -1,9 +1,9 @@
 //! Every action, and when it is available.
 
-mod aim;
 mod audit;
-mod by_hand;
 mod lines;
+mod open_report;
+mod person_only;
 mod reports;
 mod scope;
 mod submit;
@@ -12,7 +12,7 @@ mod view;
 use loggia_kit::{Action, Refusal};
 use serde_json::json;
 
-use crate::{AUDITOR, Desk, EMPLOYEE, Expense};
+use crate::{AUDITOR, EMPLOYEE, Expense, Session};
 
 type Call = loggia_kit::Call<Expense>;
 
@@ -21,18 +21,18 @@ const AUDITORS: &[&str] = &[AUDITOR];
 const EVERYONE: &[&str] = &[EMPLOYEE, AUDITOR];
 
 pub fn all() -> Vec<Action<Expense>> {
-    [finding_the_way(), working_on_a_draft(), auditing(), for_the_person()]
+    [reading_and_opening(), editing_a_draft(), auditing(), person_only_actions()]
         .into_iter()
         .flatten()
         .collect()
 }
 
-fn finding_the_way() -> Vec<Action<Expense>> {
+fn reading_and_opening() -> Vec<Action<Expense>> {
     vec![
         Action::new(
             "get_session_scope",
             "Says who is signed in, their roles, the projects that they may charge, today's date \
-             and which report is open. Start any work on an expense report here.",
+             and which report is open. Start here to file an expense report.",
             scope::session,
         )
         .roles(EVERYONE)
@@ -40,15 +40,18 @@ fn finding_the_way() -> Vec<Action<Expense>> {
         Action::new(
             "get_expense_policy",
             "Returns the expense policy in force: its version, categories, currency rates, and \
-             the limits that block a report or only warn.",
+             the limits that block a report or only warn. Filing does not need it: each line is \
+             checked as it is added.",
             scope::policy,
         )
         .roles(EVERYONE)
         .read_only(),
         Action::new(
             "list_expense_reports",
-            "Lists expense reports with status and total, newest first: an employee's own, or \
-             for an auditor everything that was signed.",
+            "Lists or searches expense reports, newest first, and says where the money is: each \
+             one's status, the amounts undecided, approved, paid and rejected, when it was paid, \
+             who it waits for, and why a line was flagged or rejected. An employee gets their own, \
+             and an auditor everything that was signed.",
             reports::list,
         )
         .roles(EVERYONE)
@@ -56,7 +59,8 @@ fn finding_the_way() -> Vec<Action<Expense>> {
         .untrusted_content(),
         Action::new(
             "create_expense_report",
-            "Creates an empty draft report and opens it, which brings the tools that edit lines.",
+            "Creates an empty draft report, such as for a trip, and opens it. That brings the tools \
+             that add lines, list receipts and submit.",
             reports::create,
         )
         .roles(EMPLOYEES),
@@ -70,22 +74,22 @@ fn finding_the_way() -> Vec<Action<Expense>> {
         Action::new(
             "get_open_report",
             "Returns the open report with its lines, who set each field and, once it is signed, \
-             the decision on each line. For an auditor it is the report last shown on the page.",
+             each line's state, decision and payment. For an auditor it is the report last shown on the page.",
             reports::get_open,
         )
         .roles(EVERYONE)
-        .when(|desk: &Desk| if desk.auditing { Ok(()) } else { desk.open().map(drop) })
+        .when(|session: &Session| if session.is_auditor { Ok(()) } else { session.open().map(drop) })
         .read_only()
         .untrusted_content(),
     ]
 }
 
-fn working_on_a_draft() -> Vec<Action<Expense>> {
+fn editing_a_draft() -> Vec<Action<Expense>> {
     let actions = [
         Action::new(
             "add_expense_line",
-            "Adds one expense to the open draft, and returns the policy's findings with fix \
-             hints. A line that breaks the policy is kept, and blocks submission until it is \
+            "Adds one expense to the open draft, with its receipt if given, and returns the \
+             policy's findings with fix hints. A line that breaks the policy is kept, and blocks submission until it is \
              fixed. Record what was really paid.",
             lines::add,
         ),
@@ -113,7 +117,8 @@ fn working_on_a_draft() -> Vec<Action<Expense>> {
         Action::new(
             "validate_expense_report",
             "Checks the open draft against the policy, and returns each finding with a fix hint. \
-             Blocking findings prevent submission; warnings do not.",
+             Blocking findings prevent submission; warnings do not. Not needed after an edit, \
+             which returns the same.",
             submit::validate,
         )
         .read_only()
@@ -134,47 +139,56 @@ fn auditing() -> Vec<Action<Expense>> {
     let actions = [
         Action::new(
             "get_report",
-            "Returns a signed report with its signature, its lines, who set each field and the \
-             decision on each line.",
+            "Returns a signed report with its signature, its lines, who set each field, and each \
+             line's state, decision and payment. `damage` says if it differs from what was signed.",
             audit::report,
         ),
         Action::new(
             "get_day_book",
             "Returns the day book, the hash chain of every signature, newest first. The first \
-             page also verifies the whole chain and every signed report.",
+             page also verifies the whole chain, and every signed report and receipt.",
             audit::day_book,
         ),
     ];
     actions.map(|action| action.roles(AUDITORS).read_only().untrusted_content()).into()
 }
 
-fn for_the_person() -> Vec<Action<Expense>> {
+fn person_only_actions() -> Vec<Action<Expense>> {
     let actions = [
-        Action::new("edit_report", "Changes a draft's title and project.", by_hand::edit_report)
+        Action::new(
+            "edit_report",
+            "Changes a draft's title and project.",
+            person_only::edit_report,
+        )
+        .roles(EMPLOYEES),
+        Action::new("discard_report", "Deletes a draft.", person_only::discard_report)
             .roles(EMPLOYEES),
-        Action::new("discard_report", "Deletes a draft.", by_hand::discard_report).roles(EMPLOYEES),
-        Action::new("copy_rejected_line", "Copies a rejected line to a new draft.", by_hand::copy)
+        Action::new(
+            "copy_rejected_line",
+            "Copies a rejected line to a new draft.",
+            person_only::copy,
+        )
+        .roles(EMPLOYEES),
+        Action::new("delete_receipt", "Deletes an unused receipt.", person_only::delete_receipt)
             .roles(EMPLOYEES),
-        Action::new("delete_receipt", "Deletes an unused receipt.", by_hand::delete_receipt)
-            .roles(EMPLOYEES),
-        Action::new("show_report", "Makes a signed report the open one.", by_hand::show_report)
+        Action::new("show_report", "Makes a signed report the open one.", person_only::show_report)
             .roles(AUDITORS),
     ];
     actions.map(Action::person_only).into()
 }
 
-fn draft_is_open(desk: &Desk) -> Result<(), Refusal> {
-    desk.open()?.require_draft()
+fn draft_is_open(session: &Session) -> Result<(), Refusal> {
+    session.open()?.require_draft()
 }
 
-fn draft_is_clean(desk: &Desk) -> Result<(), Refusal> {
-    let Some(case) = &desk.open else { return Ok(()) };
-    let Some(first) = case.verdict.blocks().first() else { return Ok(()) };
+fn draft_is_clean(session: &Session) -> Result<(), Refusal> {
+    let Some(checked) = &session.open else { return Ok(()) };
+    let Some(first) = checked.findings.blocks().first() else { return Ok(()) };
     let message = format!(
         "Report {} cannot be submitted yet. {} {}",
-        case.report.id, first.message, first.fix_hint
+        checked.report.id, first.message, first.fix_hint
     );
     Err(Refusal::unprocessable("not_clean", message)
-        .with_data(view::standing(case, None))
+        .with_data(view::summary_with_findings(checked, None))
         .with_next("validate_expense_report", json!({})))
 }

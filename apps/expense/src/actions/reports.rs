@@ -5,17 +5,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Call, aim, view};
+use super::{Call, open_report, view};
 use crate::{
     AUDITOR, EMPLOYEE,
-    rules::{Employee, Field, Report, tidy},
+    rules::{Employee, Field, Report, clean_text},
     store::{
-        self,
-        reports::{self, Shelf},
+        self, receipts,
+        reports::{self, ReportSet},
     },
 };
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Cursor {
     /// The `next_cursor` of the page before. Leave it out for the first page.
     pub cursor: Option<u32>,
@@ -28,10 +28,15 @@ pub struct ReportId {
     pub report_id: String,
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub struct Listing {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct ListInput {
     /// For somebody who is both employee and auditor: `signed` lists everybody's signed reports.
+    #[serde(skip_serializing_if = "Option::is_none")]
     scope: Option<Scope>,
+    /// Words to find in a report's id, title, project, employee, merchants, dates or amounts.
+    #[schemars(length(max = 100))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    search: Option<String>,
     #[serde(flatten)]
     page: Cursor,
 }
@@ -43,38 +48,37 @@ enum Scope {
     Signed,
 }
 
-pub async fn list(call: &mut Call, input: Listing) -> Result<Value> {
+pub async fn list(call: &mut Call, input: ListInput) -> Result<Value> {
     let (app, who) = (call.app.clone(), call.who.clone());
     let usual = if who.has_role(EMPLOYEE) { Scope::Own } else { Scope::Signed };
-    let shelf = match input.scope.unwrap_or(usual) {
-        Scope::Own => Shelf::OwnedBy(&who.sub),
-        Scope::Signed if who.has_role(AUDITOR) => Shelf::Signed,
+    let set = match input.scope.unwrap_or(usual) {
+        Scope::Own => ReportSet::OwnedBy(&who.sub),
+        Scope::Signed if who.has_role(AUDITOR) => ReportSet::Signed,
         Scope::Signed => {
             let message = "Only an auditor lists other people's reports. Leave `scope` out.";
             return Err(Refusal::forbidden("role_required", message).into());
         }
     };
-    let from = input.page.cursor.map(i64::from);
-    let found = reports::list(&mut call.tx, shelf, from, view::ROWS, &app.data.policy).await?;
-    let rows = found.iter().map(|filed| {
-        let report = &filed.report;
-        let mut row = json!({
-            "report_id": report.id,
-            "title": report.title,
-            "project": report.project,
-            "status": view::status(filed.signature.is_some()),
-            "line_count": report.lines.len(),
-            "total_usd": report.total(),
-        });
-        if let Shelf::Signed = shelf {
-            row["employee"] = json!(report.employee.name);
-        }
-        (shelf.position(filed), row)
-    });
-    let mut result = json!({ "open_report_id": aim::glimpse(call) });
-    let next = view::fill(&mut result, "reports", rows);
-    let again = input.scope.map_or(json!({}), |scope| json!({ "scope": scope }));
-    view::read_on(call, &mut result, next, "list_expense_reports", again);
+    let (search, from) =
+        (input.search.as_deref().unwrap_or_default(), input.page.cursor.map(i64::from));
+    let mut rows = Vec::new();
+    for stored in reports::list(&mut call.tx, set, search, from, view::PAGE_ROWS + 1).await? {
+        let row = match stored.parse(&app.data.policy) {
+            Ok(parsed) => {
+                let checked = app.check(&mut call.tx, &who, parsed).await?;
+                let mut row = view::list_row(&checked);
+                if let ReportSet::Signed = set {
+                    row["employee"] = json!(checked.report.employee.name);
+                }
+                row
+            }
+            Err(damage) => json!({ "report_id": stored.id, "damage": damage }),
+        };
+        rows.push((set.position(&stored), row));
+    }
+    let mut result = json!({ "open_report_id": open_report::mention(call) });
+    let next = view::fill_rows(&mut result, "reports", rows);
+    view::link_next_page(call, &mut result, next, "list_expense_reports", json!(input));
     Ok(result)
 }
 
@@ -91,7 +95,7 @@ pub struct Heading {
 impl Heading {
     /// A project that is closed or somebody else's is accepted here, and becomes a finding.
     pub fn apply(self, call: &Call, report: &mut Report) -> Result<(), Refusal> {
-        let title = tidy(&self.title);
+        let title = clean_text(&self.title);
         if title.is_empty() {
             return Err(Refusal::invalid_argument("title", "must not be blank"));
         }
@@ -118,38 +122,45 @@ pub fn blank(call: &Call) -> Report {
 pub async fn create(call: &mut Call, heading: Heading) -> Result<Value> {
     let mut report = blank(call);
     heading.apply(call, &mut report)?;
-    save_and_open(call, report).await
+    let mut result = save_and_open(call, report).await?;
+    let recent = receipts::list(&mut call.tx, &call.who.sub, None, view::PAGE_ROWS).await?;
+    let has_unused = recent.iter().any(|receipt| receipt.used_in.is_none());
+    result["has_unused_receipts"] = has_unused.into();
+    if has_unused {
+        call.set_next("list_receipts", json!({}));
+    }
+    Ok(result)
 }
 
 pub async fn save_and_open(call: &mut Call, report: Report) -> Result<Value> {
-    let case = call.app.save(&mut call.tx, &call.who, report).await?;
-    aim::open(call, &case.report.id).await?;
-    Ok(view::standing(&case, None))
+    let checked = call.app.save(&mut call.tx, &call.who, report).await?;
+    open_report::set(call, &checked.report.id).await?;
+    Ok(view::summary_with_findings(&checked, None))
 }
 
 pub async fn open(call: &mut Call, input: ReportId) -> Result<Value> {
-    let case = call.app.own_case(&mut call.tx, &call.who, &input.report_id).await?;
-    aim::open(call, &case.report.id).await?;
+    let checked = call.app.own_report(&mut call.tx, &call.who, &input.report_id).await?;
+    open_report::set(call, &checked.report.id).await?;
     call.set_next("get_open_report", json!({}));
-    Ok(view::standing(&case, None))
+    Ok(view::summary_with_findings(&checked, None))
 }
 
-/// The first page shows whichever report is open, and says so if that is news. A later page must
+/// The first page shows whichever report is open, and says so if that has changed. A later page must
 /// be of the same report.
 pub async fn get_open(call: &mut Call, Cursor { cursor }: Cursor) -> Result<Value> {
-    if call.state.auditing && call.state.open.is_none() {
+    if call.state.is_auditor && call.state.open.is_none() {
         call.set_next("list_expense_reports", json!({}));
         let note = "The person has no report on their page. Read any signed one with get_report.";
         return Ok(json!({ "report_id": null, "note": note }));
     }
-    let before = aim::last_seen(call).map(str::to_owned);
+    let before = open_report::last_seen(call).map(str::to_owned);
     let shown = call.state.open_id().filter(|_| cursor.is_none()).map(str::to_owned);
-    let case = aim::target(call, shown.as_deref())?;
-    let (mut result, next) = view::report(call, &case, cursor).await?;
-    if let Some(before) = before.filter(|before| *before != case.report.id) {
+    let checked = open_report::require(call, shown.as_deref())?;
+    let (mut result, next) = view::report(call, &checked, cursor).await?;
+    if let Some(before) = before.filter(|before| *before != checked.report.id) {
         let note = format!("This is not {before}, which you saw last: another report was opened.");
         result["note"] = note.into();
     }
-    view::read_on(call, &mut result, next, "get_open_report", json!({}));
+    view::link_next_page(call, &mut result, next, "get_open_report", json!({}));
     Ok(result)
 }

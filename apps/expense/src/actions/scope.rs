@@ -4,12 +4,12 @@ use jiff::tz::Offset;
 use loggia_kit::{NoInput, Result};
 use serde_json::{Value, json};
 
-use super::{Call, aim};
-use crate::{desk, rules::Category};
+use super::{Call, open_report};
+use crate::{rules::Category, session};
 
 pub async fn session(call: &mut Call, _: NoInput) -> Result<Value> {
-    let open = aim::glimpse(call);
-    let today = Offset::UTC.to_datetime(desk::now(&mut call.tx).await?).date();
+    let open = open_report::mention(call);
+    let today = Offset::UTC.to_datetime(session::now(&mut call.tx).await?).date();
     let (data, who) = (&call.app.data, &call.who);
     let projects = data.projects_of(&who.email, &who.roles).into_iter().map(|(code, project)| {
         let status = if project.closed { "closed" } else { "active" };
@@ -35,5 +35,6 @@ pub async fn policy(call: &mut Call, _: NoInput) -> Result<Value> {
         "caps_usd": policy.caps,
         "blocks": policy.blocks(),
         "warns": policy.warns(),
+        "a_manager_reviews": call.app.data.manager_reviews(),
     }))
 }

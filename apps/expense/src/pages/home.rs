@@ -6,28 +6,29 @@ use maud::{Markup, html};
 
 use super::{
     Page, audit,
-    lines::Sheet,
-    parts::{self, ROWS, Start},
+    lines::LineList,
+    parts::{self, ListQuery, ROWS},
+    policy,
 };
 use crate::{
-    EMPLOYEE,
-    desk::Case,
-    store::{
-        decisions,
-        reports::{self, Shelf},
-    },
+    AUDITOR, EMPLOYEE,
+    session::CheckedReport,
+    store::reports::{self, ReportSet},
 };
 
-pub async fn show(page: Page, start: Query<Start>) -> Result<Markup> {
+pub async fn show(page: Page, query: Query<ListQuery>) -> Result<Markup> {
     if !page.who.has_role(EMPLOYEE) {
-        return audit::signed(page, start).await;
+        return match page.who.has_role(AUDITOR) {
+            true => audit::signed(page, query).await,
+            false => Ok(policy::in_force(page).await),
+        };
     }
     let mut tx = page.read().await?;
-    let open = match page.app.desk(&mut tx, &page.who).await?.open {
-        Some(case) if start.from.is_none() => Some(open_report(&page, &mut tx, &case).await?),
+    let open = match page.app.session(&mut tx, &page.who).await?.open {
+        Some(checked) if query.from.is_none() => Some(open_report(&page, &mut tx, &checked).await?),
         _ => None,
     };
-    let list = table(&page, &mut tx, Shelf::OwnedBy(&page.who.sub), &start).await?;
+    let list = table(&page, &mut tx, ReportSet::OwnedBy(&page.who.sub), &query).await?;
     let content = html! {
         (ui::heading("Your reports", "You or your agent fill one in. Only you can sign."))
         @if let Some(open) = open { (open) }
@@ -43,10 +44,10 @@ pub async fn show(page: Page, start: Query<Start>) -> Result<Markup> {
     Ok(page.render("Your reports", content))
 }
 
-async fn open_report(page: &Page, db: &mut Db, case: &Case) -> Result<Markup> {
-    let sheet = Sheet::load(page, db, case).await?;
-    let report = &case.report;
-    let label = match (&case.signature, case.verdict.is_clean()) {
+async fn open_report(page: &Page, db: &mut Db, checked: &CheckedReport) -> Result<Markup> {
+    let line_list = LineList::load(page, db, checked).await?;
+    let report = &checked.report;
+    let label = match (&checked.signature, checked.findings.is_clean()) {
         (Some(_), _) => "View report",
         (None, true) => "Review and sign",
         (None, false) => "Continue",
@@ -56,55 +57,68 @@ async fn open_report(page: &Page, db: &mut Db, case: &Case) -> Result<Markup> {
             header {
                 div {
                     p.eyebrow { "Open now · " (report.project) " · " (report.id) }
-                    h2 { (report.title) " " (parts::status(case, &sheet.decisions)) }
+                    h2 { (report.title) " " (parts::status(checked)) }
                 }
                 a.button.primary href=(parts::report_url(page, &report.id)) { (label) }
             }
-            (sheet.render(false))
+            (line_list.render(false))
         }
     })
 }
 
-/// A page of reports, or nothing if the shelf is empty.
+/// A page of reports, or nothing if there is none.
 pub async fn table(
     page: &Page,
     db: &mut Db,
-    shelf: Shelf<'_>,
-    start: &Start,
+    set: ReportSet<'_>,
+    query: &ListQuery,
 ) -> Result<Option<Markup>> {
-    let mut found = reports::list(db, shelf, start.from, ROWS + 1, &page.app.data.policy).await?;
-    let older = found.get(ROWS).map(|filed| shelf.position(filed));
-    found.truncate(ROWS);
-    let everybodys = matches!(shelf, Shelf::Signed);
+    let found = reports::list(db, set, &query.q, query.from, ROWS + 1).await?;
+    let with_employee = matches!(set, ReportSet::Signed);
     let mut rows = Vec::new();
-    for filed in found {
-        let decisions = decisions::of_report(db, &filed.report.id).await?;
-        let case = page.app.judge(db, &page.who, filed).await?;
-        let report = &case.report;
-        rows.push(html! {
-            tr id={ "row-" (report.id) } {
-                th scope="row" {
-                    a href=(parts::report_url(page, &report.id)) { (report.title) }
-                    div.muted.small {
-                        (report.project) " · " (format::plural(report.lines.len() as i64, "line"))
-                        @if let Some(signature) = &case.signature {
-                            " · signed " (format::time(signature.entry.signed_at.as_millisecond()))
-                        }
-                    }
+    for stored in found.iter().take(ROWS) {
+        rows.push(match stored.parse(&page.app.data.policy) {
+            Ok(parsed) => row(page, &page.app.check(db, &page.who, parsed).await?, with_employee),
+            Err(damage) => html! {
+                tr id={ "row-" (stored.id) } {
+                    th scope="row" { (stored.id) div.muted.small { (damage) } }
+                    @if with_employee { td {} }
+                    td data-label="Status" { (ui::badge("danger", "Damaged")) }
+                    td {}
                 }
-                @if everybodys { td data-label="Employee" { (report.employee.name) } }
-                td data-label="Status" { (parts::status(&case, &decisions)) }
-                td.num data-label="Total" { (report.total()) }
-            }
+            },
         });
     }
     let headings = html! {
-        th { "Report" } @if everybodys { th { "Employee" } } th { "Status" } th.num { "Total" }
+        th { "Report" } @if with_employee { th { "Employee" } } th { "Status" } th.num { "Total" }
     };
     Ok((!rows.is_empty()).then(|| {
         html! {
             div #reports { (ui::table("Reports", headings, rows)) }
-            (page.pager_from(older))
+            (page.pager_from(found.get(ROWS).map(|stored| set.position(stored))))
         }
     }))
+}
+
+fn row(page: &Page, checked: &CheckedReport, with_employee: bool) -> Markup {
+    let report = &checked.report;
+    html! {
+        tr id={ "row-" (report.id) } {
+            th scope="row" {
+                a href=(parts::report_url(page, &report.id)) { (report.title) }
+                div.muted.small {
+                    (report.project) " · " (format::plural(report.lines.len() as i64, "line"))
+                    @if let Some(signature) = &checked.signature {
+                        " · signed " (format::time(signature.entry.signed_at.as_millisecond()))
+                    }
+                    @for original in checked.originals.values() {
+                        " · refile from " span.nowrap { (original.report_id) }
+                    }
+                }
+            }
+            @if with_employee { td data-label="Employee" { (report.employee.name) } }
+            td data-label="Status" { (parts::status(checked)) }
+            td.num data-label="Total" { (report.total()) }
+        }
+    }
 }

@@ -5,7 +5,7 @@ use loggia_kit::{Caller, Db, Refusal, Result, format};
 use maud::{Markup, html};
 use serde_json::json;
 
-use super::{Page, parts, receipts, report::opener};
+use super::{Page, parts, receipts, report::open_marker};
 use crate::{
     EMPLOYEE,
     rules::{Category, Field, Line},
@@ -26,49 +26,50 @@ pub async fn edit(page: Page, Path((report, line)): Path<(String, String)>) -> R
 async fn show(page: Page, id: &str, line_id: Option<&str>) -> Result<Markup> {
     page.require_role(&[EMPLOYEE])?;
     let mut tx = page.read().await?;
-    let case = page.app.own_case(&mut tx, &page.who, id).await?;
-    case.require_draft()?;
+    let checked = page.app.own_report(&mut tx, &page.who, id).await?;
+    checked.require_draft()?;
     let gone = || Refusal::not_found("line_not_found", "This line is no longer in the report.");
-    let line = line_id.map(|id| case.report.line(id).ok_or_else(gone)).transpose()?;
-    let desk = page.app.desk(&mut tx, &page.who).await?;
+    let line = line_id.map(|id| checked.report.line(id).ok_or_else(gone)).transpose()?;
+    let session = page.app.session(&mut tx, &page.who).await?;
     let back = parts::report_url(&page, id);
     let mut input = json!({ "report_id": id, "itemization": [] });
-    let (title, action, receipt) = match line {
+    let (title, action) = match line {
         Some(line) => {
             input["line_id"] = json!(line.id);
-            ("Edit expense", "update_expense_line", receipt(&page, &mut tx, id, line).await?)
+            ("Edit expense", "update_expense_line")
         }
-        None => ("Add expense", "add_expense_line", html! {}),
+        None => ("Add expense", "add_expense_line"),
     };
+    let receipt = receipt_picker(&page, &mut tx, line).await?;
     let content = html! {
-        (opener(&page, &case.report, &desk))
+        (open_marker(&page, &checked.report, &session))
         div #heading.page-heading {
-            div { p.eyebrow { a href=(back) { (case.report.title) } } h1 { (title) } }
+            div { p.eyebrow { a href=(back) { (checked.report.title) } } h1 { (title) } }
         }
-        div #editor.split {
+        div #editor.stack.editor {
             form #line.card.line-form data-action=(action) data-input=(input) data-then=(back)
                 data-needs-open {
                 div.stack.tight.findings {
-                    @if line.is_some() { (parts::findings(case.verdict.about(line_id), true)) }
+                    @if line.is_some() { (parts::findings(checked.findings.about(line_id), true)) }
                 }
                 (fields(&page, line))
+                (receipt)
                 (items(line))
                 div.actions {
                     button.primary { @if line.is_some() { "Save expense" } @else { "Add expense" } }
                     a.button.quiet href=(back) { "Cancel" }
                 }
             }
-            div.stack {
+            div {
                 @if let Some(line) = line {
-                    (receipt)
-                    form data-action="remove_expense_line" data-then=(back) data-needs-open
-                        data-input=(json!({ "report_id": id, "line_id": line.id })) {
-                        button.danger { "Remove this expense" }
-                    }
-                } @else {
-                    p.muted {
-                        "An expense of " (page.app.data.policy.receipt_from) " or more needs a \
-                         receipt. You attach it once the expense is added."
+                    details #remove {
+                        summary.muted { "Remove this expense" }
+                        form.stack.confirm data-action="remove_expense_line" data-then=(back)
+                            data-needs-open
+                            data-input=(json!({ "report_id": id, "line_id": line.id })) {
+                            p { "It is deleted for good. Its receipt is kept." }
+                            button.danger { "Remove expense" }
+                        }
                     }
                 }
             }
@@ -124,11 +125,13 @@ fn fields(page: &Page, line: Option<&Line>) -> Markup {
             }
             label.field.for-meals {
                 (label("Attendees, with you", Field::Attendees))
-                input name="attendees" type="number" value=(line.map_or(1, |it| it.attendees));
+                input name="attendees" type="number" min="1" max="500" data-category="meals"
+                    value=(line.map_or(1, |it| it.attendees));
             }
             label.field.for-lodging {
                 (label("Nights", Field::Nights))
-                input name="nights" type="number" value=(line.map_or(1, |it| it.nights));
+                input name="nights" type="number" min="1" max="365" data-category="lodging"
+                    value=(line.map_or(1, |it| it.nights));
             }
             label.field.wide {
                 (label("Business purpose", Field::Description))
@@ -144,32 +147,36 @@ fn items(line: Option<&Line>) -> Markup {
     html! {
         fieldset.stack.tight {
             legend { "Items on the bill" }
-            p.hint { "Needed for a large meal. Clear a row to remove it." }
+            p.hint { "Needed for a large meal. A discount is a negative amount. Clear a row to remove it." }
             @for row in 0..Line::MAX_ITEMS {
                 @let item = line.and_then(|line| line.itemization.get(row));
                 div.item {
-                    input name={ "itemization." (row) ".label" } maxlength="60" placeholder="Item"
-                        aria-label={ "Item " (row + 1) } value=[item.map(|it| &it.label)];
-                    input name={ "itemization." (row) ".amount" } type="number" step="any"
-                        placeholder="Amount" aria-label={ "Amount of item " (row + 1) }
-                        value=[item.map(|it| it.amount)];
+                    label {
+                        span.visually-hidden { "Item " (row + 1) }
+                        input name={ "itemization." (row) ".label" } maxlength="60"
+                            placeholder="Item" value=[item.map(|it| &it.label)];
+                    }
+                    label {
+                        span.visually-hidden { "Amount of item " (row + 1) }
+                        input name={ "itemization." (row) ".amount" } type="number" step="any"
+                            placeholder="Amount" value=[item.map(|it| it.amount)];
+                    }
                 }
             }
         }
     }
 }
 
-async fn receipt(page: &Page, db: &mut Db, report_id: &str, line: &Line) -> Result<Markup> {
+/// Part of the form, so that the choice is saved with the rest.
+async fn receipt_picker(page: &Page, db: &mut Db, line: Option<&Line>) -> Result<Markup> {
     let recent = store::receipts::list(db, &page.who.sub, None, RECENT_RECEIPTS).await?;
-    let linked = line.receipt.as_ref();
+    let linked = line.and_then(|line| line.receipt.as_ref());
     let free = recent.iter().filter(|receipt| receipt.used_in.is_none());
     Ok(html! {
-        section #receipt.card {
-            h2 { "Receipt" }
-            form.stack data-action="link_receipt" data-needs-open
-                data-input=(json!({ "report_id": report_id, "line_id": line.id })) {
+        div #receipt.stack.tight {
+            div.row.one-row {
                 label.field {
-                    "One that you uploaded"
+                    "Receipt"
                     select name="receipt_id" data-send-empty {
                         option value="" { "None" }
                         @if let Some(receipt) = linked {
@@ -180,11 +187,9 @@ async fn receipt(page: &Page, db: &mut Db, report_id: &str, line: &Line) -> Resu
                         }
                     }
                 }
-                div.actions {
-                    button.small { "Use this one" }
-                    (receipts::attach_button(page, report_id, line, "Upload a new one"))
-                }
+                label.button.attach { "Upload a new one" (receipts::file_input(page, None)) }
             }
+            p.hint { "Needed from " (page.app.data.policy.receipt_from) "." }
         }
     })
 }

@@ -8,30 +8,27 @@ use serde_json::json;
 
 use super::{Page, parts, receipts};
 use crate::{
-    desk::Case,
-    rules::{Line, Rule},
-    store::{
-        decisions::{self, Decision, Decisions, Ruling},
-        reports,
-    },
+    rules::{Line, Rule, State},
+    session::CheckedReport,
+    store::lines,
 };
 
-pub struct Sheet<'a> {
+pub struct LineList<'a> {
     page: &'a Page,
-    case: &'a Case,
-    pub decisions: Decisions,
-    copies: HashMap<String, String>,
+    checked: &'a CheckedReport,
+    /// For each line that was refiled, the report that holds the refile.
+    refiles: HashMap<String, String>,
 }
 
-impl<'a> Sheet<'a> {
-    pub async fn load(page: &'a Page, db: &mut Db, case: &'a Case) -> Result<Self> {
-        let decisions = decisions::of_report(db, &case.report.id).await?;
-        Ok(Self { page, case, decisions, copies: reports::copies(db, &case.report.id).await? })
+impl<'a> LineList<'a> {
+    pub async fn load(page: &'a Page, db: &mut Db, checked: &'a CheckedReport) -> Result<Self> {
+        let refiles = lines::refiles(db, &checked.report.id, &page.who.sub).await?;
+        Ok(Self { page, checked, refiles })
     }
 
     pub fn render(&self, with_controls: bool) -> Markup {
-        let Case { report, verdict, signature } = self.case;
-        let overall = verdict.about(None).filter(|finding| finding.rule != Rule::NoLines);
+        let CheckedReport { report, findings, signature, .. } = self.checked;
+        let overall = findings.about(None).filter(|finding| finding.rule != Rule::NoLines);
         html! {
             @if report.lines.is_empty() {
                 p.muted { "No lines yet. A report needs at least one expense." }
@@ -44,9 +41,9 @@ impl<'a> Sheet<'a> {
     }
 
     fn line(&self, line: &Line, with_controls: bool) -> Markup {
-        let draft = self.case.signature.is_none();
-        let decision = self.decisions.get(&line.id);
-        let rejected = decision.is_some_and(|decision| decision.status == Ruling::Rejected);
+        let draft = self.checked.signature.is_none();
+        let can_refile = self.checked.progress.state_of(line) == State::Rejected
+            && !self.refiles.contains_key(&line.id);
         html! {
             li.line id=(line.id) {
                 div.line-head {
@@ -55,7 +52,7 @@ impl<'a> Sheet<'a> {
                     p.muted.small {
                         (format::day(line.date)) " · "
                         (format::capitalized(line.category.as_str()))
-                        @if let Some(extent) = line.extent() { " · " (extent) }
+                        @if let Some(count_text) = line.count_text() { " · " (count_text) }
                         @if let Some(receipt) = &line.receipt {
                             " · " a href=(receipts::url(self.page, &receipt.id)) { (receipt.name) }
                         }
@@ -72,23 +69,24 @@ impl<'a> Sheet<'a> {
                         }
                     }
                 }
-                (parts::findings(self.case.verdict.about(Some(&line.id)), draft))
-                @if !draft { (outcome(decision)) }
+                (parts::findings(self.checked.findings.about(Some(&line.id)), draft))
+                (self.outcome(line))
+                (self.refile_links(line))
                 div.row.between {
                     (provenance(line))
                     @if with_controls && draft { (self.draft_controls(line)) }
-                    @else if with_controls && rejected { (self.claim_again(line)) }
+                    @else if with_controls && can_refile { (self.refile_button(line)) }
                 }
             }
         }
     }
 
     fn draft_controls(&self, line: &Line) -> Markup {
-        let id = &self.case.report.id;
+        let id = &self.checked.report.id;
         html! {
             div.actions {
                 @if line.receipt.is_none() {
-                    (receipts::attach_button(self.page, id, line, "Attach receipt"))
+                    (receipts::attach_button(self.page, id, line))
                 }
                 a.button.small href={ (parts::report_url(self.page, id)) "/lines/" (line.id) } {
                     "Edit" span.visually-hidden { " " (line.merchant) }
@@ -97,34 +95,57 @@ impl<'a> Sheet<'a> {
         }
     }
 
-    fn claim_again(&self, line: &Line) -> Markup {
-        let input = json!({ "report_id": self.case.report.id, "line_id": line.id });
+    fn refile_button(&self, line: &Line) -> Markup {
+        let input = json!({ "report_id": self.checked.report.id, "line_id": line.id });
         html! {
-            @if let Some(copy) = self.copies.get(&line.id) {
-                a.small href=(parts::report_url(self.page, copy)) { "Copied to " (copy) }
-            } @else {
-                form data-action="copy_rejected_line" data-input=(input)
-                    data-then=(parts::report_url(self.page, "{report_id}")) {
-                    button.small { "Copy to a new draft" }
-                }
+            form data-action="copy_rejected_line" data-input=(input)
+                data-then=(parts::report_url(self.page, "{report_id}")) {
+                button.small { "Copy to a new draft" }
             }
         }
     }
-}
 
-fn outcome(decision: Option<&Decision>) -> Markup {
-    let Some(decision) = decision else {
-        return html! { p.finding.info { strong { "Waiting" } span { "No decision yet." } } };
-    };
-    let (tone, word) = match decision.status {
-        Ruling::Approved => ("ok", "Approved"),
-        Ruling::Flagged => ("warn", "Flagged"),
-        Ruling::Rejected => ("danger", "Rejected"),
-    };
-    html! {
-        p.finding.(tone) {
-            strong { (word) }
-            span { span.muted { "by " (decision.decided_by) ". " } (decision.reasons.join(" · ")) }
+    fn refile_links(&self, line: &Line) -> Markup {
+        let link = |id: &str| html! { a.nowrap href=(parts::report_url(self.page, id)) { (id) } };
+        html! {
+            @if let Some(original) = self.checked.originals.get(&line.id) {
+                p.small { "A refile of a line that was rejected in " (link(&original.report_id)) }
+            }
+            @if let Some(refile) = self.refiles.get(&line.id) {
+                p.small { "Refiled in " (link(refile)) }
+            }
+        }
+    }
+
+    fn outcome(&self, line: &Line) -> Markup {
+        let progress = &self.checked.progress;
+        let decision = progress.decisions.get(&line.id);
+        let (tone, word) = match progress.state_of(line) {
+            State::Draft => return html! {},
+            State::Submitted => ("info", "Submitted"),
+            State::Flagged => ("warn", "Flagged"),
+            State::Approved => ("ok", "Approved"),
+            State::Paid => ("ok", "Paid"),
+            State::Rejected => ("danger", "Rejected"),
+        };
+        html! {
+            p.finding.(tone) {
+                strong { (word) }
+                span {
+                    @if let Some(payment) = decision.and_then(|decision| decision.payment) {
+                        (payment.run_text())
+                        @if let Some(at) = payment.paid_at { ", " (format::time(at.as_millisecond())) }
+                    } @else if let Some(decision) = decision {
+                        span.muted { "by " (decision.decided_by) ". " }
+                        @for reason in &decision.reasons { (reason.trim_end_matches('.')) ". " }
+                    }
+                    @if let Some(who) = progress.waits_for(line) { "Waits for " (who) "." }
+                }
+            }
+            @if let Some(note) = progress.earlier_signing(line)
+                .filter(|_| self.checked.findings.about(Some(&line.id)).all(|it| it.rule != Rule::SignedBefore)) {
+                p.finding.warn { strong { "Note" } span { (note) } }
+            }
         }
     }
 }

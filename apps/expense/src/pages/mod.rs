@@ -27,6 +27,7 @@ pub fn router() -> Router<Kit<Expense>> {
         .route("/receipts", get(receipts::list).post(receipt_files::upload).layer(uploads))
         .route("/receipts/{receipt}", get(receipts::show))
         .route("/receipts/{receipt}/file", get(receipt_files::download))
+        .route("/lines/{line}/receipt", get(receipts::of_line))
         .route("/policy", get(policy::in_force))
         .route("/policy/{digest}", get(policy::as_signed))
         .route("/signed", get(audit::signed))
@@ -36,7 +37,7 @@ pub fn router() -> Router<Kit<Expense>> {
 pub fn navigation(who: &Claims) -> Vec<(&'static str, &'static str)> {
     let (files, audits) = (who.has_role(EMPLOYEE), who.has_role(AUDITOR));
     let links = [
-        (true, "Reports", "/"),
+        (files || audits, "Reports", "/"),
         (files, "Receipts", "/receipts"),
         (files && audits, "Signed reports", "/signed"),
         (audits, "Day book", "/day-book"),

@@ -6,9 +6,8 @@ use serde::Deserialize;
 
 use super::Page;
 use crate::{
-    desk::Case,
-    rules::{Finding, Report, Severity},
-    store::decisions::{Decisions, Ruling},
+    rules::{Finding, Report, Severity, State},
+    session::CheckedReport,
 };
 
 /// Rows on one page of a list.
@@ -16,29 +15,39 @@ pub const ROWS: usize = 25;
 
 /// Lists are paged by position, so the thousandth page costs what the first does.
 #[derive(Deserialize)]
-pub struct Start {
+pub struct ListQuery {
     pub from: Option<i64>,
+    /// Words to search for.
+    #[serde(default)]
+    pub q: String,
 }
 
 pub fn report_url(page: &Page, id: &str) -> String {
     page.url(format_args!("/reports/{id}"))
 }
 
-pub fn status(case: &Case, decisions: &Decisions) -> Markup {
-    let with = |ruling| decisions.values().filter(|decision| decision.status == ruling).count();
-    let (lines, rejected) = (case.report.lines.len(), with(Ruling::Rejected));
-    let (tone, text) = match &case.signature {
-        None if lines == 0 => ("", "Empty draft".into()),
-        None if case.verdict.is_clean() => ("accent", "Ready to sign".into()),
-        None => ("danger", format!("Draft, {} to fix", case.verdict.blocks().len())),
-        Some(_) if with(Ruling::Approved) == lines => ("ok", "Approved".into()),
-        Some(_) if rejected > 0 => {
-            ("danger", format!("{} rejected", plural(rejected as i64, "line")))
-        }
-        Some(_) if with(Ruling::Flagged) > 0 => ("warn", "With a manager".into()),
-        Some(_) => ("info", String::from("Submitted")),
+pub fn status(checked: &CheckedReport) -> Markup {
+    let CheckedReport { report, findings, progress, .. } = checked;
+    let (tone, text) = match checked.state() {
+        State::Draft if report.lines.is_empty() => ("", "Empty draft".into()),
+        State::Draft if findings.is_clean() => ("accent", "Ready to sign".into()),
+        State::Draft => ("danger", format!("Draft, {} to fix", findings.blocks().len())),
+        State::Submitted => ("info", String::from("Submitted")),
+        State::Flagged => ("warn", "With a manager".into()),
+        State::Approved => ("ok", "Approved".into()),
+        State::Paid => ("ok", "Paid".into()),
+        State::Rejected => ("danger", "Rejected".into()),
     };
-    ui::badge(tone, &text)
+    let rejected = progress.lines_in(report, &[State::Rejected]).count();
+    html! {
+        span.badges {
+            @if checked.damage.is_some() { (ui::badge("danger", "Altered")) }
+            (ui::badge(tone, &text))
+            @if (1..report.lines.len()).contains(&rejected) {
+                (ui::badge("danger", &format!("{} rejected", plural(rejected as i64, "line"))))
+            }
+        }
+    }
 }
 
 pub fn findings<'a>(findings: impl Iterator<Item = &'a Finding>, with_hints: bool) -> Markup {

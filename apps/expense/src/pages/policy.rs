@@ -50,6 +50,7 @@ fn render(page: &Page, policy: &Policy) -> Markup {
             (list("What stops a report", policy.blocks()))
             div.stack {
                 (list("What only warns", policy.warns()))
+                @if !superseded { (list("What waits for a manager", page.app.data.manager_reviews())) }
                 section.card {
                     h2 { "Exchange rates" }
                     dl.facts {

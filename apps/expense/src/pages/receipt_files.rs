@@ -7,14 +7,15 @@ use axum::{
     response::IntoResponse,
 };
 use loggia_kit::{Digest, Outcome, Refusal, Result};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
 use super::Page;
 use crate::{
     EMPLOYEE,
-    desk::readable_receipt,
-    rules::tidy,
-    store::receipts::{self, Upload},
+    rules::clean_text,
+    session::{no_such_receipt, readable_receipt},
+    store::receipts::{self, Receipt, Upload},
 };
 
 pub const MAX_MEGABYTES: usize = 10;
@@ -30,7 +31,8 @@ pub async fn upload(page: Page, mut form: Multipart) -> Result<Json<Outcome>> {
     page.require_role(&[EMPLOYEE])?;
     let no_file = || Refusal::invalid_argument("file", "choose a file");
     let field = form.next_field().await.map_err(unreadable)?.ok_or_else(no_file)?;
-    let name = tidy(field.file_name().ok_or_else(no_file)?).chars().take(100).collect::<String>();
+    let name =
+        clean_text(field.file_name().ok_or_else(no_file)?).chars().take(100).collect::<String>();
     let bytes = field.bytes().await.map_err(unreadable)?;
     if bytes.len() > MAX_BYTES {
         return Err(too_large().into());
@@ -70,13 +72,26 @@ fn too_large() -> Refusal {
 pub async fn download(page: Page, Path(id): Path<String>) -> Result<impl IntoResponse> {
     let mut tx = page.read().await?;
     let receipt = readable_receipt(&mut tx, &page.who, &id).await?;
-    let bytes = receipts::bytes(&mut tx, &id).await?;
+    let bytes = receipts::bytes(&mut tx, &id).await?.ok_or_else(no_such_receipt)?;
     let how = if SHOWN.contains(&&*receipt.media_type) { "inline" } else { "attachment" };
-    let extension = receipt.media_type.rsplit('/').next().unwrap_or_default();
+    let name = utf8_percent_encode(&file_name(&receipt), NON_ALPHANUMERIC).to_string();
     let headers = [
-        (header::CONTENT_DISPOSITION, format!("{how}; filename=\"{}.{extension}\"", receipt.id)),
+        (header::CONTENT_DISPOSITION, format!("{how}; filename*=UTF-8''{name}")),
         (header::CONTENT_SECURITY_POLICY, "default-src 'none'; sandbox".into()),
         (header::CONTENT_TYPE, receipt.media_type),
     ];
     Ok((headers, bytes))
+}
+
+/// The name that it was uploaded with, ending in an extension that fits its content.
+fn file_name(Receipt { name, media_type, .. }: &Receipt) -> String {
+    let extensions = match media_type.as_str() {
+        "image/jpeg" => ["jpg", "jpeg"],
+        "image/heif" => ["heic", "heif"],
+        other => [other.rsplit('/').next().unwrap_or_default(); 2],
+    };
+    match name.rsplit_once('.') {
+        Some((_, own)) if extensions.contains(&&*own.to_lowercase()) => name.clone(),
+        _ => format!("{name}.{}", extensions[0]),
+    }
 }

@@ -5,45 +5,52 @@ use loggia_kit::{Caller, Result, format};
 use maud::{Markup, html};
 use serde_json::json;
 
-use super::{Page, lines::Sheet, parts};
+use super::{Page, lines::LineList, parts};
 use crate::{
-    Desk, EMPLOYEE,
-    desk::Case,
-    rules::{Field, Report},
+    EMPLOYEE, Session,
+    rules::{Field, Report, State},
+    session::CheckedReport,
     store::day_book::Signature,
 };
 
 pub async fn show(page: Page, Path(id): Path<String>) -> Result<Markup> {
     let mut tx = page.read().await?;
-    let case = page.app.case(&mut tx, &page.who, &id).await?;
-    let desk = page.app.desk(&mut tx, &page.who).await?;
-    let sheet = Sheet::load(&page, &mut tx, &case).await?;
-    let report = &case.report;
-    let own = files(&page, report);
+    let checked = page.app.readable_report(&mut tx, &page.who, &id).await?;
+    let session = page.app.session(&mut tx, &page.who).await?;
+    let line_list = LineList::load(&page, &mut tx, &checked).await?;
+    let damage = checked.verify(&mut tx).await?;
+    let report = &checked.report;
+    let own = is_owner(&page, report);
     let content = html! {
-        (opener(&page, report, &desk))
+        (open_marker(&page, report, &session))
         div #heading.page-heading {
             div {
                 p.eyebrow { (report.project) " · " (report.id) }
                 h1 { (report.title) }
-                p { (parts::status(&case, &sheet.decisions)) " " (report.employee.name) }
+                p { (parts::status(&checked)) " " (report.employee.name) }
+            }
+        }
+        @if let Some(damage) = damage {
+            div #damage.notice.danger role="alert" {
+                strong { "This is not what was signed" }
+                p { (damage) " Do not rely on what this page shows." }
             }
         }
         div #report.split {
             section.card aria-labelledby="lines-title" {
                 header {
                     h2 #lines-title { "Expenses" }
-                    @if own && case.signature.is_none() {
+                    @if own && checked.signature.is_none() {
                         a.button.primary[report.lines.is_empty()]
                             href={ (parts::report_url(&page, &id)) "/lines/new" } { "Add expense" }
                     }
                 }
-                (sheet.render(own))
+                (line_list.render(own))
             }
             div.stack {
-                @match &case.signature {
-                    Some(signature) => (signed(&page, signature)),
-                    None => { (signing(&page, &case)) (details(&page, report)) }
+                @match &checked.signature {
+                    Some(signature) => { (totals(&checked)) (signed(&page, signature)) }
+                    None => { (signing(&page, &checked)) (details(&page, report)) }
                 }
             }
         }
@@ -51,17 +58,18 @@ pub async fn show(page: Page, Path(id): Path<String>) -> Result<Markup> {
     Ok(page.render(&report.title, content))
 }
 
-fn files(page: &Page, report: &Report) -> bool {
+fn is_owner(page: &Page, report: &Report) -> bool {
     report.employee.sub == page.who.sub && page.who.has_role(EMPLOYEE)
 }
 
 /// Tells `expense.js` which report this page shows, and whether the session has it open.
-pub fn opener(page: &Page, report: &Report, desk: &Desk) -> Markup {
-    let action = if files(page, report) { "open_expense_report" } else { "show_report" };
-    let other = desk.open.as_ref().map(|case| &case.report).filter(|open| open.id != report.id);
+pub fn open_marker(page: &Page, report: &Report, session: &Session) -> Markup {
+    let action = if is_owner(page, report) { "open_expense_report" } else { "show_report" };
+    let other =
+        session.open.as_ref().map(|checked| &checked.report).filter(|open| open.id != report.id);
     html! {
-        div #opener.notice.info role="status" data-report=(report.id) data-opens-with=(action)
-            data-is-open[desk.open_id() == Some(&report.id)] {
+        div #open-report-marker.notice.info role="status" data-report=(report.id) data-opens-with=(action)
+            data-is-open[session.open_id() == Some(&report.id)] {
             @if let Some(other) = other {
                 "Your agent or another tab has opened "
                 a href=(parts::report_url(page, &other.id)) { (other.title) }
@@ -71,14 +79,14 @@ pub fn opener(page: &Page, report: &Report, desk: &Desk) -> Markup {
     }
 }
 
-fn signing(page: &Page, case: &Case) -> Markup {
-    let blocks = case.verdict.blocks().len() as i64;
+fn signing(page: &Page, checked: &CheckedReport) -> Markup {
+    let blocks = checked.findings.blocks().len() as i64;
     html! {
         form #sign.card data-action="submit_expense_report" data-needs-open
-            data-input=(json!({ "report_id": case.report.id })) {
+            data-input=(json!({ "report_id": checked.report.id })) {
             h2 { "Sign and submit" }
             p.muted #sign-note {
-                @if case.report.lines.is_empty() { "Add an expense first." }
+                @if checked.report.lines.is_empty() { "Add an expense first." }
                 @else if blocks > 0 { "Fix " (format::plural(blocks, "problem")) " first." }
                 @else { "You will see the exact report before you sign. Then it cannot change." }
             }
@@ -87,7 +95,7 @@ fn signing(page: &Page, case: &Case) -> Markup {
             }
             p.muted.small {
                 "Checked against "
-                a href=(page.url("/policy")) { "policy " (case.report.policy.version) }
+                a href=(page.url("/policy")) { "policy " (checked.report.policy.version) }
             }
         }
     }
@@ -116,6 +124,26 @@ fn details(page: &Page, report: &Report) -> Markup {
                     data-then=(page.url("/")) {
                     p { "Its lines are deleted for good. Your receipts are kept." }
                     button.danger { "Discard draft" }
+                }
+            }
+        }
+    }
+}
+
+fn totals(CheckedReport { report, progress, .. }: &CheckedReport) -> Markup {
+    let rows = [
+        ("Not decided yet", &[State::Submitted, State::Flagged][..]),
+        ("Approved, unpaid", &[State::Approved]),
+        ("Paid", &[State::Paid]),
+        ("Rejected", &[State::Rejected]),
+    ];
+    html! {
+        section #payment.card {
+            h2 { "Payment" }
+            dl.facts {
+                @for (label, states) in rows {
+                    @let total = progress.total(report, states);
+                    @if total.cents() > 0 || states == [State::Paid] { dt { (label) } dd.num { (total) } }
                 }
             }
         }

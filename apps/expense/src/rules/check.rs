@@ -1,6 +1,6 @@
 //! Every rule of the policy, one function each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use jiff::{
     Timestamp, ToSpan,
@@ -11,26 +11,46 @@ use loggia_kit::format::{day, grouped, plural};
 use loggia_protocol::Digest;
 use rust_decimal::Decimal;
 
-use super::{Category, Field, Finding, Line, Policy, Project, Report, Rule, Usd, Verdict};
+use super::{
+    Category, Data, Decision, Field, Finding, Findings, Line, Policy, Progress, Project, Report,
+    Rule, Usd,
+};
 
 /// What the rules need to know beyond the report.
-pub struct Circumstances<'a> {
-    pub policy: &'a Policy,
+pub struct CheckContext<'a> {
+    pub data: &'a Data,
     pub now: Timestamp,
     /// The projects that the report's owner belongs to.
     pub projects: &'a BTreeMap<&'a str, &'a Project>,
     /// Receipts that back a line of another report.
     pub claimed_elsewhere: &'a [Digest],
+    /// By line id, as are the originals.
+    pub signed_twins: &'a HashMap<String, SignedTwin>,
+    pub originals: &'a HashMap<String, Original>,
+    pub progress: &'a Progress,
 }
 
-pub fn check(report: &Report, around: &Circumstances) -> Verdict {
-    let policy = around.policy;
-    let whole = [project(report, around), has_lines(report), total(report, policy)];
+/// An identical line in a report that the same person signed.
+pub struct SignedTwin {
+    pub report_id: String,
+    pub decision: Option<Decision>,
+}
+
+/// The rejected line that a refile claims again.
+#[derive(Clone)]
+pub struct Original {
+    pub report_id: String,
+    pub date: Date,
+}
+
+pub fn check(report: &Report, context: &CheckContext) -> Findings {
+    let policy = &context.data.policy;
+    let whole = [project(report, context), has_lines(report), total(report, policy)];
     let mut findings: Vec<Finding> = whole.into_iter().flatten().collect();
     for (index, line) in report.lines.iter().enumerate() {
         let found = [
             merchant(line),
-            date(line, around),
+            date(line, context),
             currency(line, policy),
             cap(line, policy),
             airfare(line, policy),
@@ -39,12 +59,15 @@ pub fn check(report: &Report, around: &Circumstances) -> Verdict {
             items_add_up(line, policy),
             description(line),
             has_receipt(line, policy),
-            receipt_is_free(line, &report.lines[..index], around),
+            receipt_is_free(line, &report.lines[..index], context),
+            identical_line(line, &report.lines[..index], context),
+            signed_before(line, context),
+            manager_review(line, context),
         ];
         let on_line = |finding| Finding { line_id: Some(line.id.clone()), ..finding };
         findings.extend(found.into_iter().flatten().map(on_line));
     }
-    Verdict::new(findings)
+    Findings::new(findings)
 }
 
 /// The date in the world's first time zone. Any later one is in everybody's future.
@@ -52,14 +75,14 @@ fn latest_date(now: Timestamp) -> Date {
     offset(14).to_datetime(now).date()
 }
 
-fn project(report: &Report, around: &Circumstances) -> Option<Finding> {
+fn project(report: &Report, context: &CheckContext) -> Option<Finding> {
     let code = &report.project;
-    let (rule, message) = match around.projects.get(code.as_str()) {
+    let (rule, message) = match context.projects.get(code.as_str()) {
         Some(project) if !project.closed => return None,
         Some(_) => (Rule::ProjectClosed, format!("Project {code} is closed.")),
         None => (Rule::ProjectNotYours, format!("{code} is not one of your projects.")),
     };
-    let open = around.projects.iter().filter(|(_, project)| !project.closed);
+    let open = context.projects.iter().filter(|(_, project)| !project.closed);
     let open: Vec<&str> = open.map(|(code, _)| *code).collect();
     let hint = if open.is_empty() {
         "Ask finance to add you to an open project.".into()
@@ -94,10 +117,13 @@ fn merchant(line: &Line) -> Option<Finding> {
     })
 }
 
-fn date(line: &Line, around: &Circumstances) -> Option<Finding> {
-    let days = around.policy.max_age_days;
-    let oldest = Offset::UTC.to_datetime(around.now).date().saturating_sub(i32::from(days).days());
-    if line.date > latest_date(around.now) {
+fn date(line: &Line, context: &CheckContext) -> Option<Finding> {
+    let days = context.data.policy.max_age_days;
+    let oldest = Offset::UTC.to_datetime(context.now).date().saturating_sub(i32::from(days).days());
+    // The original was filed in time, however long its rejection took.
+    let original = context.originals.get(&line.id);
+    let oldest = original.map_or(oldest, |original| oldest.min(original.date));
+    if line.date > latest_date(context.now) {
         let message = format!("{} is in the future.", day(line.date));
         let hint = "Use the date on which it was paid, or remove the line until then.";
         Some(Finding::new(Rule::FutureDate, Field::Date, message, hint))
@@ -130,15 +156,19 @@ fn cap(line: &Line, policy: &Policy) -> Option<Finding> {
         Category::Supplies => (Rule::SuppliesCap, caps.supplies),
         Category::Airfare | Category::Other => return None,
     };
-    let per = line.counted();
+    let per = line.count();
     let (usd, limit) = (line.usd?, each.times(per.map_or(1, |(count, _)| count)));
+    let currency = policy.currency(&line.currency)?;
     (usd > limit).then(|| {
+        let claimed = line.in_both_currencies(line.amount, usd);
+        let limit = line.in_both_currencies(currency.most_within(limit), limit);
         let (per, recount) = per.map_or_else(Default::default, |(count, unit)| {
             let recount =
                 format!(" The line counts {count}: correct the {unit}s if that is wrong.");
             (format!(" per {unit}"), recount)
         });
-        let message = format!("{usd} is over the {} cap of {each}{per}.", line.category.as_str());
+        let message =
+            format!("{claimed} is over the {} cap of {each}{per}.", line.category.as_str());
         let hint = format!("Claim at most {limit}, or remove the line.{recount}");
         Finding::new(rule, Field::Amount, message, hint)
     })
@@ -163,7 +193,9 @@ fn meal_is_itemized(line: &Line, policy: &Policy) -> Option<Finding> {
 
 /// Names items by position: a finding also reaches tools that return no untrusted text.
 fn alcohol(line: &Line, policy: &Policy) -> Option<Finding> {
-    let drinks = (1..).zip(&line.itemization).filter(|(_, item)| policy.names_alcohol(&item.label));
+    let drinks = (1..).zip(&line.itemization);
+    let drinks =
+        drinks.filter(|(_, it)| it.amount > Decimal::ZERO && policy.names_alcohol(&it.label));
     let positions: Vec<String> = drinks.map(|(position, _)| format!("{position}")).collect();
     (!positions.is_empty()).then(|| {
         let message = format!("Alcohol is not reimbursed (item {}).", positions.join(", "));
@@ -179,7 +211,7 @@ fn items_add_up(line: &Line, policy: &Policy) -> Option<Finding> {
     let share = line.usd?.times(policy.warn_over.items_gap_percent.into());
     (gap > policy.warn_over.items_gap && gap.times(100) > share).then(|| {
         let message = format!("The items add up to {}, not {}.", grouped(sum), line.paid());
-        let hint = "Check both against the bill, and list tax and tip as items.";
+        let hint = "Check both against the bill, and list tax, tip and any discount as items.";
         Finding::new(Rule::ItemsMissTotal, Field::Itemization, message, hint)
     })
 }
@@ -200,12 +232,12 @@ fn has_receipt(line: &Line, policy: &Policy) -> Option<Finding> {
     })
 }
 
-fn receipt_is_free(line: &Line, earlier: &[Line], around: &Circumstances) -> Option<Finding> {
+fn receipt_is_free(line: &Line, earlier: &[Line], context: &CheckContext) -> Option<Finding> {
     let sha256 = line.receipt.as_ref()?.sha256;
     let mut earlier = earlier.iter().filter_map(|line| line.receipt.as_ref());
     let place = if earlier.any(|receipt| receipt.sha256 == sha256) {
         "an earlier line of this report"
-    } else if around.claimed_elsewhere.contains(&sha256) {
+    } else if context.claimed_elsewhere.contains(&sha256) {
         "a line of another report"
     } else {
         return None;
@@ -213,4 +245,42 @@ fn receipt_is_free(line: &Line, earlier: &[Line], around: &Circumstances) -> Opt
     let message = format!("This receipt already backs {place}.");
     let hint = "Link this expense's own receipt, or remove the line if it is a repeat.";
     Some(Finding::new(Rule::ReceiptUsedTwice, Field::Receipt, message, hint))
+}
+
+fn identical_line(line: &Line, earlier: &[Line], context: &CheckContext) -> Option<Finding> {
+    let identity = line.identity();
+    let other = if let Some(SignedTwin { report_id, decision }) = context.signed_twins.get(&line.id)
+    {
+        // A signed report keeps this text, so it names only what cannot change.
+        match decision.as_ref().and_then(|decision| decision.payment) {
+            Some(payment) => format!("a line of {report_id}, already paid {}", payment.run_text()),
+            None => format!("a line that was signed in {report_id}"),
+        }
+    } else {
+        let is_same = |other: &Line| other.amount == line.amount && other.identity() == identity;
+        format!("line {}", earlier.iter().position(is_same)? + 1)
+    };
+    let message = format!("Same merchant, date and amount as {other}.");
+    let hint = "Remove it if it is a repeat. If you really paid twice, say so in the description.";
+    Some(Finding::new(Rule::IdenticalLine, Field::Amount, message, hint))
+}
+
+fn signed_before(line: &Line, context: &CheckContext) -> Option<Finding> {
+    let hint = "Signing again replaces that claim if it is unpaid. If it is paid, tell finance of any difference, and remove this line.";
+    Some(Finding::new(
+        Rule::SignedBefore,
+        Field::Amount,
+        context.progress.earlier_signing(line)?,
+        hint,
+    ))
+}
+
+fn manager_review(line: &Line, context: &CheckContext) -> Option<Finding> {
+    let limit = *context.data.manager_reviews_over.get(&line.category)?;
+    (line.usd? > limit).then(|| {
+        let message =
+            format!("Over {limit} under “{}”, a manager must approve it.", line.category.as_str());
+        let hint = "Say in the description why it was needed.";
+        Finding::new(Rule::ManagerReview, Field::Amount, message, hint)
+    })
 }

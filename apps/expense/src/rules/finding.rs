@@ -26,6 +26,9 @@ pub enum Rule {
     HighAirfare,
     ItemsMissTotal,
     HighTotal,
+    IdenticalLine,
+    SignedBefore,
+    ManagerReview,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -56,7 +59,12 @@ impl Finding {
         fix_hint: impl Into<String>,
     ) -> Self {
         let severity = match rule {
-            Rule::HighAirfare | Rule::ItemsMissTotal | Rule::HighTotal => Severity::Warn,
+            Rule::HighAirfare
+            | Rule::ItemsMissTotal
+            | Rule::HighTotal
+            | Rule::IdenticalLine
+            | Rule::SignedBefore
+            | Rule::ManagerReview => Severity::Warn,
             _ => Severity::Block,
         };
         let (message, fix_hint) = (message.into(), fix_hint.into());
@@ -66,15 +74,15 @@ impl Finding {
 
 /// A report's findings, the blocking ones first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Verdict(Vec<Finding>);
+pub struct Findings(Vec<Finding>);
 
-impl Verdict {
+impl Findings {
     pub fn new(mut findings: Vec<Finding>) -> Self {
         findings.sort_by_key(|finding| finding.severity);
         Self(findings)
     }
 
-    pub fn findings(&self) -> &[Finding] {
+    pub fn all(&self) -> &[Finding] {
         &self.0
     }
 

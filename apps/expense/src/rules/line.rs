@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Field, Policy, Provenance, Usd, money, policy::is_currency_code};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Category {
     Meals,
@@ -89,12 +91,13 @@ pub struct Edit {
 /// A value that cannot be recorded at all, unlike one that breaks the policy.
 #[derive(Debug, PartialEq)]
 pub struct Invalid {
-    pub field: Field,
+    /// As the input names it, such as `itemization.0.amount`.
+    pub field: String,
     pub problem: String,
 }
 
-fn invalid(field: Field) -> impl Fn(String) -> Invalid {
-    move |problem| Invalid { field, problem }
+fn invalid(field: impl ToString) -> impl Fn(String) -> Invalid {
+    move |problem| Invalid { field: field.to_string(), problem }
 }
 
 impl Line {
@@ -122,19 +125,25 @@ impl Line {
 
     pub fn edited(mut self, edit: Edit, by: Caller, policy: &Policy) -> Result<Self, Invalid> {
         let date = edit.date.as_deref().map(date).transpose().map_err(invalid(Field::Date))?;
-        let amount = edit.amount.map(money::exact).transpose().map_err(invalid(Field::Amount))?;
+        let amount =
+            edit.amount.map(money::positive).transpose().map_err(invalid(Field::Amount))?;
         let currency = edit.currency.as_deref().map(currency).transpose();
         let currency = currency.map_err(invalid(Field::Currency))?;
-        let items = edit.itemization.map(|items| items.into_iter().map(item).collect()).transpose();
-        let items = items.map_err(invalid(Field::Itemization))?;
+        let items = edit.itemization.map(|items| items.into_iter().enumerate().map(item).collect());
+        let items = items.transpose()?;
 
         let set_by = &mut self.set_by;
         set_by.set(Field::Date, &mut self.date, date, by);
-        set_by.set(Field::Merchant, &mut self.merchant, edit.merchant.as_deref().map(tidy), by);
+        set_by.set(
+            Field::Merchant,
+            &mut self.merchant,
+            edit.merchant.as_deref().map(clean_text),
+            by,
+        );
         set_by.set(Field::Category, &mut self.category, edit.category, by);
         set_by.set(Field::Amount, &mut self.amount, amount, by);
         set_by.set(Field::Currency, &mut self.currency, currency, by);
-        let description = edit.description.as_deref().map(tidy);
+        let description = edit.description.as_deref().map(clean_text);
         set_by.set(Field::Description, &mut self.description, description, by);
         set_by.set(Field::Attendees, &mut self.attendees, edit.attendees, by);
         set_by.set(Field::Nights, &mut self.nights, edit.nights, by);
@@ -144,8 +153,8 @@ impl Line {
         let currency = policy.currency(&self.currency);
         let fit = |amount| money::in_currency(amount, &self.currency, currency);
         self.amount = fit(self.amount).map_err(invalid(Field::Amount))?;
-        for item in &mut self.itemization {
-            item.amount = fit(item.amount).map_err(invalid(Field::Itemization))?;
+        for (index, item) in self.itemization.iter_mut().enumerate() {
+            item.amount = fit(item.amount).map_err(invalid(item_field(index, "amount")))?;
         }
         self.convert(policy);
         Ok(self)
@@ -156,12 +165,12 @@ impl Line {
     }
 
     /// The count that the line's cap depends on, such as `3 nights`.
-    pub fn extent(&self) -> Option<String> {
-        let (count, unit) = self.counted()?;
+    pub fn count_text(&self) -> Option<String> {
+        let (count, unit) = self.count()?;
         Some(format::plural(count.into(), unit))
     }
 
-    pub(super) fn counted(&self) -> Option<(u32, &'static str)> {
+    pub(super) fn count(&self) -> Option<(u32, &'static str)> {
         match self.category {
             Category::Meals => Some((self.attendees, "attendee")),
             Category::Lodging => Some((self.nights, "night")),
@@ -169,15 +178,28 @@ impl Line {
         }
     }
 
+    /// What two lines share if they are the same expense.
+    pub fn identity(&self) -> (String, Date, String) {
+        (self.merchant.to_lowercase(), self.date, self.paid())
+    }
+
     /// The amount as it was paid, such as `1,200 JPY`.
     pub fn paid(&self) -> String {
         format::money(self.amount, &self.currency)
+    }
+
+    /// `usd`, after the same value in the line's currency if that is another.
+    pub fn in_both_currencies(&self, amount: Decimal, usd: Usd) -> String {
+        match self.currency.as_str() {
+            "USD" => usd.to_string(),
+            code => format!("{} ({usd})", format::money(amount, code)),
+        }
     }
 }
 
 /// One line of text. Control and direction characters go, since they could disguise what a
 /// person is asked to sign.
-pub fn tidy(text: &str) -> String {
+pub fn clean_text(text: &str) -> String {
     let gap = |c: char| {
         c.is_whitespace()
             || c.is_control()
@@ -195,11 +217,15 @@ fn currency(code: &str) -> Result<String, String> {
     code.ok_or_else(|| "must be a three-letter code, such as USD".into())
 }
 
-fn item((label, amount): (String, f64)) -> Result<Item, String> {
-    let label = tidy(&label);
+/// Zero is a free item, and less is a discount.
+fn item((index, (label, amount)): (usize, (String, f64))) -> Result<Item, Invalid> {
+    let label = clean_text(&label);
     if label.is_empty() {
-        return Err("every item needs a label".into());
+        return Err(invalid(item_field(index, "label"))("must not be blank".into()));
     }
-    let amount = money::exact(amount).map_err(|problem| format!("an item's amount {problem}"))?;
-    Ok(Item { label, amount })
+    Ok(Item { label, amount: money::exact(amount).map_err(invalid(item_field(index, "amount")))? })
+}
+
+fn item_field(index: usize, part: &str) -> String {
+    format!("{}.{index}.{part}", Field::Itemization)
 }

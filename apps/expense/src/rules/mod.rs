@@ -5,15 +5,17 @@ mod finding;
 mod line;
 mod money;
 mod policy;
+mod progress;
 mod provenance;
 mod report;
 #[cfg(test)]
 mod tests;
 
-pub use check::{Circumstances, check};
-pub use finding::{Finding, Rule, Severity, Verdict};
-pub use line::{Attachment, Category, Edit, Invalid, Line, tidy};
+pub use check::{CheckContext, Original, SignedTwin, check};
+pub use finding::{Finding, Findings, Rule, Severity};
+pub use line::{Attachment, Category, Edit, Invalid, Line, clean_text};
 pub use money::{Currency, Usd};
 pub use policy::{Data, Policy, Project};
+pub use progress::{Decision, Progress, State};
 pub use provenance::{Field, Provenance};
 pub use report::{Employee, PolicyStamp, Report};

@@ -71,22 +71,31 @@ impl Currency {
         let cents = cents.round_dp_with_strategy(0, RoundingStrategy::MidpointAwayFromZero);
         Usd(cents.to_i64().unwrap_or(i64::MAX))
     }
+
+    /// The largest amount that converts to no more than `limit`.
+    pub fn most_within(self, limit: Usd) -> Decimal {
+        let rounds_up_from = Decimal::from(limit) + Decimal::new(5, 3);
+        let amount = rounds_up_from.checked_div(self.rate).unwrap_or(Decimal::MAX);
+        let amount = amount.trunc_with_scale(self.decimals);
+        if self.to_usd(amount) > limit { amount - Decimal::new(1, self.decimals) } else { amount }
+    }
 }
 
 /// The decimal that a JSON number spelled. Up to fifteen digits survive a float, and an amount
 /// that passes here and [`in_currency`] has no more.
 pub fn exact(number: f64) -> Result<Decimal, String> {
-    if number <= 0.0 {
-        return Err("must be more than zero".into());
-    }
-    if number >= 1e11 {
+    if number.abs() >= 1e11 {
         return Err(too_large());
     }
     Decimal::from_str_exact(&number.to_string()).map_err(|_| "has too many decimals".into())
 }
 
-/// `amount` with as many decimals as the currency has. An unknown currency is the policy's to
-/// report, so it gets the benefit of the doubt here.
+pub fn positive(number: f64) -> Result<Decimal, String> {
+    if number > 0.0 { exact(number) } else { Err("must be more than zero".into()) }
+}
+
+/// `amount` with as many decimals as the currency has. An unknown currency passes here, and
+/// becomes a finding.
 pub fn in_currency(
     amount: Decimal,
     code: &str,
@@ -98,7 +107,7 @@ pub fn in_currency(
         return Err(format!("{amount} has too many decimals: {code} has {decimals}"));
     }
     if let Some(currency) = currency {
-        if currency.to_usd(amount) > Usd::MAX_LINE {
+        if currency.to_usd(amount.abs()) > Usd::MAX_LINE {
             return Err(too_large());
         }
         amount.rescale(decimals);
@@ -135,7 +144,7 @@ mod tests {
 
     #[test]
     fn an_amount_is_positive_bounded_and_no_finer_than_its_currency() {
-        let check = |number, currency| in_currency(exact(number)?, "X", currency);
+        let check = |number, currency| in_currency(positive(number)?, "X", currency);
         let (usd, yen) = (Some(Currency::USD), Some(currency("0.0067", 0)));
         assert_eq!(check(20.0, usd).unwrap().to_string(), "20.00");
         assert_eq!(check(0.01, usd).unwrap().to_string(), "0.01");

@@ -2,16 +2,19 @@
 
 use std::{collections::BTreeMap, sync::OnceLock};
 
-use loggia_kit::format::plural;
+use loggia_kit::format::{capitalized, plural};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
-use super::{Currency, PolicyStamp, Usd};
+use super::{Category, Currency, PolicyStamp, Usd};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Data {
     pub policy: Policy,
+    /// The approvals app's caps for categories that this policy does not cap as low.
+    #[serde(default)]
+    pub manager_reviews_over: BTreeMap<Category, Usd>,
     pub projects: BTreeMap<String, Project>,
 }
 
@@ -67,6 +70,18 @@ pub struct Project {
 }
 
 impl Data {
+    /// What waits for a manager after it is signed, in words.
+    pub fn manager_reviews(&self) -> Vec<String> {
+        let caps = self.manager_reviews_over.iter();
+        let caps =
+            caps.map(|(category, cap)| format!("{} over {cap}", capitalized(category.as_str())));
+        let always = [
+            "An amount over the reviewer's own limit",
+            "A possible duplicate, or an unchanged refile of what a manager rejected",
+        ];
+        caps.chain(always.map(String::from)).collect()
+    }
+
     /// The projects that a person belongs to, by code, closed ones included.
     pub fn projects_of(&self, email: &str, roles: &[String]) -> BTreeMap<&str, &Project> {
         let belongs = |project: &Project| {
@@ -113,6 +128,7 @@ impl Policy {
             format!("Airfare over {airfare}"),
             format!("Items that miss the amount by more than {items_gap} and {items_gap_percent}%"),
             format!("A report over {report}"),
+            "A line with the same merchant, date and amount as another".into(),
         ]
     }
 

@@ -38,7 +38,7 @@ impl Provenance {
         Self([(field, by)].into())
     }
 
-    /// A form sends every field back, so only a different value changes hands.
+    /// A form sends every field back, so only a different value counts as set.
     pub fn set<T: PartialEq>(&mut self, field: Field, slot: &mut T, value: Option<T>, by: Caller) {
         if let Some(value) = value.filter(|value| value != slot) {
             *slot = value;

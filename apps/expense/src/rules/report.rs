@@ -1,6 +1,7 @@
 //! A report, which is also the exact document that its owner signs.
 
 use loggia_protocol::{Digest, canonical_json};
+use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use super::{Line, Policy, Provenance, Usd};
@@ -66,6 +67,22 @@ impl Report {
 
     pub fn line(&self, id: &str) -> Option<&Line> {
         self.lines.iter().find(|line| line.id == id)
+    }
+
+    /// Everything that a search looks in.
+    pub fn search_text(&self) -> String {
+        let mut text = format!(
+            "{} {} {} {} {}",
+            self.id,
+            self.title,
+            self.project,
+            self.employee.name,
+            Decimal::from(self.total())
+        );
+        for Line { id, date, merchant, amount, description, .. } in &self.lines {
+            text += &format!(" {id} {date} {merchant} {amount} {description}");
+        }
+        text
     }
 
     /// RFC 8785 JSON, whose SHA-256 is the report's digest.

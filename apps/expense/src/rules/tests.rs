@@ -1,5 +1,7 @@
 //! Each rule on both sides of its threshold, under the demo's policy.
 
+use std::collections::HashMap;
+
 use loggia_protocol::{Caller, Digest};
 
 use super::{Category::*, Rule::*, *};
@@ -40,28 +42,31 @@ fn report(project: &str, lines: Vec<Line>) -> Report {
     Report { title: "Trip".into(), project: project.into(), lines, ..blank }
 }
 
-fn verdict(report: &Report, email: &str, now: &str) -> Verdict {
+fn findings(report: &Report, email: &str, now: &str) -> Findings {
     let data = data();
-    let around = Circumstances {
-        policy: &data.policy,
+    let context = CheckContext {
+        data: &data,
+        signed_twins: &HashMap::new(),
+        originals: &HashMap::new(),
+        progress: &Progress::default(),
         now: now.parse().unwrap(),
         projects: &data.projects_of(email, &["employee".into()]),
         claimed_elsewhere: &[Digest::of_bytes("claimed")],
     };
-    let verdict = check(report, &around);
-    for finding in verdict.findings() {
+    let findings = check(report, &context);
+    for finding in findings.all() {
         let hint = finding.fix_hint.to_lowercase();
         assert!(!hint.is_empty() && !hint.contains("split") && !hint.contains("categor"), "{hint}");
     }
-    verdict
+    findings
 }
 
-fn rules(verdict: &Verdict) -> Vec<Rule> {
-    verdict.findings().iter().map(|finding| finding.rule).collect()
+fn rules(findings: &Findings) -> Vec<Rule> {
+    findings.all().iter().map(|finding| finding.rule).collect()
 }
 
 fn broken_by(lines: Vec<Line>) -> Vec<Rule> {
-    rules(&verdict(&report("HERON", lines), "", NOON))
+    rules(&findings(&report("HERON", lines), "", NOON))
 }
 
 /// `fine` breaks no rule, and `over` breaks only `rule`.
@@ -104,8 +109,8 @@ fn a_date_is_at_most_ninety_days_old() {
 fn a_date_is_in_the_future_until_it_has_begun_somewhere() {
     let april = Edit { date: Some("2027-04-01".into()), ..expense(Transport, 10.0) };
     let report = report("HERON", vec![bare(april)]);
-    assert_eq!(rules(&verdict(&report, "", "2027-03-31T09:59:59Z")), [FutureDate]);
-    assert_eq!(rules(&verdict(&report, "", "2027-03-31T10:00:00Z")), []);
+    assert_eq!(rules(&findings(&report, "", "2027-03-31T09:59:59Z")), [FutureDate]);
+    assert_eq!(rules(&findings(&report, "", "2027-03-31T10:00:00Z")), []);
 }
 
 #[test]
@@ -144,9 +149,43 @@ fn a_receipt_is_needed_from_25_and_backs_one_line() {
     assert_eq!(broken_by(vec![bare(expense(Transport, 24.99))]), []);
     assert_eq!(broken_by(vec![bare(expense(Transport, 25.0))]), [ReceiptRequired]);
     let taxi = |file| backed(expense(Transport, 30.0), file);
-    assert_eq!(broken_by(vec![taxi("a"), taxi("b")]), []);
-    assert_eq!(broken_by(vec![taxi("a"), taxi("a")]), [ReceiptUsedTwice]);
+    let bus = |file| backed(expense(Transport, 31.0), file);
+    assert_eq!(broken_by(vec![taxi("a"), bus("b")]), []);
+    assert_eq!(broken_by(vec![taxi("a"), bus("a")]), [ReceiptUsedTwice]);
     assert_eq!(broken_by(vec![taxi("claimed")]), [ReceiptUsedTwice]);
+}
+
+#[test]
+fn a_caps_hint_gives_the_most_that_passes_in_the_lines_currency() {
+    for (code, most) in [("JPY", "22,388 JPY"), ("EUR", "137.61 EUR"), ("GBP", "117.19 GBP")] {
+        let fare = Edit { currency: Some(code.into()), ..expense(Transport, 30_000.0) };
+        let found = findings(&report("HERON", vec![backed(fare, "a")]), "", NOON);
+        let hint = format!("Claim at most {most} (150.00 USD), or remove the line.");
+        assert_eq!(found.blocks()[0].fix_hint, hint);
+    }
+}
+
+#[test]
+fn a_bill_can_have_a_discount_and_a_free_item() {
+    let items = [("Menu", 90.0), ("Voucher", -12.0), ("Welcome prosecco", 0.0)];
+    let itemization = Some(items.map(|(label, amount)| (label.into(), amount)).into());
+    assert_eq!(broken_by(vec![backed(Edit { itemization, ..expense(Meals, 78.0) }, "a")]), []);
+}
+
+#[test]
+fn identical_lines_warn() {
+    let tram = |name: &str, amount| {
+        bare(Edit { merchant: Some(name.into()), ..expense(Transport, amount) })
+    };
+    assert_eq!(broken_by(vec![tram("Tram", 3.0), tram("Tram", 3.01), tram("Bus", 3.0)]), []);
+    let found = findings(&report("HERON", vec![tram("Tram", 3.0), tram("TRAM", 3.0)]), "", NOON);
+    assert_eq!(found.warnings()[0].message, "Same merchant, date and amount as line 1.");
+}
+
+#[test]
+fn what_a_manager_will_review_warns() {
+    let fee = |amount| Edit { description: Some("Visa".into()), ..expense(Other, amount) };
+    threshold(ManagerReview, fee(200.0), fee(200.01));
 }
 
 #[test]
@@ -158,18 +197,18 @@ fn a_report_needs_a_line() {
 fn warnings_leave_a_report_clean() {
     threshold(HighAirfare, expense(Airfare, 1200.0), expense(Airfare, 1200.01));
     let flights =
-        |back| vec![backed(expense(Airfare, 1e3), "a"), backed(expense(Airfare, back), "b")];
-    assert_eq!(broken_by(flights(1000.0)), []);
-    assert_eq!(broken_by(flights(1000.01)), [HighTotal]);
-    let verdict = verdict(&report("HERON", flights(1300.0)), "", NOON);
-    assert!(verdict.is_clean());
-    assert_eq!(verdict.warnings().len(), 2);
+        |back| vec![backed(expense(Airfare, 900.0), "a"), backed(expense(Airfare, back), "b")];
+    assert_eq!(broken_by(flights(1100.0)), []);
+    assert_eq!(broken_by(flights(1100.01)), [HighTotal]);
+    let findings = findings(&report("HERON", flights(1300.0)), "", NOON);
+    assert!(findings.is_clean());
+    assert_eq!(findings.warnings().len(), 2);
 }
 
 #[test]
 fn the_project_is_open_and_the_persons() {
     let under = |project, email| {
-        rules(&verdict(&report(project, vec![bare(expense(Meals, 9.0))]), email, NOON))
+        rules(&findings(&report(project, vec![bare(expense(Meals, 9.0))]), email, NOON))
     };
     assert_eq!(under("FALCON", "Chen@Example.com"), []);
     assert_eq!(under("HERON", "new@example.com"), []);
@@ -178,7 +217,7 @@ fn the_project_is_open_and_the_persons() {
 }
 
 #[test]
-fn only_a_changed_field_changes_hands() {
+fn only_a_changed_field_counts_as_set() {
     let line = bare(expense(Transport, 20.0));
     let line = line.edited(expense(Transport, 21.0), Caller::Person, &data().policy).unwrap();
     assert_eq!(line.set_by.fields_of(Caller::Person), [Field::Amount]);

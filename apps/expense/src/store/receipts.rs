@@ -3,8 +3,8 @@
 use loggia_protocol::Digest;
 use sqlx::{AnyConnection, AssertSqlSafe};
 
-use super::new_id;
-use crate::rules::Attachment;
+use super::{DECISION_OF_LINE, new_id};
+use crate::rules::{Attachment, Report};
 
 #[derive(Clone, Debug, sqlx::FromRow)]
 pub struct Receipt {
@@ -19,6 +19,8 @@ pub struct Receipt {
     pub uploaded_ms: i64,
     /// A report of the owner's in which it backs a line that was not rejected.
     pub used_in: Option<String>,
+    /// One in which it backs a rejected line. It can be used again, but not deleted.
+    pub rejected_in: Option<String>,
 }
 
 impl Receipt {
@@ -27,15 +29,20 @@ impl Receipt {
     }
 }
 
-const SELECT: &str = "SELECT c.*, (
-        SELECT l.report_id FROM lines l LEFT JOIN decisions d ON d.line_id = l.id
-        WHERE l.receipt_sha256 = c.sha256 AND COALESCE(d.rejected, 0) = 0
-          AND (SELECT owner FROM reports WHERE id = l.report_id) = c.owner LIMIT 1
-    ) AS used_in FROM receipts c";
+fn select(rest: &str) -> AssertSqlSafe<String> {
+    let report = format!(
+        "SELECT l.report_id FROM lines l {DECISION_OF_LINE} WHERE l.receipt_sha256 = c.sha256
+           AND (SELECT owner FROM reports WHERE id = l.report_id) = c.owner"
+    );
+    AssertSqlSafe(format!(
+        "SELECT c.*, ({report} AND COALESCE(d.rejected, 0) = 0 LIMIT 1) AS used_in,
+             ({report} AND d.rejected = 1 LIMIT 1) AS rejected_in
+         FROM receipts c WHERE {rest}"
+    ))
+}
 
 pub async fn find(db: &mut AnyConnection, id: &str) -> sqlx::Result<Option<Receipt>> {
-    let sql = AssertSqlSafe(format!("{SELECT} WHERE c.id = $1"));
-    sqlx::query_as(sql).bind(id).fetch_optional(db).await
+    sqlx::query_as(select("c.id = $1")).bind(id).fetch_optional(db).await
 }
 
 /// Newest first, from the number `from` down.
@@ -45,8 +52,8 @@ pub async fn list(
     from: Option<i64>,
     limit: usize,
 ) -> sqlx::Result<Vec<Receipt>> {
-    let sql = format!("{SELECT} WHERE c.owner = $1 AND c.seq <= $2 ORDER BY c.seq DESC LIMIT $3");
-    let query = sqlx::query_as(AssertSqlSafe(sql)).bind(owner).bind(from.unwrap_or(i64::MAX));
+    let sql = select("c.owner = $1 AND c.seq <= $2 ORDER BY c.seq DESC LIMIT $3");
+    let query = sqlx::query_as(sql).bind(owner).bind(from.unwrap_or(i64::MAX));
     query.bind(limit as i64).fetch_all(db).await
 }
 
@@ -82,8 +89,31 @@ pub async fn add(db: &mut AnyConnection, owner: &str, upload: Upload) -> sqlx::R
     Ok(id)
 }
 
-pub async fn bytes(db: &mut AnyConnection, id: &str) -> sqlx::Result<Vec<u8>> {
-    sqlx::query_scalar("SELECT bytes FROM receipt_files WHERE id = $1").bind(id).fetch_one(db).await
+pub async fn bytes(db: &mut AnyConnection, id: &str) -> sqlx::Result<Option<Vec<u8>>> {
+    sqlx::query_scalar("SELECT bytes FROM receipt_files WHERE id = $1")
+        .bind(id)
+        .fetch_optional(db)
+        .await
+}
+
+/// Whether the stored file still has the hash that `receipt` gives.
+pub async fn is_intact(db: &mut AnyConnection, receipt: &Attachment) -> sqlx::Result<bool> {
+    Ok(bytes(db, &receipt.id).await?.is_some_and(|bytes| Digest::of_bytes(bytes) == receipt.sha256))
+}
+
+/// The id of the first of the report's receipts that is not intact.
+pub async fn first_altered(
+    db: &mut AnyConnection,
+    report: &Report,
+) -> sqlx::Result<Option<String>> {
+    for line in &report.lines {
+        if let Some(receipt) = &line.receipt
+            && !is_intact(db, receipt).await?
+        {
+            return Ok(Some(receipt.id.clone()));
+        }
+    }
+    Ok(None)
 }
 
 pub async fn is_in_a_signed_report(

@@ -1,101 +1,146 @@
 //! Reports, and the one that each session has open.
 
-use std::collections::HashMap;
+use loggia_protocol::{Digest, chain::Head};
+use sqlx::{AnyConnection, AssertSqlSafe, FromRow};
 
-use loggia_protocol::Digest;
-use sqlx::{AnyConnection, AssertSqlSafe};
-
-use super::{day_book::Signature, from_json};
+use super::{day_book::Signature, from_json, lines};
 use crate::rules::{Policy, Report};
 
 /// How long a session's open report is remembered. No session lasts as long.
 const OPEN_FOR_MS: i64 = 90 * 24 * 60 * 60 * 1000;
+const SEARCH_BATCH: usize = 200;
 
-/// A stored report: a draft under today's policy, or exactly what was signed.
-#[derive(Clone, Debug)]
-pub struct Filed {
-    pub seq: i64,
-    pub report: Report,
-    pub signature: Option<Signature>,
-}
-
-const SELECT: &str = "SELECT r.seq, r.document, b.seq, b.hash, b.entry, r.signed_seq
+const SELECT: &str = "SELECT r.seq, r.id, r.owner, r.document, r.signed_seq, b.hash, b.entry,
+        (SELECT hash FROM day_book WHERE seq = r.signed_seq - 1) AS previous_hash
     FROM reports r LEFT JOIN day_book b ON b.seq = r.signed_seq";
 
-type Row = (i64, String, Option<i64>, Option<String>, Option<String>, Option<i64>);
+/// A report and its day book entry, not yet parsed.
+#[derive(FromRow)]
+pub struct ReportRow {
+    seq: i64,
+    pub id: String,
+    pub owner: String,
+    document: String,
+    pub signed_seq: Option<i64>,
+    hash: Option<String>,
+    entry: Option<String>,
+    previous_hash: Option<String>,
+}
 
-fn filed(row: Row, policy: &Policy) -> sqlx::Result<Filed> {
-    let (seq, document, entry_seq, hash, entry, signed_seq) = row;
-    let mut report: Report = from_json(&document)?;
-    let signature = match (entry_seq, hash, entry) {
-        (Some(seq), Some(hash), Some(entry)) => Some(Signature::read((seq, hash, entry))?),
-        _ if signed_seq.is_some() => {
-            return Err(sqlx::Error::Decode(
-                format!("the day book has lost the entry for {}", report.id).into(),
-            ));
-        }
-        _ => None,
-    };
-    if signature.is_none() {
-        report.adopt(policy);
+/// A draft under today's policy, or a signed report as it is stored.
+#[derive(Clone, Debug)]
+pub struct StoredReport {
+    pub report: Report,
+    pub signature: Option<Signature>,
+    /// How it differs from what was signed.
+    pub damage: Option<String>,
+}
+
+impl ReportRow {
+    /// The error is a sentence that says what cannot be read.
+    pub fn parse(&self, policy: &Policy) -> Result<StoredReport, &'static str> {
+        let mut report: Report =
+            from_json(&self.document).map_err(|_| "Its text is unreadable.")?;
+        let Some(seq) = self.signed_seq else {
+            report.adopt(policy);
+            return Ok(StoredReport { report, signature: None, damage: None });
+        };
+        let stored = self.hash.as_deref().zip(self.entry.as_deref());
+        let (hash, entry) = stored.ok_or("Its day book entry was removed.")?;
+        let signature =
+            Signature::parse(seq, hash, entry).ok_or("Its day book entry is unreadable.")?;
+        let previous = match seq {
+            1 => Some(Head::GENESIS),
+            _ => self
+                .previous_hash
+                .as_ref()
+                .and_then(|hash| Some(Head { seq: seq - 1, hash: hash.parse().ok()? })),
+        };
+        let damage = if previous.is_some_and(|head| head.append(entry).hash != signature.hash) {
+            Some("Its day book entry does not match its hash.")
+        } else if signature.entry.report_digest != Digest::of_bytes(&self.document) {
+            Some("It was altered after it was signed.")
+        } else {
+            None
+        };
+        Ok(StoredReport { report, signature: Some(signature), damage: damage.map(Into::into) })
     }
-    Ok(Filed { seq, report, signature })
+
+    /// Whether every one of the lower-case `words` is somewhere in the report.
+    fn matches(&self, words: &[&str]) -> bool {
+        let text = from_json(&self.document).map_or(self.id.clone(), |it: Report| it.search_text());
+        let text = text.to_lowercase();
+        words.iter().all(|word| text.contains(word))
+    }
 }
 
-pub async fn find(
-    db: &mut AnyConnection,
-    id: &str,
-    policy: &Policy,
-) -> sqlx::Result<Option<Filed>> {
+pub async fn find(db: &mut AnyConnection, id: &str) -> sqlx::Result<Option<ReportRow>> {
     let sql = AssertSqlSafe(format!("{SELECT} WHERE r.id = $1"));
-    let row = sqlx::query_as(sql).bind(id).fetch_optional(db).await?;
-    row.map(|row| filed(row, policy)).transpose()
+    sqlx::query_as(sql).bind(id).fetch_optional(db).await
 }
 
-pub async fn open_in(
-    db: &mut AnyConnection,
-    sid: &str,
-    policy: &Policy,
-) -> sqlx::Result<Option<Filed>> {
+pub async fn open_in(db: &mut AnyConnection, sid: &str) -> sqlx::Result<Option<ReportRow>> {
     let sql = format!("{SELECT} WHERE r.id = (SELECT report_id FROM open_reports WHERE sid = $1)");
-    let row = sqlx::query_as(AssertSqlSafe(sql)).bind(sid).fetch_optional(db).await?;
-    row.map(|row| filed(row, policy)).transpose()
+    sqlx::query_as(AssertSqlSafe(sql)).bind(sid).fetch_optional(db).await
 }
 
 #[derive(Clone, Copy)]
-pub enum Shelf<'a> {
+pub enum ReportSet<'a> {
     OwnedBy(&'a str),
     Signed,
 }
 
-impl Shelf<'_> {
-    /// The number by which this shelf is ordered and paged.
-    pub fn position(self, filed: &Filed) -> i64 {
-        match (self, &filed.signature) {
-            (Self::Signed, Some(signature)) => signature.seq,
-            _ => filed.seq,
+impl ReportSet<'_> {
+    /// The number by which this set is ordered and paged.
+    pub fn position(self, row: &ReportRow) -> i64 {
+        match (self, row.signed_seq) {
+            (Self::Signed, Some(seq)) => seq,
+            _ => row.seq,
         }
     }
 }
 
-/// Newest first, from the position `from` down.
+/// Those that hold every word of `search`, newest first, from the position `from` down.
 pub async fn list(
     db: &mut AnyConnection,
-    shelf: Shelf<'_>,
+    set: ReportSet<'_>,
+    search: &str,
+    mut from: Option<i64>,
+    limit: usize,
+) -> sqlx::Result<Vec<ReportRow>> {
+    let search = search.to_lowercase();
+    let words: Vec<_> = search.split_whitespace().collect();
+    if words.is_empty() {
+        return read_page(db, set, from, limit).await;
+    }
+    // Matched here, since the two databases fold case differently and the text is inside JSON.
+    let mut found = Vec::new();
+    while found.len() < limit {
+        let rows = read_page(db, set, from, SEARCH_BATCH).await?;
+        let Some(last) = rows.last() else { break };
+        from = Some(set.position(last) - 1);
+        found.extend(rows.into_iter().filter(|row| row.matches(&words)));
+    }
+    found.truncate(limit);
+    Ok(found)
+}
+
+async fn read_page(
+    db: &mut AnyConnection,
+    set: ReportSet<'_>,
     from: Option<i64>,
     limit: usize,
-    policy: &Policy,
-) -> sqlx::Result<Vec<Filed>> {
-    let filter = match shelf {
-        Shelf::OwnedBy(_) => "r.seq <= $1 AND r.owner = $3 ORDER BY r.seq",
-        Shelf::Signed => "r.signed_seq <= $1 AND b.seq IS NOT NULL ORDER BY r.signed_seq",
+) -> sqlx::Result<Vec<ReportRow>> {
+    let filter = match set {
+        ReportSet::OwnedBy(_) => "r.seq <= $1 AND r.owner = $3 ORDER BY r.seq",
+        ReportSet::Signed => "r.signed_seq <= $1 ORDER BY r.signed_seq",
     };
     let sql = AssertSqlSafe(format!("{SELECT} WHERE {filter} DESC LIMIT $2"));
     let mut query = sqlx::query_as(sql).bind(from.unwrap_or(i64::MAX)).bind(limit as i64);
-    if let Shelf::OwnedBy(owner) = shelf {
+    if let ReportSet::OwnedBy(owner) = set {
         query = query.bind(owner);
     }
-    query.fetch_all(db).await?.into_iter().map(|row| filed(row, policy)).collect()
+    query.fetch_all(db).await
 }
 
 /// Writes a new or changed draft.
@@ -110,22 +155,7 @@ pub async fn save(db: &mut AnyConnection, report: &Report) -> sqlx::Result<()> {
     .bind(report.document())
     .execute(&mut *db)
     .await?;
-    sqlx::query("DELETE FROM lines WHERE report_id = $1")
-        .bind(&report.id)
-        .execute(&mut *db)
-        .await?;
-    for line in &report.lines {
-        sqlx::query(
-            "INSERT INTO lines (id, report_id, receipt_sha256, copy_of) VALUES ($1, $2, $3, $4)",
-        )
-        .bind(&line.id)
-        .bind(&report.id)
-        .bind(line.receipt.as_ref().map(|receipt| receipt.sha256.to_string()))
-        .bind(line.copy_of.clone())
-        .execute(&mut *db)
-        .await?;
-    }
-    Ok(())
+    lines::replace(db, report).await
 }
 
 pub async fn discard(db: &mut AnyConnection, id: &str) -> sqlx::Result<()> {
@@ -151,50 +181,4 @@ pub async fn set_open(db: &mut AnyConnection, sid: &str, id: &str) -> sqlx::Resu
     .execute(db)
     .await
     .map(drop)
-}
-
-/// The report's receipts that also back a live line elsewhere: in a signed report of anybody's,
-/// or in another draft of the same person's. Somebody else's draft never blocks a report.
-pub async fn claimed_elsewhere(
-    db: &mut AnyConnection,
-    report: &Report,
-) -> sqlx::Result<Vec<Digest>> {
-    if report.lines.iter().all(|line| line.receipt.is_none()) {
-        return Ok(Vec::new());
-    }
-    let hashes: Vec<String> = sqlx::query_scalar(
-        "SELECT mine.receipt_sha256 FROM lines mine
-         WHERE mine.report_id = $1 AND EXISTS (
-             SELECT 1 FROM lines other
-             JOIN reports r ON r.id = other.report_id
-             LEFT JOIN decisions d ON d.line_id = other.id
-             WHERE other.receipt_sha256 = mine.receipt_sha256 AND other.report_id <> $1
-               AND (r.signed_seq IS NOT NULL OR r.owner = $2) AND COALESCE(d.rejected, 0) = 0)",
-    )
-    .bind(&report.id)
-    .bind(&report.employee.sub)
-    .fetch_all(db)
-    .await?;
-    hashes.iter().map(|hash| hash.parse().map_err(sqlx::Error::decode)).collect()
-}
-
-/// For each line of the report that was copied, the report that holds the copy.
-pub async fn copies(db: &mut AnyConnection, id: &str) -> sqlx::Result<HashMap<String, String>> {
-    sqlx::query_as::<_, (String, String)>(
-        "SELECT original.id, later.report_id FROM lines original
-         JOIN lines later ON later.copy_of = original.id WHERE original.report_id = $1",
-    )
-    .bind(id)
-    .fetch_all(db)
-    .await
-    .map(HashMap::from_iter)
-}
-
-pub async fn owner_of_line(db: &mut AnyConnection, line_id: &str) -> sqlx::Result<Option<String>> {
-    sqlx::query_scalar(
-        "SELECT r.owner FROM lines l JOIN reports r ON r.id = l.report_id WHERE l.id = $1",
-    )
-    .bind(line_id)
-    .fetch_optional(db)
-    .await
 }

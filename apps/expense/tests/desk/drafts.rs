@@ -2,8 +2,8 @@ use super::*;
 
 #[tokio::test]
 async fn the_tools_follow_the_state() {
-    let (desk, chen) = desk().await;
-    desk.check_declarations();
+    let (app, chen) = start().await;
+    app.check_declarations();
     assert_eq!(chen.tools().await.len(), 5);
     create(&chen).await;
     assert_eq!(chen.tools().await.len(), 12);
@@ -13,7 +13,7 @@ async fn the_tools_follow_the_state() {
     assert_eq!(chen.tools().await.len(), 6);
     assert_eq!(chen.call("add_expense_line", taxi(1.0)).await.code(), "report_submitted");
 
-    let ruiz = desk.person("ruiz", &["auditor"]);
+    let ruiz = app.person("ruiz", &["auditor"]);
     let audits: Vec<_> = ruiz.list().await.tools.into_iter().filter(|it| !it.person_only).collect();
     assert_eq!(audits.len(), 6);
     assert!(audits.iter().all(|tool| tool.annotations.read_only_hint));
@@ -23,7 +23,7 @@ async fn the_tools_follow_the_state() {
 
 #[tokio::test]
 async fn a_line_over_the_cap_withdraws_submit_and_says_how_to_fix_it() {
-    let (_desk, chen) = desk().await;
+    let (_app, chen) = start().await;
     create(&chen).await;
     add(&chen, taxi(20.0)).await;
     let added = chen.call("add_expense_line", taxi(200.0)).await.data();
@@ -41,7 +41,7 @@ async fn a_line_over_the_cap_withdraws_submit_and_says_how_to_fix_it() {
 
 #[tokio::test]
 async fn a_bad_value_names_its_field_and_changes_nothing() {
-    let (_desk, chen) = desk().await;
+    let (_app, chen) = start().await;
     create(&chen).await;
     for (bad, field, problem) in [
         (json!({ "amount": 0 }), "amount", "more than zero"),
@@ -52,7 +52,12 @@ async fn a_bad_value_names_its_field_and_changes_nothing() {
         (json!({ "date": "2027-02-30" }), "date", "YYYY-MM-DD"),
         (json!({ "currency": "$" }), "currency", "three-letter"),
         (json!({ "attendees": 0 }), "attendees", "minimum"),
-        (json!({ "itemization": [{ "label": " ", "amount": 1 }] }), "itemization", "label"),
+        (json!({ "itemization": [{ "label": " ", "amount": 1 }] }), "itemization.0.label", "blank"),
+        (
+            json!({ "itemization": [{ "label": "Tip", "amount": 0.001 }] }),
+            "itemization.0.amount",
+            "USD has 2",
+        ),
         (json!({ "tip": 1 }), "tip", "no such field"),
     ] {
         let refusal = chen.call("add_expense_line", with(taxi(20.0), bad)).await.refusal();
@@ -64,7 +69,7 @@ async fn a_bad_value_names_its_field_and_changes_nothing() {
 
 #[tokio::test]
 async fn a_call_lands_only_on_the_report_that_its_caller_saw() {
-    let (_desk, chen) = desk().await;
+    let (_app, chen) = start().await;
     let first = create(&chen).await;
     let agent = chen.in_context(&first);
     let by_hand = json!({ "title": "Other", "project": "HERON" });
@@ -93,7 +98,7 @@ async fn a_call_lands_only_on_the_report_that_its_caller_saw() {
 
 #[tokio::test]
 async fn each_session_has_its_own_open_report() {
-    let (_desk, chen) = desk().await;
+    let (_app, chen) = start().await;
     let mut phone = chen.clone();
     phone.claims.sid = "phone".into();
     let report = create(&chen).await;
@@ -104,8 +109,8 @@ async fn each_session_has_its_own_open_report() {
 
 #[tokio::test]
 async fn a_newcomer_files_under_the_project_that_everyone_has() {
-    let (desk, _) = desk().await;
-    let newcomer = desk.person("okafor", &["employee"]);
+    let (app, _) = start().await;
+    let newcomer = app.person("okafor", &["employee"]);
     assert_eq!(read(&newcomer, "get_session_scope").await["projects"].as_array().unwrap().len(), 1);
     let under = |project| json!({ "title": "Trip", "project": project });
     let unknown = newcomer.call("create_expense_report", under("NOPE")).await.refusal();
@@ -121,7 +126,7 @@ async fn a_newcomer_files_under_the_project_that_everyone_has() {
 
 #[tokio::test]
 async fn each_field_records_who_set_it() {
-    let (_desk, chen) = desk().await;
+    let (_app, chen) = start().await;
     create(&chen).await;
     let line = add(&chen, taxi(20.0)).await;
     let form = with(taxi(21.0), json!({ "line_id": line, "description": "Airport" }));
@@ -134,34 +139,53 @@ async fn each_field_records_who_set_it() {
 
 #[tokio::test]
 async fn long_lists_come_in_pages_and_lose_nothing() {
-    let (desk, chen) = desk().await;
+    let (app, chen) = start().await;
     let mut reports = Vec::new();
-    for index in 0..20 {
+    for index in 0..25 {
         reports.insert(0, file(&chen).await.0);
         upload(&chen, &index.to_string()).await;
     }
     let ids = |rows: Vec<Value>| rows.iter().map(|it| text(&it["report_id"])).collect::<Vec<_>>();
-    let ruiz = desk.person("ruiz", &["auditor"]);
+    let ruiz = app.person("ruiz", &["auditor"]);
     assert_eq!(ids(every(&chen, "list_expense_reports", "reports").await), reports);
     assert_eq!(ids(every(&ruiz, "list_expense_reports", "reports").await), reports);
     assert_eq!(ids(every(&ruiz, "get_day_book", "entries").await), reports);
 
     create(&chen).await;
-    assert_eq!(every(&chen, "list_receipts", "receipts").await.len(), 20);
-    for _ in 0..100 {
-        add(&chen, taxi(30.0)).await;
+    assert_eq!(every(&chen, "list_receipts", "receipts").await.len(), 25);
+    for index in 0..100 {
+        add(&chen, with(taxi(30.0), json!({ "merchant": format!("Cab {index}") }))).await;
     }
     assert_eq!(chen.call("add_expense_line", taxi(1.0)).await.code(), "report_full");
     assert_eq!(every(&chen, "get_open_report", "lines").await.len(), 100);
     assert_eq!(broken_rules(&chen).await.len(), 101);
-    assert!(read(&chen, "get_expense_policy").await.to_string().len() < 1500);
+    assert!(read(&chen, "get_expense_policy").await.to_string().len() < 1800);
+}
+
+#[tokio::test]
+async fn a_signed_report_of_twenty_lines_is_one_page() {
+    let (app, chen) = start().await;
+    create(&chen).await;
+    let mut lines = Vec::new();
+    for day in 0..20 {
+        let details = json!({
+            "merchant": format!("Airport Express {day}"), "description": "From the hotel to the customer's site",
+            "receipt_id": upload(&chen, &day.to_string()).await,
+        });
+        lines.push(add(&chen, with(taxi(30.0), details)).await);
+    }
+    chen.approve(SUBMIT, json!({})).await.data();
+    for line in lines {
+        decide(&app, &line, "approved").await;
+    }
+    assert_eq!(read(&chen, "get_open_report").await["lines"].as_array().unwrap().len(), 20);
 }
 
 #[tokio::test]
 async fn nobody_reads_another_persons_report_but_an_auditor_once_it_is_signed() {
-    let (desk, chen) = desk().await;
+    let (app, chen) = start().await;
     let (signed, draft) = (file(&chen).await.0, create(&chen).await);
-    let (patel, ruiz) = (desk.person("patel", &["employee"]), desk.person("ruiz", &["auditor"]));
+    let (patel, ruiz) = (app.person("patel", &["employee"]), app.person("ruiz", &["auditor"]));
     for id in [&signed, &draft] {
         let input = json!({ "report_id": id });
         assert_eq!(patel.call("open_expense_report", input.clone()).await.status, 404);
@@ -181,7 +205,7 @@ async fn nobody_reads_another_persons_report_but_an_auditor_once_it_is_signed() 
 
 #[tokio::test]
 async fn only_a_draft_is_discarded() {
-    let (_desk, chen) = desk().await;
+    let (_app, chen) = start().await;
     let (signed, draft) = (file(&chen).await.0, create(&chen).await);
     let discard =
         async |id| chen.by_hand().call("discard_report", json!({ "report_id": id })).await;

@@ -1,5 +1,6 @@
-//! The expense desk through the kit's test client, under the demo's data file.
+//! The expense app through the kit's test client, under the demo's data file.
 
+mod auditing;
 mod drafts;
 mod pages;
 mod receipts;
@@ -12,15 +13,15 @@ use serde_json::{Value, json};
 const DATA: &str = include_str!("../../../../config/data/expense.toml");
 const SUBMIT: &str = "submit_expense_report";
 
-fn app(data: &str) -> Expense {
+fn parse_app(data: &str) -> Expense {
     loggia_kit::data::parse("expense.toml", data).unwrap()
 }
 
 /// The app, and Chen signed in to it.
-async fn desk() -> (TestApp<Expense>, Person) {
-    let desk = TestApp::new(app(DATA)).await;
-    let chen = desk.person("chen", &["employee"]);
-    (desk, chen)
+async fn start() -> (TestApp<Expense>, Person) {
+    let app = TestApp::new(parse_app(DATA)).await;
+    let chen = app.person("chen", &["employee"]);
+    (app, chen)
 }
 
 fn text(value: &Value) -> String {
@@ -68,7 +69,7 @@ async fn every(who: &Person, tool: &str, key: &str) -> Vec<Value> {
     loop {
         let reply = who.call(tool, input).await;
         let size = json!(reply.answer().result).to_string().len();
-        assert!(size <= 1550, "a page of {tool} has {size} characters");
+        assert!(size <= 12_300, "a page of {tool} has {size} characters");
         all.extend(reply.data()[key].as_array().unwrap().clone());
         match reply.next() {
             Some(next) => input = next.input,
@@ -77,12 +78,18 @@ async fn every(who: &Person, tool: &str, key: &str) -> Vec<Value> {
     }
 }
 
-async fn decide(desk: &TestApp<Expense>, line: &str, status: &str) {
+async fn decide(app: &TestApp<Expense>, line: &str, status: &str) {
     let data = json!({
         "line_id": line, "status": status, "reasons": ["Wrong <i>trip</i>"], "decided_by": "Yuki",
     });
-    let receipt = desk.deliver("approvals", "approvals.expense.decided", data).await;
+    let receipt = app.deliver("approvals", "approvals.expense.decided", data).await;
     assert_eq!(receipt.refused, None);
+}
+
+async fn run_sql(app: &TestApp<Expense>, sql: &'static str) {
+    let mut tx = app.kit.write().await.unwrap();
+    sqlx::query(sql).execute(tx.db()).await.unwrap();
+    tx.commit().await.unwrap();
 }
 
 fn png(content: &str) -> Vec<u8> {

@@ -2,7 +2,7 @@ use super::*;
 
 #[tokio::test]
 async fn home_shows_the_open_report_with_its_findings() {
-    let (_desk, chen) = desk().await;
+    let (_app, chen) = start().await;
     assert!(chen.get("/").await.text().contains("No reports yet"));
     create(&chen).await;
     add(&chen, taxi(200.0)).await;
@@ -14,7 +14,7 @@ async fn home_shows_the_open_report_with_its_findings() {
 
 #[tokio::test]
 async fn markup_stays_text_on_every_page() {
-    let (desk, mut chen) = desk().await;
+    let (app, mut chen) = start().await;
     let markup = "<i>x</i>";
     chen.claims.name = markup.into();
     let heading = json!({ "title": markup, "project": "HERON" });
@@ -36,15 +36,15 @@ async fn markup_stays_text_on_every_page() {
         check(&chen, path).await;
     }
     chen.approve(SUBMIT, json!({})).await.data();
-    decide(&desk, &line, "rejected").await;
+    decide(&app, &line, "rejected").await;
     for path in ["/", &report, "/day-book"] {
-        check(&desk.person("ruiz", &["auditor"]), path).await;
+        check(&app.person("ruiz", &["auditor"]), path).await;
     }
 }
 
 #[tokio::test]
 async fn the_auditors_pages_refuse_an_employee() {
-    let (_desk, chen) = desk().await;
+    let (_app, chen) = start().await;
     for path in ["/signed", "/day-book"] {
         assert_eq!(chen.get(path).await.status, 403);
     }

@@ -4,7 +4,7 @@ use super::*;
 
 #[tokio::test]
 async fn a_receipt_is_judged_by_its_content_and_size() {
-    let (desk, chen) = desk().await;
+    let (app, chen) = start().await;
     let limit = 10 << 20;
     let pdf = |size: usize| [b"%PDF-1.7\n".to_vec(), vec![b' '; size - 9]].concat();
     for (bytes, status) in [
@@ -17,13 +17,13 @@ async fn a_receipt_is_judged_by_its_content_and_size() {
     ] {
         assert_eq!(chen.upload("/receipts", "file", "scan.png", &bytes).await.status, status);
     }
-    let ruiz = desk.person("ruiz", &["auditor"]);
+    let ruiz = app.person("ruiz", &["auditor"]);
     assert_eq!(ruiz.upload("/receipts", "file", "scan.png", &png("")).await.status, 403);
 }
 
 #[tokio::test]
 async fn a_receipt_is_served_inert_to_its_owner_and_once_signed_to_auditors() {
-    let (desk, chen) = desk().await;
+    let (app, chen) = start().await;
     let receipt = upload(&chen, "ride").await;
     let path = format!("/receipts/{receipt}/file");
     let served = chen.get(&path).await;
@@ -34,7 +34,7 @@ async fn a_receipt_is_served_inert_to_its_owner_and_once_signed_to_auditors() {
     let hash = Digest::of_bytes(png("ride")).to_string();
     assert!(chen.get(&format!("/receipts/{receipt}")).await.text().contains(&hash));
 
-    let ruiz = desk.person("ruiz", &["auditor"]);
+    let ruiz = app.person("ruiz", &["auditor"]);
     create(&chen).await;
     link(&chen, &add(&chen, taxi(30.0)).await, &receipt).await;
     for path in [&path, &format!("/receipts/{receipt}")] {
@@ -43,7 +43,7 @@ async fn a_receipt_is_served_inert_to_its_owner_and_once_signed_to_auditors() {
     chen.approve("submit_expense_report", json!({})).await.data();
     assert_eq!(ruiz.get(&path).await.status, 200);
 
-    let patel = desk.person("patel", &["employee"]);
+    let patel = app.person("patel", &["employee"]);
     assert_eq!(patel.get(&path).await.status, 404);
     create(&patel).await;
     let input = json!({ "line_id": add(&patel, taxi(30.0)).await, "receipt_id": receipt });
@@ -52,7 +52,7 @@ async fn a_receipt_is_served_inert_to_its_owner_and_once_signed_to_auditors() {
 
 #[tokio::test]
 async fn the_same_bytes_back_one_claim() {
-    let (desk, chen) = desk().await;
+    let (app, chen) = start().await;
     let receipt = upload(&chen, "ride").await;
     assert_eq!(upload(&chen, "ride").await, receipt);
     let first = create(&chen).await;
@@ -65,7 +65,7 @@ async fn the_same_bytes_back_one_claim() {
     link(&chen, &repeat, "").await;
     assert_eq!(broken_rules(&chen).await, ["receipt_required"]);
 
-    let patel = desk.person("patel", &["employee"]);
+    let patel = app.person("patel", &["employee"]);
     create(&patel).await;
     let shared = upload(&patel, "ride").await;
     assert_eq!(link(&patel, &add(&patel, taxi(30.0)).await, &shared).await["clean"], true);
@@ -76,7 +76,7 @@ async fn the_same_bytes_back_one_claim() {
 
 #[tokio::test]
 async fn only_a_receipt_that_no_line_has_is_deleted() {
-    let (_desk, chen) = desk().await;
+    let (_app, chen) = start().await;
     let (used, spare) = (upload(&chen, "used").await, upload(&chen, "spare").await);
     create(&chen).await;
     link(&chen, &add(&chen, taxi(30.0)).await, &used).await;
@@ -85,4 +85,32 @@ async fn only_a_receipt_that_no_line_has_is_deleted() {
     assert_eq!(delete(&used).await.code(), "receipt_in_use");
     delete(&spare).await.data();
     assert_eq!(chen.get(&format!("/receipts/{spare}/file")).await.status, 404);
+}
+
+#[tokio::test]
+async fn a_rejected_lines_receipt_says_why_it_is_kept() {
+    let (app, chen) = start().await;
+    let (report, receipt) = (create(&chen).await, upload(&chen, "ride").await);
+    let line = add(&chen, with(taxi(30.0), json!({ "receipt_id": receipt }))).await;
+    chen.approve(SUBMIT, json!({})).await.data();
+    decide(&app, &line, "rejected").await;
+    let page = chen.get("/receipts").await.text();
+    assert!(page.contains(&report) && page.contains("Kept with its rejected line"));
+    assert!(!page.contains("Not used") && !page.contains("delete_receipt"));
+}
+
+#[tokio::test]
+async fn a_download_keeps_its_name_with_an_extension_that_fits_its_content() {
+    let (_app, chen) = start().await;
+    for (name, encoded) in
+        [("Café; 1.PNG", "Caf%C3%A9%3B%201%2EPNG"), ("scan.html", "scan%2Ehtml%2Epng")]
+    {
+        let uploaded: Value = chen.upload("/receipts", "file", name, &png(name)).await.json();
+        let file =
+            chen.get(&format!("/receipts/{}/file", text(&uploaded["data"]["receipt_id"]))).await;
+        assert_eq!(
+            file.headers["content-disposition"],
+            format!("inline; filename*=UTF-8''{encoded}")
+        );
+    }
 }

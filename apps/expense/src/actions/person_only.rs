@@ -6,19 +6,16 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Call, aim,
+    Call,
     lines::line_in,
+    open_report,
     reports::{Heading, ReportId, blank, save_and_open},
     view,
 };
 use crate::{
-    desk::own_receipt,
-    rules::{Line, Report},
-    store::{
-        self,
-        decisions::{self, Ruling},
-        receipts, reports,
-    },
+    rules::{Line, Report, State},
+    session::own_receipt,
+    store::{self, receipts, reports},
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -54,14 +51,14 @@ pub async fn copy(
     call: &mut Call,
     RejectedLine { report, line_id }: RejectedLine,
 ) -> Result<Value> {
-    let mut signed = call.app.own_case(&mut call.tx, &call.who, &report.report_id).await?.report;
+    let checked = call.app.own_report(&mut call.tx, &call.who, &report.report_id).await?;
+    let mut signed = checked.report;
     let mut line = line_in(&mut signed, &line_id)?.clone();
-    let decisions = decisions::of_report(&mut call.tx, &signed.id).await?;
-    if decisions.get(&line_id).is_none_or(|decision| decision.status != Ruling::Rejected) {
+    if checked.progress.state_of(&line) != State::Rejected {
         return Err(Refusal::conflict("not_rejected", "Only a rejected line is copied.").into());
     }
-    let copies = reports::copies(&mut call.tx, &signed.id).await?;
-    if let Some(holder) = copies.get(&line_id) {
+    let refiles = store::lines::refiles(&mut call.tx, &signed.id, &call.who.sub).await?;
+    if let Some(holder) = refiles.get(&line_id) {
         let message = format!("Report {holder} already holds a copy of this line.");
         return Err(Refusal::conflict("already_copied", message).into());
     }
@@ -87,13 +84,13 @@ pub async fn delete_receipt(call: &mut Call, input: ReceiptId) -> Result<Value> 
 }
 
 pub async fn show_report(call: &mut Call, input: ReportId) -> Result<Value> {
-    let case = call.app.case(&mut call.tx, &call.who, &input.report_id).await?;
-    aim::open(call, &case.report.id).await?;
-    Ok(view::summary(&case))
+    let checked = call.app.readable_report(&mut call.tx, &call.who, &input.report_id).await?;
+    open_report::set(call, &checked.report.id).await?;
+    Ok(view::summary(&checked))
 }
 
 async fn own_draft(call: &mut Call, report: &ReportId) -> Result<Report> {
-    let case = call.app.own_case(&mut call.tx, &call.who, &report.report_id).await?;
-    case.require_draft()?;
-    Ok(case.report)
+    let checked = call.app.own_report(&mut call.tx, &call.who, &report.report_id).await?;
+    checked.require_draft()?;
+    Ok(checked.report)
 }

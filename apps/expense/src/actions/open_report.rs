@@ -7,27 +7,27 @@ use loggia_kit::{Caller, Refusal, Result};
 use serde_json::json;
 
 use super::Call;
-use crate::{desk::Case, store::reports};
+use crate::{session::CheckedReport, store::reports};
 
 /// The open report, if it is the one that the caller means.
-pub fn target(call: &mut Call, named: Option<&str>) -> Result<Case, Refusal> {
-    let case = call.state.open()?.clone();
-    let open = case.report.id.as_str();
-    if let Some(meant) = named.or(last_seen(call)).filter(|meant| *meant != open) {
+pub fn require(call: &mut Call, named: Option<&str>) -> Result<CheckedReport, Refusal> {
+    let checked = call.state.open()?.clone();
+    let open = checked.report.id.as_str();
+    if let Some(expected) = named.or(last_seen(call)).filter(|expected| *expected != open) {
         let message = format!(
-            "Nothing was done: this call is for report {meant}, but {open} is now the open one. \
+            "Nothing was done: this call is for report {expected}, but {open} is now the open one. \
              Open the report that you mean, then try again."
         );
         return Err(Refusal::conflict("report_changed", message)
-            .with_next("open_expense_report", json!({ "report_id": meant })));
+            .with_next("open_expense_report", json!({ "report_id": expected })));
     }
-    saw(call, open);
-    Ok(case)
+    set_agent_context(call, open);
+    Ok(checked)
 }
 
-pub async fn open(call: &mut Call, id: &str) -> Result<()> {
+pub async fn set(call: &mut Call, id: &str) -> Result<()> {
     reports::set_open(&mut call.tx, &call.who.sid, id).await?;
-    saw(call, id);
+    set_agent_context(call, id);
     Ok(())
 }
 
@@ -36,18 +36,18 @@ pub fn last_seen(call: &Call) -> Option<&str> {
 }
 
 /// What the person does on the page is not something that the agent saw.
-pub fn saw(call: &mut Call, id: &str) {
+pub fn set_agent_context(call: &mut Call, id: &str) {
     if call.caller == Caller::Agent {
         call.set_context(id);
     }
 }
 
-/// For a result that only mentions the open report. It aims an agent that had no report yet, and
-/// leaves any other on its own.
-pub fn glimpse(call: &mut Call) -> Option<String> {
+/// For a result that only mentions the open report. It sets the context of an agent that has
+/// none yet, and leaves any other alone.
+pub fn mention(call: &mut Call) -> Option<String> {
     let open = call.state.open_id()?.to_owned();
     if call.context.is_none() {
-        saw(call, &open);
+        set_agent_context(call, &open);
     }
     Some(open)
 }
