@@ -32,6 +32,11 @@ enum Step {
     Decide(usize),
     Reject(usize),
     Run,
+    /// The manager takes in the reports, decides them all and approves a run. Unless the relay then
+    /// catches up, the run is left unfinished.
+    ClearQueue {
+        then_relay: bool,
+    },
     Relay(Flow, usize),
     RelayAll,
     BackUp(Side),
@@ -39,7 +44,7 @@ enum Step {
 }
 
 fn step() -> impl Strategy<Value = Step> {
-    let twin = || proptest::option::of(0..3_u8);
+    let twin = || proptest::option::weighted(0.7, 0..4_u8);
     let side = || prop_oneof![Just(Side::Expense), Just(Side::Approvals)];
     let relay =
         (0..FLOWS.len(), 1..4_usize).prop_map(|(flow, most)| Step::Relay(FLOWS[flow], most));
@@ -48,14 +53,15 @@ fn step() -> impl Strategy<Value = Step> {
         2 => any::<bool>().prop_map(|correct| Step::Sign { correct }),
         4 => twin().prop_map(|twin| Step::File { twin }),
         1 => any::<bool>().prop_map(|correct| Step::Refile { correct }),
-        5 => Just(Step::Triage),
-        3 => (0..9_usize).prop_map(Step::Decide),
+        2 => Just(Step::Triage),
+        1 => (0..9_usize).prop_map(Step::Decide),
         1 => (0..9_usize).prop_map(Step::Reject),
-        5 => Just(Step::Run),
-        5 => relay,
-        5 => Just(Step::RelayAll),
+        1 => Just(Step::Run),
+        6 => proptest::bool::weighted(0.7).prop_map(|then_relay| Step::ClearQueue { then_relay }),
+        3 => relay,
+        1 => Just(Step::RelayAll),
         2 => side().prop_map(Step::BackUp),
-        3 => side().prop_map(Step::Restore),
+        4 => side().prop_map(Step::Restore),
     ]
 }
 
@@ -69,7 +75,7 @@ proptest! {
     })]
 
     #[test]
-    fn nothing_is_paid_twice_or_never(steps in proptest::collection::vec(step(), 1..90)) {
+    fn nothing_is_paid_twice_or_never(steps in proptest::collection::vec(step(), 10..45)) {
         tokio::runtime::Runtime::new().unwrap().block_on(async {
             let mut history = History::new().await;
             for step in steps {
@@ -139,10 +145,14 @@ impl History {
             }
             Step::Run => self.run().await,
             Step::Relay(flow, most) => _ = self.company.relay(flow, most).await,
-            Step::RelayAll => {
-                self.company.relay_all().await;
-                self.behind = None;
+            Step::ClearQueue { then_relay } => {
+                self.company.relay(REPORTS, usize::MAX).await;
+                self.clear_queue().await;
+                if then_relay {
+                    self.catch_up().await;
+                }
             }
+            Step::RelayAll => self.catch_up().await,
             Step::BackUp(side) => self.backups[side as usize] = self.company.back_up(side).await,
             Step::Restore(side) => {
                 if self.behind.replace(side).is_some_and(|behind| behind != side) {
@@ -179,6 +189,19 @@ impl History {
         }
     }
 
+    async fn catch_up(&mut self) {
+        self.company.relay_all().await;
+        self.behind = None;
+    }
+
+    async fn clear_queue(&self) {
+        self.company.triage().await;
+        while let Some(id) = self.items("flagged").await.first() {
+            self.decide(id).await;
+        }
+        self.run().await;
+    }
+
     async fn run(&self) {
         let reply = self.company.manager().approve("approve_payment_run", json!({})).await;
         let is_expected = || ["nothing_to_pay", "run_not_ready"].contains(&&*reply.code());
@@ -199,11 +222,7 @@ impl History {
     /// The manager clears the queue. Then the employee's pages must agree with the bank.
     async fn finish(mut self) {
         self.company.relay_all().await;
-        self.company.triage().await;
-        while let Some(id) = self.items("flagged").await.first() {
-            self.decide(id).await;
-        }
-        self.run().await;
+        self.clear_queue().await;
         self.company.assert_nothing_to_pay().await;
         self.download_runs().await;
 
