@@ -3,6 +3,8 @@
 //! The server under test has core 0 to itself; the load and the upstream share core 1. Each ratio
 //! is a median of rounds that alternate between the contenders.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod apps;
 mod browser;
 mod calls;

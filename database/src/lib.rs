@@ -9,16 +9,18 @@
 //!   PostgreSQL sequence it commits in order.
 //! - `SELECT now_ms FROM clock` is the database's time, which every copy of a program shares.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod dialect;
 pub mod testing;
 
 use std::{io, time::Duration};
 
-use sqlx::{AnyConnection, AnyPool, AssertSqlSafe};
+use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, any::AnyArguments, query::Query};
 
 use crate::dialect::Dialect;
 
-pub type Transaction = sqlx::Transaction<'static, sqlx::Any>;
+pub type Transaction = sqlx::Transaction<'static, Any>;
 
 /// How long a caller waits for a connection, for the write lock or for a brief query.
 pub const QUERY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -89,6 +91,13 @@ impl Database {
     /// true until it commits. Dropping it rolls it back.
     pub async fn write(&self) -> sqlx::Result<Transaction> {
         with_timeout(2 * QUERY_TIMEOUT, self.writers.begin_with(self.dialect.begin_write())).await
+    }
+
+    /// Commits one statement by itself, under the write lock.
+    pub async fn execute(&self, query: Query<'_, Any, AnyArguments>) -> sqlx::Result<()> {
+        let mut transaction = self.write().await?;
+        query.execute(&mut *transaction).await?;
+        transaction.commit().await
     }
 
     /// Begins a transaction whose queries all see one moment. It waits for no writer.

@@ -1,36 +1,28 @@
 //! The gateway and the three apps in one process, speaking real HTTP to each other on loopback.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod apps;
 mod fixtures;
 mod flags;
 mod routes;
 mod welcome;
 
-use std::{
-    fs::DirBuilder,
-    io::{IsTerminal, stderr},
-    os::unix::fs::DirBuilderExt,
-    process::ExitCode,
-    sync::Arc,
-};
+use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, process::ExitCode, sync::Arc};
 
 use anyhow::{Context, anyhow};
 use clap::Parser;
-use loggia::Gateway;
+use loggia::{
+    Gateway,
+    cli::log::{LevelFilter, Log},
+};
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
 
 use crate::{apps::Apps, flags::Flags};
 
 fn main() -> ExitCode {
     let flags = Flags::parse();
-    tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn".into()))
-        .with_ansi(stderr().is_terminal())
-        .with_writer(stderr)
-        // Reporting a log that cannot be written, as on a full disk, would panic.
-        .log_internal_errors(false)
-        .init();
+    let _log = Log::start(false, LevelFilter::WARN);
     if let Err(error) = run(flags) {
         eprintln!("error: {error:#}");
         return ExitCode::FAILURE;

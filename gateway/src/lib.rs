@@ -3,6 +3,8 @@
 //! Start with `server/route/mod.rs`, the life of a request, and `calls/mod.rs`, the life of a tool
 //! call. Each module is a layer, and imports only those below it: `tests/layers.rs` has the order.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod apps;
 mod audit;
 mod base;
@@ -15,6 +17,9 @@ mod proxy;
 mod relay;
 mod server;
 mod tools;
+
+// Only `main.rs` uses it.
+use mimalloc as _;
 
 pub use self::server::{
     Gateway, bind,

@@ -1,5 +1,5 @@
-//! What the Loggia gateway and its apps say to each other: wire types, canonical digests and the
-//! hash chain. Nothing here does I/O.
+//! What the Loggia gateway and its apps share: wire types, canonical digests, the hash chain and a
+//! cache for key sets. Nothing here does I/O.
 //!
 //! ```
 //! use loggia_protocol::{Outcome, Refusal};
@@ -10,10 +10,14 @@
 //! assert_eq!(json!(Outcome::from(refusal))["next"]["tool"], "open_report");
 //! ```
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 pub mod chain;
 mod claims;
 mod digest;
+mod fetched;
 pub mod header;
+mod mismatch;
 mod outcome;
 mod relay;
 mod review;
@@ -24,6 +28,7 @@ mod tools;
 
 pub use claims::{Claims, Grant, Method, Scope};
 pub use digest::{Digest, canonical_json, random_id};
+pub use fetched::Fetched;
 pub use outcome::{Next, Outcome, Refusal};
 pub use relay::{Delivery, Event, EventPage, EventQuery, Receipt, RefusedEvent, SpecVersion};
 pub use review::{Fact, Review, Table};

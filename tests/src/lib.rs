@@ -20,6 +20,8 @@
 //! # }
 //! ```
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod browser;
 mod certificates;
 mod client;

@@ -4,6 +4,8 @@
 //! `actions` lists everything that can be done and by whom, `engine` has the rules, and
 //! `payments` pays what was approved.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod actions;
 mod decide;
 mod engine;

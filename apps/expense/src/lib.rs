@@ -2,6 +2,8 @@
 //!
 //! `actions` lists everything that can be done and when, and `rules` decides what is clean.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod actions;
 mod events;
 mod pages;

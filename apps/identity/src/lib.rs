@@ -4,6 +4,8 @@
 //! `actions` lists everything that can be done and when. Each job is a module, whose rules are
 //! in files that know neither routes nor SQL.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod actions;
 mod data;
 mod desk;

@@ -1,6 +1,5 @@
 //! From an input type to a schema that models read well, and from arguments back to the type.
 
-use jsonschema::error::ValidationErrorKind;
 use loggia_protocol::Refusal;
 use schemars::{JsonSchema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -73,18 +72,7 @@ impl Schema {
 
     pub fn check(&self, arguments: &Value) -> Result<(), Refusal> {
         refuse_nul(arguments)?;
-        let Err(error) = self.0.validate(arguments) else { return Ok(()) };
-        let at = error.instance_path().as_str();
-        Err(match error.kind() {
-            ValidationErrorKind::Required { property } => {
-                let name = property.as_str().unwrap_or_default();
-                invalid(&format!("{at}/{name}"), "this field is required")
-            }
-            ValidationErrorKind::AdditionalProperties { unexpected } => {
-                invalid(&format!("{at}/{}", unexpected[0]), "there is no such field")
-            }
-            _ => invalid(at, error.masked_with("the value")),
-        })
+        self.0.validate(arguments).map_err(|error| Refusal::from(&error))
     }
 }
 

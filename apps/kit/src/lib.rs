@@ -35,6 +35,8 @@
 //!
 //! `examples/notes` in the repository adds a table, typed input and a page.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod action;
 mod app;
 mod assertion;

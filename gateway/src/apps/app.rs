@@ -71,6 +71,7 @@ impl Addresses {
 impl App {
     pub fn new(config: AppConfig, public_url: &PublicUrl, keys: Arc<Keys>) -> Self {
         let mount = format!("/apps/{}", config.id);
+        let apart = config.tools.import().and_then(|it| it.upstreams.as_ref());
         let origin = match config.shared_origin {
             true => public_url.origin().into(),
             false => public_url.app_origin(&config.id),
@@ -80,11 +81,8 @@ impl App {
             on_mount: Addresses::new(public_url.origin().into(), &mount),
             origin,
             public_url: public_url.clone(),
-            replicas: Replicas::new(&config),
-            tool_upstream: config
-                .tools
-                .import()
-                .and_then(|it| Some(Replicas::at(it.upstreams.as_ref()?, &config.ca))),
+            replicas: Replicas::at(&config.upstreams, &config.ca),
+            tool_upstream: apart.map(|urls| Replicas::at(urls, &config.ca)),
             health_changed: watch::Sender::default(),
             outbox_changed: watch::Sender::default(),
             assertions: PerSession::default(),
@@ -118,20 +116,7 @@ impl App {
 
     /// Signs an assertion for a session, or for the gateway itself.
     pub fn assertion(&self, session: Option<&Session>, scope: Scope) -> HeaderValue {
-        let iat = jiff::Timestamp::now().as_second() - CLOCK_SKEW_SECONDS;
-        let mut claims = Claims {
-            iss: self.public_url.to_string(),
-            aud: self.id().into(),
-            sub: "loggia".into(),
-            sid: String::new(),
-            name: "Loggia".into(),
-            email: String::new(),
-            username: String::new(),
-            roles: Vec::new(),
-            iat,
-            exp: iat + Claims::LIFETIME_SECONDS,
-            scope,
-        };
+        let mut claims = Self::own_claims(&self.public_url, self.id(), scope);
         if let Some(Session { id, person, .. }) = session {
             claims.sid.clone_from(id);
             claims.sub.clone_from(&person.sub);
@@ -141,6 +126,24 @@ impl App {
             claims.roles = self.roles_among(&person.roles);
         }
         self.sign(Claims::TYPE, &claims)
+    }
+
+    /// What the gateway says of itself to the app `id`.
+    pub fn own_claims(issuer: &PublicUrl, id: &str, scope: Scope) -> Claims {
+        let iat = jiff::Timestamp::now().as_second() - CLOCK_SKEW_SECONDS;
+        Claims {
+            iss: issuer.to_string(),
+            aud: id.into(),
+            sub: "loggia".into(),
+            sid: String::new(),
+            name: "Loggia".into(),
+            email: String::new(),
+            username: String::new(),
+            roles: Vec::new(),
+            iat,
+            exp: iat + Claims::LIFETIME_SECONDS,
+            scope,
+        }
     }
 
     /// A JWT whose `typ` is `kind`, as a header's value.

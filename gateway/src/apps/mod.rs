@@ -3,6 +3,8 @@
 mod access;
 mod app;
 mod health;
+#[cfg(test)]
+pub mod testing;
 pub mod upstream;
 
 use std::{collections::HashMap, sync::Arc};

@@ -60,7 +60,7 @@ impl Term {
             Self::Person(digest) => (0, digest),
             Self::Tool(digest) => (1, digest),
             Self::Outcome(digest) => (2, digest),
-            Self::Kind(kind) => (3, Digest::of_bytes(kind.name())),
+            Self::Kind(kind) => (3, Digest::of_bytes(kind.to_string())),
         };
         u32::from_be_bytes([field, a, b, c])
     }

@@ -62,7 +62,7 @@ pub(super) struct Taken(HashSet<i64>);
 
 impl Taken {
     /// What stood in the way of `claim`, if anything did.
-    pub async fn obstacle(
+    pub async fn conflict(
         &self,
         transaction: &mut Transaction,
         claim: &KeyClaim,

@@ -1,6 +1,6 @@
 //! What the log says about one event.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt};
 
 use jiff::Timestamp;
 use loggia_protocol::{Caller, Digest};
@@ -16,12 +16,13 @@ pub const ABANDONED: &str = "abandoned";
 /// The outcomes of a call that was not refused. No app's code is recorded as one of them.
 pub const NOT_REFUSED: [&str; 3] = ["ok", PERMITTED, ABANDONED];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     /// A changing call is about to be forwarded. Its `call` entry follows.
     Intent,
     /// A call that passed the gateway's checks, with its outcome.
+    #[default]
     Call,
     /// A call that the gateway refused.
     Refusal,
@@ -40,7 +41,8 @@ pub enum Kind {
 
 /// Holds names, codes and digests. An argument's value never goes in, nor a message, which could
 /// quote one.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Entry<'a> {
     pub at: Timestamp,
     pub kind: Kind,
@@ -48,65 +50,35 @@ pub struct Entry<'a> {
     #[serde(borrow)]
     pub outcome: Cow<'a, str>,
     /// The person concerned, who can read the entry.
-    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    #[serde(borrow)]
     pub sub: Option<Cow<'a, str>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub app: Option<&'a str>,
     /// The registered name of a tool that is known to exist.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<&'a str>,
     /// Stands for any other name, which is the caller's own text.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_digest: Option<Digest>,
     /// Who took this step. A step that the gateway took by itself has none.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub caller: Option<Caller>,
-    #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
+    #[serde(skip_deserializing)]
     pub arguments: Option<Digest>,
     /// The number of this call's `intent` entry.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub intent: Option<i64>,
     /// An object with whatever else this kind records.
-    #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
+    #[serde(skip_deserializing)]
     pub detail: Option<Value>,
 }
 
-impl Kind {
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Intent => "intent",
-            Self::Call => "call",
-            Self::Refusal => "refusal",
-            Self::Repeat => "repeat",
-            Self::Tally => "tally",
-            Self::Approval => "approval",
-            Self::Passkey => "passkey",
-            Self::Signin => "signin",
-            Self::Signout => "signout",
-            Self::Config => "config",
-            Self::Command => "command",
-        }
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
     }
 }
 
 impl<'a> Entry<'a> {
     pub fn new(kind: Kind, outcome: &'a str) -> Self {
-        Self {
-            at: Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap_or_default(),
-            kind,
-            outcome: outcome.into(),
-            sub: None,
-            session: None,
-            app: None,
-            tool: None,
-            tool_digest: None,
-            caller: None,
-            arguments: None,
-            intent: None,
-            detail: None,
-        }
+        let at = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap_or_default();
+        Self { at, kind, outcome: outcome.into(), ..Self::default() }
     }
 
     /// Names a config by the SHA-256 of each of its files.

@@ -113,7 +113,7 @@ impl Filter {
         .bind(after)
         .bind(before)
         .bind(quoting(self.person.as_deref()))
-        .bind(quoting(self.kind.map(Kind::name)))
+        .bind(quoting(self.kind.map(|kind| kind.to_string()).as_deref()))
         .bind(quoting(outcome))
         .bind(quoting(self.tool.as_deref()))
         .fetch_all(store)

@@ -1,4 +1,4 @@
-//! The log's chores, none of which a call waits for.
+//! The log's background work, none of which a call waits for.
 
 use std::{sync::Arc, time::Duration};
 
@@ -20,7 +20,7 @@ const ROUND_TIMEOUT: Duration = Duration::from_secs(60);
 const LAST_CHECKPOINT_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub async fn run(database: Database, keys: Arc<Keys>, stopping: CancellationToken) {
-    let chores = async {
+    let rounds = async {
         for count in 1.. {
             sleep(TICK).await;
             let round = round(&database, &keys, count % TICKS_BETWEEN_CHECKPOINTS);
@@ -30,7 +30,7 @@ pub async fn run(database: Database, keys: Arc<Keys>, stopping: CancellationToke
             }
         }
     };
-    stopping.run_until_cancelled(chores).await;
+    stopping.run_until_cancelled(rounds).await;
 }
 
 /// Writes what is still queued, and signs it.

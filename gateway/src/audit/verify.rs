@@ -42,8 +42,8 @@ pub struct Fault {
 struct Walk {
     start: Head,
     head: Head,
-    /// The heads that checkpoints vouch for.
-    vouched: Vec<Head>,
+    /// The heads in the checkpoints.
+    checkpoints: Vec<Head>,
 }
 
 /// Why a walk ended early.
@@ -89,7 +89,7 @@ pub fn export(mut file: impl BufRead, kept: Option<&Checkpoint>) -> io::Result<R
 
 impl Walk {
     fn new(start: Head, kept: Option<&Checkpoint>) -> Self {
-        Self { start, head: start, vouched: Vec::from_iter(kept.map(|it| it.head)) }
+        Self { start, head: start, checkpoints: Vec::from_iter(kept.map(|it| it.head)) }
     }
 
     async fn through_store(
@@ -104,8 +104,8 @@ impl Walk {
             with_timeout(REQUEST_TIMEOUT, Purpose::PrunedThrough.head(store, keys)).await?;
         *self = Self::new(pruned.ok_or_else(forged)?, kept);
         let latest = with_timeout(REQUEST_TIMEOUT, Purpose::Latest.head(store, keys)).await?;
-        self.vouched.extend(latest.filter(|it| it.seq > self.start.seq));
-        self.check_vouched()?;
+        self.checkpoints.extend(latest.filter(|it| it.seq > self.start.seq));
+        self.check_checkpoints()?;
 
         let (first, summarised) = with_timeout(REQUEST_TIMEOUT, blocks::bounds(store)).await?;
         for block in first.. {
@@ -164,18 +164,18 @@ impl Walk {
             if let Some(hash) = previous.filter(|_| (2..i64::MAX).contains(&seq)) {
                 *self = Self::new(Head { seq: seq - 1, hash }, kept);
             }
-            self.check_vouched()?;
+            self.check_checkpoints()?;
         }
         self.step(Head { seq, hash }, entry.get())
     }
 
     fn step(&mut self, stored: Head, text: &str) -> Result<(), Fault> {
         self.head = self.head.verify(stored, text)?;
-        self.check_vouched()
+        self.check_checkpoints()
     }
 
-    fn check_vouched(&self) -> Result<(), Fault> {
-        for Head { seq, hash } in self.vouched.iter().copied() {
+    fn check_checkpoints(&self) -> Result<(), Fault> {
+        for Head { seq, hash } in self.checkpoints.iter().copied() {
             if seq < self.start.seq {
                 let first = self.start.seq + 1;
                 let message = format!(
@@ -198,11 +198,11 @@ impl Walk {
     /// A gateway's first act is to append, and so is pruning's, so no log is ever empty.
     fn finish(&self) -> Result<(), Fault> {
         let next = self.head.seq + 1;
-        match self.vouched.iter().map(|it| it.seq).max().filter(|seq| *seq >= next) {
-            Some(vouched) => {
+        match self.checkpoints.iter().map(|it| it.seq).max().filter(|seq| *seq >= next) {
+            Some(last) => {
                 let message = format!(
                     "entry {next} was removed: the log ends before it, and a checkpoint vouches \
-                     for entries up to {vouched}"
+                     for entries up to {last}"
                 );
                 Err(fault("truncated", next, message))
             }

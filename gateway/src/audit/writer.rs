@@ -81,9 +81,9 @@ impl Batch {
                 Item::Note(text) => texts.push(text.as_str()),
                 Item::Commit { text, claim, .. } => {
                     if let Some(claim) = claim
-                        && let Some(obstacle) = taken.obstacle(&mut transaction, claim).await?
+                        && let Some(conflict) = taken.conflict(&mut transaction, claim).await?
                     {
-                        results.push(Err(obstacle));
+                        results.push(Err(conflict));
                         continue;
                     }
                     texts.push(text);

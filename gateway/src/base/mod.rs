@@ -1,6 +1,5 @@
 //! What every other layer uses: the store, the keys, refusals and small shared types.
 
-pub mod alarm;
 pub mod fetch_dest;
 pub mod headers;
 pub mod json;
@@ -15,6 +14,7 @@ pub mod store;
 pub mod tool_name;
 pub mod trace;
 pub mod usage;
+pub mod wake_filter;
 
 /// The newest version of something that a reload replaces.
 pub type Current<T> = std::sync::Arc<arc_swap::ArcSwap<T>>;

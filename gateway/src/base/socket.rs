@@ -1,7 +1,6 @@
 //! A TCP stream, with something that watches its bytes move.
 
 use std::{
-    cell::RefCell,
     io::{self, IoSlice},
     pin::Pin,
     task::{Context, Poll},
@@ -12,11 +11,7 @@ use tokio::{
     net::TcpStream,
 };
 
-const SMALL_BYTES: usize = 8 * 1024;
-
-thread_local! {
-    static JOINED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
-}
+use super::open_files::OpenFile;
 
 pub trait Watcher: Unpin {
     fn on_read(&mut self) {}
@@ -32,25 +27,15 @@ pub trait Watcher: Unpin {
 pub struct Socket<W> {
     stream: TcpStream,
     watcher: W,
+    /// Here, so that it still counts once the connection has become a tunnel.
+    _file: OpenFile,
 }
 
 impl<W: Watcher> Socket<W> {
-    pub fn new(stream: TcpStream, watcher: W) -> Self {
+    pub fn new(stream: TcpStream, file: OpenFile, watcher: W) -> Self {
         // It fails only for a peer that is already gone, which the first read will report.
         _ = stream.set_nodelay(true);
-        Self { stream, watcher }
-    }
-
-    fn watched(
-        &mut self,
-        context: &mut Context<'_>,
-        written: Poll<io::Result<usize>>,
-    ) -> Poll<io::Result<usize>> {
-        if written.is_pending() {
-            return self.watcher.on_blocked_write(context).map(Err);
-        }
-        self.watcher.on_write();
-        written
+        Self { stream, watcher, _file: file }
     }
 }
 
@@ -66,34 +51,27 @@ impl<W: Watcher> AsyncRead for Socket<W> {
 
 impl<W: Watcher> AsyncWrite for Socket<W> {
     fn poll_write(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.stream).poll_write(context, bytes);
-        self.watched(context, written)
+        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
     }
 
-    /// hyper hands over a head and a body as separate slices. `writev` goes through the kernel's
-    /// file layer, which for a small message costs more than joining them for a plain `send`.
     fn poll_write_vectored(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        match slices {
-            [only] => self.poll_write(context, only),
-            _ if slices.iter().map(|slice| slice.len()).sum::<usize>() <= SMALL_BYTES => JOINED
-                .with_borrow_mut(|joined| {
-                    joined.clear();
-                    slices.iter().for_each(|slice| joined.extend_from_slice(slice));
-                    self.poll_write(context, joined)
-                }),
-            _ => {
-                let written = Pin::new(&mut self.stream).poll_write_vectored(context, slices);
-                self.watched(context, written)
-            }
+        let written = match slices {
+            [only] => Pin::new(&mut self.stream).poll_write(context, only),
+            _ => Pin::new(&mut self.stream).poll_write_vectored(context, slices),
+        };
+        if written.is_pending() {
+            return self.watcher.on_blocked_write(context).map(Err);
         }
+        self.watcher.on_write();
+        written
     }
 
     fn is_write_vectored(&self) -> bool {

@@ -9,22 +9,19 @@ use crate::{
     tools::{AppSurface, ToolResult},
 };
 
-#[derive(Clone, Serialize)]
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Default, Serialize)]
 pub struct Answer {
     pub result: AgentResult,
     /// The app's part of the surface, if the call changed it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub surface: Option<Arc<AppSurface>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub context: Option<Context>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub open: Option<Open>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<Run>,
 }
 
 /// What the agent reads.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct AgentResult {
     #[serde(flatten)]
     pub result: ToolResult,
@@ -41,15 +38,16 @@ pub struct Context {
 }
 
 /// What the page should show.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Serialize)]
 pub struct Open {
     pub app: String,
     /// Without one, the app is shown where the person left it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
 }
 
 /// A page tool's call that the page may now run in the app's frame.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Serialize)]
 pub struct Run {
     pub app: String,
@@ -57,18 +55,12 @@ pub struct Run {
     pub name: String,
     pub input: Json,
     /// The page reports to this approval that the call ran.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub approval_id: Option<String>,
 }
 
 impl Answer {
     pub fn new(result: impl Into<ToolResult>) -> Self {
-        let result = AgentResult {
-            result: result.into(),
-            tools_added: Vec::new(),
-            tools_withdrawn: Vec::new(),
-        };
-        Self { result, surface: None, context: None, open: None, run: None }
+        Self { result: AgentResult { result: result.into(), ..<_>::default() }, ..Self::default() }
     }
 
     /// About how much memory it takes, without `surface`.

@@ -28,36 +28,18 @@ use crate::{
 
 /// A call that needs no approval, or has it. Only [`Pipeline::require_approval`] makes one.
 pub struct Authorized {
-    checked: Checked,
+    pub(super) checked: Checked,
     /// With the digest of the rules that apply to the call now.
     approval: Option<(Box<Approval>, Digest)>,
 }
 
 /// An authorized call that has been counted, and whose approval is marked as forwarded.
 pub struct Spent {
-    checked: Checked,
-    approval: Option<Box<Approval>>,
-    claim: Option<KeyClaim>,
-}
-
-impl Authorized {
-    pub(super) fn checked(&self) -> &Checked {
-        &self.checked
-    }
-}
-
-impl Spent {
-    pub(super) fn checked(&self) -> &Checked {
-        &self.checked
-    }
-
-    pub fn approval(&self) -> Option<&Approval> {
-        self.approval.as_deref()
-    }
-
-    pub fn claim(&self) -> Option<KeyClaim> {
-        self.claim
-    }
+    /// Private, so that only [`Pipeline::spend`] makes one.
+    _proof: (),
+    pub(super) checked: Checked,
+    pub(super) approval: Option<Box<Approval>>,
+    pub(super) claim: Option<KeyClaim>,
 }
 
 impl Pipeline {
@@ -133,19 +115,19 @@ impl Pipeline {
         let Some((approval, rules)) = approval else {
             let claim = if checked.tool.is_changing() { claim? } else { None };
             charge()?;
-            return Ok(Spent { checked, approval: None, claim });
+            return Ok(Spent { checked, approval: None, claim, _proof: () });
         };
         record.under_approval(&approval.id, &checked.call);
         let delivery = checked.source.delivery();
         let spent = Box::pin(self.approvals.spend(&approval, rules, delivery, charge));
         let approval = with_deadline(checked.call.deadline, spent).await?;
-        Ok(Spent { checked, approval: Some(Box::new(approval)), claim: None })
+        Ok(Spent { checked, approval: Some(Box::new(approval)), claim: None, _proof: () })
     }
 
     /// An error in `sent` means that the app cannot have run the call.
     pub(super) async fn settle(
         &self,
-        Spent { checked, approval, claim }: Spent,
+        Spent { checked, approval, claim, .. }: Spent,
         sent: Result<Answer, Refusal>,
         record: &CallRecord<'_>,
     ) -> CallResult {

@@ -11,6 +11,8 @@ mod lookup;
 mod record;
 mod resend;
 mod rules;
+#[cfg(test)]
+mod tests;
 
 use std::{sync::Arc, time::Duration};
 
@@ -104,12 +106,12 @@ impl Pipeline {
         let work = Box::pin(async move {
             let unwrapped = builtin::unwrap_call_tool(&mut call);
             let mut record = CallRecord::open(&pipeline.audit, &catalog, &call, armed)?;
-            let ending = match unwrapped {
+            let outcome = match unwrapped {
                 Ok(()) => pipeline.run(&catalog, call, &mut record).await,
                 Err(refusal) => Err(refusal.into()),
             };
-            record.close(&ending);
-            ending
+            record.close(&outcome);
+            outcome
         });
         detach.run(&self.tasks, work).await
     }
@@ -125,11 +127,11 @@ impl Pipeline {
             record.mark(Kind::Repeat);
             return Ok(first_answer);
         }
-        let ending = match with_deadline(deadline, self.authorize(catalog, call)).await {
+        let outcome = match with_deadline(deadline, self.authorize(catalog, call)).await {
             Ok(authorized) => self.deliver(catalog, authorized, resend.claim(), record).await,
             Err(refusal) => Err(refusal),
         };
-        resend.finish(ending, record, deadline).await
+        resend.finish(outcome, record, deadline).await
     }
 
     async fn authorize(&self, catalog: &Catalog, mut call: Call) -> Result<Authorized, CallError> {
@@ -154,7 +156,7 @@ impl Pipeline {
         // 5. A person's approval, if the tool or a rule wants one.
         let checked = Checked { call, access, source, tool, list, allowance };
         let authorized = self.require_approval(catalog, checked, &verdict, named).await?;
-        self.note_untrusted(policy, authorized.checked()).await?;
+        self.note_untrusted(policy, &authorized.checked).await?;
         Ok(authorized)
     }
 

@@ -114,10 +114,10 @@ impl<'a> CallRecord<'a> {
     /// The only way to a [`Recorded`]. A changing call is put on disk first, and its key is claimed
     /// in the same commit. It then runs to its end.
     pub async fn commit_intent<'s>(&mut self, spent: &'s Spent) -> Result<Recorded<'s>, Refusal> {
-        if spent.checked().tool.is_changing() {
+        if spent.checked.tool.is_changing() {
             self.detach.arm();
             let entry = self.entry(Kind::Intent, "forwarding");
-            match Box::pin(self.audit.commit_claiming(&entry, spent.claim())).await? {
+            match Box::pin(self.audit.commit_claiming(&entry, spent.claim)).await? {
                 Ok(durable) => self.intent = Some(durable.seq()),
                 Err(Claimed::ForThisRequest) => return Err(self.sent_before()),
                 Err(Claimed::ForAnotherRequest) => return Err(key_reused()),
@@ -136,11 +136,11 @@ impl<'a> CallRecord<'a> {
         outcome_unknown(StatusCode::CONFLICT, &self.tool)
     }
 
-    pub fn close(mut self, ending: &CallResult) {
-        if let Some(rule) = ending.as_ref().err().and_then(|refusal| self.rule_behind(refusal)) {
+    pub fn close(mut self, outcome: &CallResult) {
+        if let Some(rule) = outcome.as_ref().err().and_then(|refusal| self.rule_behind(refusal)) {
             self.detail = Some(json!({ "rule": rule }));
         }
-        self.write(match ending {
+        self.write(match outcome {
             // What becomes of a call in a frame, only the frame could say.
             Ok(answer) if answer.run.is_some() => PERMITTED,
             Ok(answer) => answer.result.result.code().map_or("ok", plain_code),

@@ -1,7 +1,7 @@
 //! Makes a resent call safe. A browser resends a POST whose connection dropped.
 //!
-//! Copies of one call take turns, and a later one gets the first one's answer. Answers are
-//! remembered only here and only briefly. The key's claim is in the store, where it stops a copy
+//! Attempts at one call take turns, and a later one gets the first one's answer. Answers are
+//! remembered only here and only briefly. The key's claim is in the store, where it stops an attempt
 //! on another gateway or after a restart.
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
@@ -31,26 +31,26 @@ pub type ClaimResult = Result<Option<KeyClaim>, Refusal>;
 pub struct Resends {
     database: Database,
     slots: Cache<Digest, Slot>,
-    held: PerPerson<parking_lot::Mutex<Held>>,
+    remembered: PerPerson<parking_lot::Mutex<Remembered>>,
 }
 
-/// Shared by the copies of one call.
+/// Shared by the attempts at one call.
 #[derive(Clone)]
 struct Slot {
     request: Digest,
-    /// Locked while a copy runs. It holds the answer, and the key that it was given for.
+    /// Locked while an attempt runs. It holds the answer, and the key that it was given for.
     answer: Arc<Mutex<Option<(Digest, Answer)>>>,
     bytes: u32,
 }
 
 /// One person's remembered answers, oldest first.
 #[derive(Default)]
-struct Held {
+struct Remembered {
     slots: VecDeque<(Digest, u32)>,
     bytes: u32,
 }
 
-/// One copy of a call, while it has its turn.
+/// One attempt at a call, while it has its turn.
 pub struct Resend<'a> {
     resends: &'a Resends,
     /// The idempotency key, which belongs to its session, and the request that it came with.
@@ -70,10 +70,10 @@ impl Resends {
         let slots = Cache::builder().max_capacity(MAX_BYTES).time_to_live(REMEMBERED_FOR);
         let slots =
             slots.weigher(|_, slot: &Slot| slot.bytes).eviction_policy(EvictionPolicy::lru());
-        Self { database, slots: slots.build(), held: PerPerson::default() }
+        Self { database, slots: slots.build(), remembered: PerPerson::default() }
     }
 
-    /// Waits for any earlier copy of `call`. This comes before the checks, since running that copy
+    /// Waits for any earlier attempt at `call`. This comes before the checks, since running that attempt
     /// may withdraw its tool or bring a rule into play.
     pub async fn begin(&self, call: &Call, record: &CallRecord<'_>) -> Result<Resend<'_>, Refusal> {
         let names_approval = call.arguments[ID_ARGUMENT].as_str().is_some_and(|id| !id.is_empty());
@@ -115,17 +115,17 @@ impl Resend<'_> {
 
     pub async fn finish(
         self,
-        ending: CallResult,
+        outcome: CallResult,
         record: &CallRecord<'_>,
         deadline: Instant,
     ) -> CallResult {
         let Self { resends, key, names_approval, turn: Some(mut turn) } = self else {
-            return ending;
+            return outcome;
         };
         // An approval has its own record of the answer, but not of a page tool's permit.
         let is_needed =
             |it: &&Answer| if names_approval { it.run.is_some() } else { record.has_intent() };
-        match (key, ending.as_ref().ok().filter(is_needed)) {
+        match (key, outcome.as_ref().ok().filter(is_needed)) {
             (Some((key, request)), Some(answer)) => {
                 // A tool list is large, and a push brings the tab the new one anyway.
                 *turn.answer = Some((key, Answer { surface: None, ..answer.clone() }));
@@ -136,14 +136,14 @@ impl Resend<'_> {
         }
 
         // A refusal says that nothing ran, which is untrue of a call that was sent before.
-        if let Some((key, request)) = key.filter(|_| ending.is_err() && !record.has_intent()) {
+        if let Some((key, request)) = key.filter(|_| outcome.is_err() && !record.has_intent()) {
             let is_claimed =
                 with_timeout(QUERY_TIMEOUT, KeyClaim::new(key, request).is_held(&resends.database));
             if let Ok(Ok(true)) = timeout_at(deadline, Box::pin(is_claimed)).await {
                 return Err(record.sent_before().into());
             }
         }
-        ending
+        outcome
     }
 }
 
@@ -152,14 +152,14 @@ impl Resends {
     fn remember(&self, turn: &Turn, request: Digest, bytes: u32) {
         let answer = OwnedMutexGuard::mutex(&turn.answer).clone();
         self.slots.insert(turn.id, Slot { request, answer, bytes });
-        let held = self.held.of(&turn.session.person.sub);
-        let mut held = held.lock();
-        held.slots.push_back((turn.id, bytes));
-        held.bytes += bytes;
-        while held.bytes > MAX_BYTES_PER_PERSON
-            && let Some((oldest, bytes)) = held.slots.pop_front()
+        let remembered = self.remembered.of(&turn.session.person.sub);
+        let mut remembered = remembered.lock();
+        remembered.slots.push_back((turn.id, bytes));
+        remembered.bytes += bytes;
+        while remembered.bytes > MAX_BYTES_PER_PERSON
+            && let Some((oldest, bytes)) = remembered.slots.pop_front()
         {
-            held.bytes -= bytes;
+            remembered.bytes -= bytes;
             self.slots.invalidate(&oldest);
         }
         if bytes > MAX_BYTES_PER_PERSON / 64 {

@@ -28,6 +28,8 @@ const MAX_CHECKPOINT_BYTES: u64 = 64 * 1024;
 pub struct Audit {
     #[command(subcommand)]
     action: Action,
+    #[command(flatten)]
+    config: ConfigFile,
 }
 
 #[derive(clap::Subcommand)]
@@ -44,22 +46,15 @@ enum Action {
         /// Print {ok, first, verified, head: {seq, hash}, fault: {code, seq, message}}
         #[arg(long)]
         json: bool,
-        #[command(flatten)]
-        config: ConfigFile,
     },
     /// Print the log as JSON Lines
     Export {
         /// Start after this entry, such as the last one of an earlier export
         #[arg(long, value_name = "SEQ", value_parser = clap::value_parser!(i64).range(0..))]
         after: Option<i64>,
-        #[command(flatten)]
-        config: ConfigFile,
     },
     /// Print a signed checkpoint of the chain's head, as JSON, to keep away from the store
-    Checkpoint {
-        #[command(flatten)]
-        config: ConfigFile,
-    },
+    Checkpoint,
     /// Delete the entries up to a checkpoint, once an export of them has been verified
     Prune {
         /// What `loggia audit checkpoint` printed
@@ -71,16 +66,15 @@ enum Action {
         /// Print {pruned, first}
         #[arg(long)]
         json: bool,
-        #[command(flatten)]
-        config: ConfigFile,
     },
 }
 
 impl Audit {
     #[tokio::main(flavor = "current_thread")]
     pub async fn run(self) -> anyhow::Result<ExitCode> {
-        match self.action {
-            Action::Verify { export, checkpoint, json, config } => {
+        let Self { action, config } = self;
+        match action {
+            Action::Verify { export, checkpoint, json } => {
                 let kept = checkpoint.as_deref().map(read_checkpoint).transpose()?;
                 let report = match export {
                     Some(file) => verify_export(&file, kept.as_ref())
@@ -96,7 +90,7 @@ impl Audit {
                 }
                 return Ok(ExitCode::from(u8::from(!report.ok)));
             }
-            Action::Export { after, config } => {
+            Action::Export { after } => {
                 let (database, keys) = open(&config).await?;
                 // On one terminal, the count would be drawn over the entries.
                 let line = match io::stdout().is_terminal() {
@@ -108,11 +102,11 @@ impl Audit {
                 written
                     .or_else(|error| if is_broken_pipe(&error) { Ok(()) } else { Err(error) })?;
             }
-            Action::Checkpoint { config } => {
+            Action::Checkpoint => {
                 let (database, keys) = open(&config).await?;
                 print_json(&Checkpoint::make(&database, &keys).await?)?;
             }
-            Action::Prune { checkpoint, damaged, json, config } => {
+            Action::Prune { checkpoint, damaged, json } => {
                 let through = read_checkpoint(&checkpoint)?;
                 let pruned = prune(&config, &through, damaged).await?;
                 let first = through.head.seq + 1;

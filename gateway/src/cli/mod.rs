@@ -8,7 +8,7 @@ mod explain;
 mod guest;
 mod init;
 mod keys;
-mod log;
+pub mod log;
 mod passkeys;
 mod progress;
 mod schema;
@@ -76,7 +76,7 @@ impl Command {
 #[derive(clap::Args)]
 struct ConfigFile {
     /// The central config file
-    #[arg(long = "config", short = 'c', value_name = "FILE")]
+    #[arg(long = "config", short = 'c', value_name = "FILE", global = true)]
     #[arg(env = "LOGGIA_CONFIG", default_value = DEFAULT_CONFIG)]
     path: PathBuf,
 }

@@ -1,7 +1,10 @@
 use std::process::ExitCode;
 
+use serde_json::{Value, json};
+
 use super::print_json;
-use crate::config::schema;
+
+const CONFIG: &str = include_str!("../../schemas/config.json");
 
 /// Print a JSON Schema of the config or of the protocol
 ///
@@ -27,10 +30,26 @@ enum Subject {
 impl Schema {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         print_json(&match self.of {
-            Subject::Config => schema::central(),
-            Subject::App => schema::included(),
+            Subject::Config => serde_json::from_str(CONFIG)?,
+            Subject::App => one_app(serde_json::from_str(CONFIG)?),
             Subject::Protocol => loggia_protocol::schema(),
         })?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// A team's file has one entry of the central file's `apps`, without the key that only that may set.
+fn one_app(mut central: Value) -> Value {
+    let mut app = central["properties"]["apps"]["additionalProperties"].take();
+    app["anyOf"] = json!([app["anyOf"][0]]);
+    app["properties"].as_object_mut().map(|keys| keys.shift_remove("shared_origin"));
+    let about = "One app, whose id is this file's name without `.toml`.";
+    json!({
+        "$schema": central["$schema"], "title": "One app's file in a Loggia config",
+        "type": "object", "required": ["apps"], "additionalProperties": false,
+        "properties": { "apps": {
+            "description": about, "type": "object", "minProperties": 1, "maxProperties": 1,
+            "additionalProperties": app,
+        } },
+    })
 }

@@ -6,7 +6,7 @@ use std::{
 use anyhow::ensure;
 
 use super::{ConfigFile, print_json};
-use crate::identity::session::admin::{self as sessions, Listed};
+use crate::identity::session::admin::{self as sessions, SessionInfo};
 
 /// List or end people's sessions
 #[derive(clap::Subcommand)]
@@ -60,9 +60,9 @@ impl Sessions {
     }
 }
 
-fn print(sessions: &[Listed], state: &str) -> io::Result<()> {
+fn print(sessions: &[SessionInfo], state: &str) -> io::Result<()> {
     let mut out = io::BufWriter::new(io::stdout());
-    for Listed { id, person, signed_in, .. } in sessions {
+    for SessionInfo { id, person, signed_in, .. } in sessions {
         let (sub, name, email, roles) = (&person.sub, &person.name, &person.email, &person.roles);
         writeln!(out, "{id}  {signed_in:.0}  {sub}  {name} <{email}>  [{}]", roles.join(", "))?;
     }

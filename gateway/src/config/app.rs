@@ -10,59 +10,27 @@ use super::{
     import::{self, Owner},
     tls,
 };
+use crate::base::headers::is_hop_by_hop;
 
 /// With one of these as its prefix, an app's tool could pass for one of the gateway's.
 const RESERVED_IDS: &[&str] = &["loggia", "get", "explain", "open", "find", "call"];
 
-const RESERVED_HEADERS: &[&str] = &[
-    "connection",
-    "cookie",
-    "forwarded",
-    "host",
-    "keep-alive",
-    "proxy-authenticate",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-    "x-forwarded-for",
-    "x-forwarded-host",
-    "x-forwarded-prefix",
-    "x-forwarded-proto",
-];
+const RESERVED_HEADERS: &str = "cookie forwarded host trailer x-forwarded-for x-forwarded-host \
+    x-forwarded-prefix x-forwarded-proto";
 const RESERVED_HEADER_PREFIXES: &[&str] = &["content-", "x-loggia-"];
 
 /// Reads the keys that an app's own team may set. Keys that only the central file may set are
 /// read by the caller.
 pub fn read(id: &str, table: &Table, owner: Owner) -> Option<AppConfig> {
     let id = check_id(id, table);
-    let title = table
-        .key("title", "The name on the page. By default it is made from the id.")
-        .optional(Value::line);
-    let upstreams = table
-        .key("upstream", "The app's origin, or a list with one for each copy.")
-        .required(r#""http://127.0.0.1:9101""#, upstreams);
-    let ca = table
-        .key("ca", "The path of a PEM file with the only authorities to trust for https.")
-        .optional(tls::authorities);
-    let roles = table
-        .key("roles", "A person needs one of these to enter. The app learns of no other role.")
-        .required(r#"["employee"]"#, |value| value.some(Value::role));
+    let title = table.optional("title", Value::line);
+    let upstreams = table.required("upstream", r#""http://127.0.0.1:9101""#, upstreams);
+    let ca = table.optional("ca", tls::authorities);
+    let roles = table.required("roles", r#"["employee"]"#, |value| value.some(Value::role));
     let tools = tool_source(table, owner);
-    let health_path = table
-        .key("health_path", "A path that answers below 500 while a copy can serve.")
-        .optional(|value| target(value, "/healthz"));
-    let callback_paths = table
-        .key("callback_paths", "Paths to which another site may post, for the app's own login.")
-        .or("[]", |value| value.list(callback_path));
-    let claim_headers = table
-        .key(
-            "claim_headers",
-            "Plain headers, each with its claim, for an app that reads no assertion.",
-        )
-        .or("{}", claim_headers);
+    let health_path = table.optional("health_path", |value| target(value, "/healthz"));
+    let callback_paths = table.or("callback_paths", "[]", |value| value.list(callback_path));
+    let claim_headers = table.or("claim_headers", "{}", claim_headers);
     Some(AppConfig {
         title: title.or(id.map(title_of))?,
         id: id?.into(),
@@ -111,7 +79,7 @@ pub fn upstreams(value: &Value) -> Option<Vec<Url>> {
     value.one_or_some(|value| {
         let origin = value.parse(r#"write it like "http://127.0.0.1:9101""#, origin)?;
         if seen.contains(&origin) {
-            return value.refuse(format!("{origin} is listed twice"), "list each copy once");
+            return value.refuse(format!("{origin} is listed twice"), "list each replica once");
         }
         seen.push(origin.clone());
         Some(origin)
@@ -130,22 +98,13 @@ fn origin(text: &str) -> Result<Url, String> {
 }
 
 fn tool_source(table: &Table, owner: Owner) -> Option<ToolSource> {
-    let kind = table
-        .key(
-            "tools",
-            "`openapi` or `mcp` for what the app already has, `server` if it answers \
-             /_loggia/tools, `page` if its script registers tools, `none` if it is only proxied.",
-        )
-        .or("'none'", |value| {
-            value.choice(&["openapi", "mcp", "server", "page", "none"].map(|it| (it, it)))
-        });
+    let kind = table.or("tools", "'none'", |value| {
+        value.choice(&["openapi", "mcp", "server", "page", "none"].map(|it| (it, it)))
+    });
     let has_claim_headers = table.peek("claim_headers").is_some_and(|it| !it.is_empty_table());
-    let openapi = table
-        .key("openapi", "For `tools = \"openapi\"`: the document, and which operations to offer.")
-        .optional(|value| import::openapi(value, owner, has_claim_headers));
-    let mcp = table
-        .key("mcp", "For `tools = \"mcp\"`: the endpoint, and which tools to offer.")
-        .optional(|value| import::mcp(value, owner));
+    let openapi =
+        table.optional("openapi", |value| import::openapi(value, owner, has_claim_headers));
+    let mcp = table.optional("mcp", |value| import::mcp(value, owner));
     let kind = kind?;
     for name in ["openapi", "mcp"] {
         match (kind == name, table.has(name)) {
@@ -217,7 +176,8 @@ pub fn headers<T>(
         };
         // Many servers read these three characters as one.
         let spelling = header.as_str().replace(['_', '.'], "-");
-        if RESERVED_HEADERS.contains(&spelling.as_str())
+        if is_hop_by_hop(&spelling)
+            || RESERVED_HEADERS.split(' ').any(|name| name == spelling)
             || RESERVED_HEADER_PREFIXES.iter().any(|prefix| spelling.starts_with(prefix))
         {
             return value.refuse("HTTP or the gateway already gives this header a meaning", fix);

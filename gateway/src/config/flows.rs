@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Roster, Value};
+use super::{KnownApps, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Flow {
@@ -14,18 +14,13 @@ pub struct Flow {
     pub to: String,
 }
 
-pub fn read(list: &Value, roster: &mut Roster) -> Option<Vec<Flow>> {
+pub fn read(list: &Value, known: &mut KnownApps) -> Option<Vec<Flow>> {
     let mut seen = Vec::new();
     list.list(|value| {
         let table = value.table()?;
-        let from =
-            table.key("from", "The sender's id.").required(r#""expense""#, |id| roster.app_id(id));
-        let kind = table
-            .key("type", "The `type` of the events to carry.")
-            .required(r#""expense.report.submitted""#, Value::line);
-        let to = table
-            .key("to", "The receiver's id.")
-            .required(r#""approvals""#, |id| roster.app_id(id));
+        let from = table.required("from", r#""expense""#, |id| known.app_id(id));
+        let kind = table.required("type", r#""expense.report.submitted""#, Value::line);
+        let to = table.required("to", r#""approvals""#, |id| known.app_id(id));
         let flow = Flow { from: from?, kind: kind?, to: to? };
         if seen.contains(&flow) {
             return table.refuse("this flow is listed twice", "remove one");

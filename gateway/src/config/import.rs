@@ -53,11 +53,8 @@ pub enum Owner {
 pub fn openapi(value: &Value, owner: Owner, has_claim_headers: bool) -> Option<OpenApiConfig> {
     let table = value.table()?;
     let served = table
-        .key("document", "The path of the OpenAPI document on the upstream.")
-        .optional(|value| app::target(value, "/openapi.json").map(Document::Served));
-    let file = table
-        .key("file", "A file with the document, in place of `document`.")
-        .optional(|value| document_file(value, owner));
+        .optional("document", |value| app::target(value, "/openapi.json").map(Document::Served));
+    let file = table.optional("file", |value| document_file(value, owner));
     let import = import(&table, owner);
     if table.has("document") == table.has("file") {
         let fix = r#"add one of `document = "/openapi.json"` and `file = "api.json"`"#;
@@ -76,29 +73,18 @@ pub fn openapi(value: &Value, owner: Owner, has_claim_headers: bool) -> Option<O
 
 pub fn mcp(value: &Value, owner: Owner) -> Option<McpConfig> {
     let table = value.table()?;
-    let path = table
-        .key("path", "The server's Streamable HTTP endpoint on the upstream.")
-        .or("'/mcp'", |value| app::target(value, "/mcp"));
+    let path = table.or("path", "'/mcp'", |value| app::target(value, "/mcp"));
     let import = import(&table, owner);
     Some(McpConfig { path: path?, import: import? })
 }
 
 fn import(table: &Table, owner: Owner) -> Option<ImportConfig> {
-    let include = table
-        .key("include", "The tools to offer, by the app's names, with `*` and `?` as wildcards.")
-        .required(r#"["list*", "get*"]"#, |list| list.some(glob));
-    let [exclude, unattended, changing] = [
-        ("exclude", "Tools that `include` names and that are not offered."),
-        ("unattended", "Changing tools that need no approval."),
-        ("changing", "Tools that change something although they are marked as reading."),
-    ]
-    .map(|(key, meaning)| table.key(key, meaning).or("[]", |list| list.list(glob)));
-    let upstreams = table
-        .key("upstream", "Where the tools are served, if that is not the app's `upstream`.")
-        .optional(app::upstreams);
-    let headers = table
-        .key("headers", "Sent with tool traffic only. The central file may name a secret.")
-        .or("{}", |value| app::headers(value, |value| header_value(value, owner)));
+    let include = table.required("include", r#"["list*", "get*"]"#, |list| list.some(glob));
+    let [exclude, unattended, changing] = ["exclude", "unattended", "changing"]
+        .map(|key| table.or(key, "[]", |list| list.list(glob)));
+    let upstreams = table.optional("upstream", app::upstreams);
+    let headers =
+        table.or("headers", "{}", |value| app::headers(value, |value| header_value(value, owner)));
     Some(ImportConfig {
         upstreams,
         headers: headers?.into_iter().collect(),
@@ -120,7 +106,7 @@ fn glob(value: &Value) -> Option<Pattern> {
 fn header_value(value: &Value, owner: Owner) -> Option<HeaderValue> {
     let text = match owner {
         Owner::Central => value.secret()?,
-        Owner::Team if value.is_written_as_table() => {
+        Owner::Team if value.is_table() => {
             let fix = "have the platform team move this app to the central file";
             return value.refuse("only the central file names a secret by `env` or `file`", fix);
         }

@@ -15,9 +15,6 @@ use super::{
     source::{Source, still_open},
 };
 
-const SHARED_ORIGIN: &str = "Serves the app's frame from /apps/ID/ instead of its own host. Its \
-                             script is then trusted as much as the gateway.";
-
 /// Where a config came from.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Sources {
@@ -49,7 +46,7 @@ pub struct Running<'a> {
 
 /// The apps read so far, against which later mentions of an app are checked.
 #[derive(Default)]
-pub struct Roster {
+pub struct KnownApps {
     pub apps: Vec<AppConfig>,
     /// Of every app, including those with a mistake.
     pub ids: Vec<String>,
@@ -61,58 +58,49 @@ pub struct Roster {
     pub roles: Vec<(String, Place)>,
 }
 
-impl Roster {
+impl KnownApps {
     /// An included file with a mistake leaves its app as it is `running`, or else out.
     pub fn read(central: &Path, root: &Table, running: Running) -> Self {
-        let mut roster = Self::default();
-        roster.sources.files.push(central.into());
-        let included = root
-            .key(
-                "include",
-                "Paths or patterns of teams' files. Each holds the app that it is named after.",
-            )
-            .or("[]", |list| list.list(|glob| roster.expand(glob)));
+        let mut known = Self::default();
+        known.sources.files.push(central.into());
+        let included = root.or("include", "[]", |list| list.list(|glob| known.expand(glob)));
         let mut included = included.unwrap_or_default().concat();
         included.sort();
         included.dedup();
         included.retain(|path| !same_file(path, central));
 
         let mut grants = Vec::new();
-        let entries = root
-            .key("apps", "Each app, under its id, which is its host and the prefix of its tools.")
-            .optional(Value::table)
-            .map(|apps| apps.entries());
+        let entries = root.optional("apps", Value::table).map(|apps| apps.entries());
         for (id, value) in entries.unwrap_or_default() {
             let Some(table) = value.table() else { continue };
-            let shared_origin =
-                table.key("shared_origin", SHARED_ORIGIN).or("false", Value::flag) == Some(true);
+            let shared_origin = table.or("shared_origin", "false", Value::flag) == Some(true);
             if root.has("include") && table.keys().eq(["shared_origin"]) {
                 grants.push((id, shared_origin, value));
             } else {
-                roster.ids.push(id.into());
-                roster.apps.extend(
+                known.ids.push(id.into());
+                known.apps.extend(
                     app::read(id, &table, Owner::Central).map(|a| AppConfig { shared_origin, ..a }),
                 );
             }
         }
-        let central_ids = roster.ids.clone();
+        let central_ids = known.ids.clone();
         for path in included {
             let id = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-            let known_mistakes = roster.mistakes.len();
-            roster.include(&id, path, running);
-            if roster.mistakes.len() > known_mistakes && !central_ids.contains(&id) {
-                roster.apps.retain(|app| app.id != id);
+            let earlier_mistakes = known.mistakes.len();
+            known.include(&id, path, running);
+            if known.mistakes.len() > earlier_mistakes && !central_ids.contains(&id) {
+                known.apps.retain(|app| app.id != id);
                 let kept = running.apps.iter().find(|app| app.id == id).cloned();
-                roster.apps.extend(kept.map(|app| AppConfig { shared_origin: false, ..app }));
+                known.apps.extend(kept.map(|app| AppConfig { shared_origin: false, ..app }));
             }
         }
         for (id, shared_origin, value) in grants {
-            roster.expect_app(id, &value);
-            if let Some(app) = roster.apps.iter_mut().find(|app| app.id == id) {
+            known.expect_app(id, &value);
+            if let Some(app) = known.apps.iter_mut().find(|app| app.id == id) {
                 app.shared_origin = shared_origin;
             }
         }
-        roster
+        known
     }
 
     /// Reads the id of a configured app.
@@ -210,7 +198,7 @@ fn own_app(id: &str, root: &Table) -> Option<AppConfig> {
     };
     let table = own.table()?;
     let app = app::read(id, &table, Owner::Team);
-    table.key("shared_origin", SHARED_ORIGIN).optional(|value| {
+    table.optional("shared_origin", |value| {
         value.refuse::<()>(
             "an app cannot grant itself the gateway's origin",
             format!("set it under `[apps.{id}]` in the central file"),

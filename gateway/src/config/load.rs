@@ -8,8 +8,8 @@ use std::{
 use ipnet::IpNet;
 
 use super::{
-    Case, Config, Mistake, Mistakes, PublicUrl, Table, Value, approval, audit, exposure, flows,
-    include::{Roster, Running},
+    Case, Config, Mistake, Mistakes, PublicUrl, Table, Value, exposure, flows,
+    include::{KnownApps, Running},
     operations, rules, signin,
     source::{Source, still_open},
     surface, tls,
@@ -71,56 +71,38 @@ impl Config {
 }
 
 /// Every key is read before the first `?`, so that one mistake hides no other.
-pub(super) fn read(
+fn read(
     source: &Source,
     root: &Table,
     running: Running,
     elsewhere: &mut Vec<Mistake>,
 ) -> Option<Config> {
-    let public_url = root
-        .key("public_url", "The origin that people open. Each app is served from ID.HOST.")
-        .required(r#""https://work.example.com""#, public_url);
-    let listen = root
-        .key("listen", "An IP address and a port. Port 0 takes a free one.")
-        .or("'127.0.0.1:8080'", Value::socket_address);
+    let public_url = root.required("public_url", r#""https://work.example.com""#, public_url);
+    let listen = root.or("listen", "'127.0.0.1:8080'", Value::socket_address);
     let store = store(root);
-    let trusted_proxies = root
-        .key("trusted_proxies", "Load balancers, or their networks, whose headers are believed.")
-        .or("[]", |value| value.list(network));
-    let session = root.key("session", "How long a session lasts.").or("{}", signin::session);
+    let trusted_proxies = root.or("trusted_proxies", "[]", |value| value.list(network));
+    let session = root.or("session", "{}", signin::session);
     let signin = signin::read(root);
-    let approval = root.key("approval", "How a person approves a call.").or("{}", approval::read);
-    let mut roster = Roster::read(source.path(), root, running);
-    let tls = root
-        .key("tls", "With this table the gateway ends TLS itself.")
-        .optional(|value| tls::read(value, public_url.as_ref(), &mut roster));
-    let admin = root
-        .key("admin", "A listener for health and metrics, which asks nobody to sign in.")
-        .optional(operations::admin);
-    let log = root.key("log", "What goes to standard error.").or("{}", operations::log);
-    let rules = root
-        .key("rules", "Restrictions on tool calls. Rules only tighten, in any order.")
-        .or("[]", |value| rules::read(value, &mut roster));
-    let cases = root
-        .key("cases", "Example calls, whose decisions `loggia check` tests.")
-        .or("[]", |list| list.list(|value| Case::read(value, &mut roster)));
-    let audit = root.key("audit", "The audit log.").or("{}", audit::read);
-    let surface =
-        root.key("surface", "What the page may ask of an agent's client.").or("{}", surface::read);
-    let flows = root
-        .key("flows", "Which events the gateway carries from one app to another.")
-        .or("[]", |list| flows::read(list, &mut roster));
-    let operator_roles =
-        root.key("operators", "Who sees the status view.").optional(operations::operators);
+    let approval = root.or("approval", "{}", operations::approval);
+    let mut known = KnownApps::read(source.path(), root, running);
+    let tls = root.optional("tls", |value| tls::read(value, public_url.as_ref(), &mut known));
+    let admin = root.optional("admin", operations::admin);
+    let log = root.or("log", "{}", operations::log);
+    let rules = root.or("rules", "[]", |value| rules::read(value, &mut known));
+    let cases = root.or("cases", "[]", |list| list.list(|value| Case::read(value, &mut known)));
+    let audit = root.or("audit", "{}", operations::audit);
+    let surface = root.or("surface", "{}", surface::read);
+    let flows = root.or("flows", "[]", |list| flows::read(list, &mut known));
+    let operator_roles = root.optional("operators", operations::operators);
 
-    elsewhere.extend(roster.mistakes);
+    elsewhere.extend(known.mistakes);
     if let Some(signin) = &signin {
-        let mentions = [source.roles.take(), roster.roles].concat();
-        roster.loose_ends.extend(signin::ungranted_roles(signin, mentions));
+        let mentions = [source.roles.take(), known.roles].concat();
+        known.loose_ends.extend(signin::ungranted_roles(signin, mentions));
     }
     let place = |key: &str| root.peek(key).map_or_else(|| root.place(), |value| value.place());
     for mistake in
-        exposure::mistakes(public_url.as_ref(), listen, signin.as_ref(), &roster.apps, place)
+        exposure::mistakes(public_url.as_ref(), listen, signin.as_ref(), &known.apps, place)
     {
         source.report(mistake);
     }
@@ -135,15 +117,15 @@ pub(super) fn read(
         session: session?,
         signin: signin?,
         approval: approval?,
-        apps: roster.apps,
+        apps: known.apps,
         rules: rules?,
         cases: cases?,
         flows: flows?,
         operator_roles: operator_roles.unwrap_or_default(),
         audit: audit?,
         surface: surface?,
-        sources: roster.sources,
-        loose_ends: roster.loose_ends,
+        sources: known.sources,
+        loose_ends: known.loose_ends,
     })
 }
 
@@ -152,8 +134,7 @@ fn public_url(value: &Value) -> Option<PublicUrl> {
 }
 
 fn store(root: &Table) -> Option<String> {
-    root.key("store", "`sqlite:PATH` or `postgres://…`, or the file or variable that holds it.")
-        .or("'sqlite:loggia.db'", store_url)
+    root.or("store", "'sqlite:loggia.db'", store_url)
 }
 
 fn store_url(value: &Value) -> Option<String> {

@@ -1,25 +1,21 @@
 //! The config, as the rest of the gateway sees it: parsed, checked and complete.
 //!
-//! A key is declared by the line that reads it, with its meaning and its default (`key.rs`).
 //! `load.rs` reads the top-level keys, and each table has a function of its own. A key that nothing
-//! reads is reported as unknown, and `schema.rs` draws the JSON Schema from the same lines.
+//! reads is reported as unknown. `schemas/config.json` describes each key for editors, and a test
+//! holds the two together.
 
 mod app;
-mod approval;
-mod audit;
 mod cases;
 mod exposure;
 mod flows;
 mod import;
 mod include;
-mod key;
 mod load;
 mod mistake;
 mod oidc;
 mod operations;
 mod public_url;
 pub mod rules;
-pub mod schema;
 mod signin;
 mod source;
 mod surface;
@@ -36,18 +32,16 @@ use rustls::{pki_types::CertificateDer, sign::CertifiedKey};
 use serde::Deserialize;
 use url::Url;
 
-pub(crate) use self::include::Roster;
+pub(crate) use self::include::KnownApps;
 use self::rules::Rule;
 pub use self::{
-    approval::ApprovalConfig,
-    audit::AuditConfig,
     cases::{Case, Decision, Question},
     flows::Flow,
     import::{Document, ImportConfig, McpConfig, OpenApiConfig},
     include::Sources,
     mistake::{Mistake, Mistakes, Place, choose_from, nearest},
     oidc::OidcSignIn,
-    operations::Log,
+    operations::{ApprovalConfig, AuditConfig, Log},
     public_url::PublicUrl,
     surface::SurfaceConfig,
     table::Table,
@@ -117,7 +111,7 @@ pub struct AppConfig {
     /// A DNS label without an underscore: the app's host, mount and tool prefix.
     pub id: String,
     pub title: String,
-    /// Origins of the app's copies. Never empty.
+    /// Origins of the app's replicas. Never empty.
     pub upstreams: Vec<Url>,
     /// The only authorities trusted for an https upstream. Empty for the system's.
     pub ca: Vec<CertificateDer<'static>>,
@@ -127,7 +121,7 @@ pub struct AppConfig {
     pub shared_origin: bool,
     /// Paths to which another site may post, to finish the app's own login.
     pub callback_paths: Vec<String>,
-    /// A path that answers below 500 while a copy can serve.
+    /// A path that answers below 500 while a replica can serve.
     pub health_path: Option<String>,
     /// Plain request headers, in lower case, that carry a claim for an app that reads no assertion.
     pub claim_headers: BTreeMap<String, Claim>,
@@ -156,6 +150,10 @@ pub enum Claim {
 impl Config {
     pub fn is_operator(&self, roles: &[String]) -> bool {
         self.operator_roles.iter().any(|role| roles.contains(role))
+    }
+
+    pub fn is_auditor(&self, roles: &[String]) -> bool {
+        self.audit.roles.iter().any(|role| roles.contains(role))
     }
 
     pub fn app(&self, id: &str) -> Option<&AppConfig> {

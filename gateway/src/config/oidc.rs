@@ -51,54 +51,21 @@ impl fmt::Debug for OidcSignIn {
 
 pub fn read(value: &Value) -> Option<OidcSignIn> {
     let table = value.table()?;
-    let issuer = table
-        .key("issuer", "Exactly as in the provider's discovery document.")
-        .required(r#""https://login.example.com""#, issuer);
-    let client_id = table
-        .key("client_id", "The gateway's id at the provider.")
-        .required(r#""loggia""#, Value::line);
-    let client_secret = table
-        .key("client_secret", "The text itself, or the file or variable that holds it.")
-        .required(r#"{ file = "client-secret" }"#, Value::secret);
-    let roles = table
-        .key("roles", "Each role, with the values of `roles_claim` that grant it.")
-        .required(r#"{ employee = ["Everyone"] }"#, roles);
-    let roles_claims = table
-        .key(
-            "roles_claim",
-            "The claim, or claims, with a person's groups. A dot can lead into an object.",
-        )
-        .or("'groups'", |value| value.one_or_some(Value::line));
-    let name = table
-        .key("name", "Ends the button's label, \"Sign in with …\".")
-        .or("'your company account'", Value::line);
-    let ca = table
-        .key("ca", "The path of a PEM file with the only authorities to trust for the provider.")
-        .optional(tls::authorities);
-    let scopes = table
-        .key(
-            "scopes",
-            "Besides `openid`. By default `profile`, `email`, and `offline_access` if the \
-             provider has it.",
-        )
-        .optional(|value| value.some(scope));
-    let parameters = table
-        .key("parameters", "More parameters for the provider, such as `prompt`.")
-        .or("{}", |value| value.map(parameter));
-    let trusted_audiences = table
-        .key("trusted_audiences", "What a token's `aud` may have besides `client_id`.")
-        .or("[]", |value| value.list(Value::line));
-    let userinfo =
-        table.key("userinfo", "Reads UserInfo as well as the ID token.").or("true", Value::flag);
-    let sign_out = table
-        .key("sign_out", "Signing out of Loggia also signs out of the provider.")
-        .or("true", Value::flag);
-    let refresh = table
-        .key("refresh", "How often the provider is asked about a session in use.")
-        .or("'5m'", Value::duration);
-    let grace = table
-        .key("grace", "How long a session outlasts a refresh that cannot be made.")
-        .or("'1h'", Value::duration);
+    let issuer = table.required("issuer", r#""https://login.example.com""#, issuer);
+    let client_id = table.required("client_id", r#""loggia""#, Value::line);
+    let client_secret =
+        table.required("client_secret", r#"{ file = "client-secret" }"#, Value::secret);
+    let roles = table.required("roles", r#"{ employee = ["Everyone"] }"#, roles);
+    let roles_claims = table.or("roles_claim", "'groups'", |value| value.one_or_some(Value::line));
+    let name = table.or("name", "'your company account'", Value::line);
+    let ca = table.optional("ca", tls::authorities);
+    let scopes = table.optional("scopes", |value| value.some(scope));
+    let parameters = table.or("parameters", "{}", |value| value.map(parameter));
+    let trusted_audiences = table.or("trusted_audiences", "[]", |value| value.list(Value::line));
+    let userinfo = table.or("userinfo", "true", Value::flag);
+    let sign_out = table.or("sign_out", "true", Value::flag);
+    let refresh = table.or("refresh", "'5m'", Value::duration);
+    let grace = table.or("grace", "'1h'", Value::duration);
     Some(OidcSignIn {
         issuer: issuer?,
         client_id: client_id?,

@@ -1,6 +1,8 @@
-//! `[admin]`, `[log]` and `[operators]`.
+//! The small tables: `[admin]`, `[approval]`, `[audit]`, `[log]` and `[operators]`.
 
-use std::net::SocketAddr;
+use std::{net::SocketAddr, time::Duration};
+
+use loggia_protocol::Method;
 
 use super::Value;
 
@@ -13,18 +15,16 @@ pub struct Log {
 
 pub fn log(value: &Value) -> Option<Log> {
     let table = value.table()?;
-    let json = table
-        .key("format", "`json` writes one object a line.")
-        .or("'text'", |value| value.choice(&[("text", false), ("json", true)]));
-    let access = table.key("access", "Logs a line for each request.").or("false", Value::flag);
+    let json =
+        table.or("format", "'text'", |value| value.choice(&[("text", false), ("json", true)]));
+    let access = table.or("access", "false", Value::flag);
     Some(Log { json: json?, access: access? })
 }
 
 pub fn admin(value: &Value) -> Option<SocketAddr> {
     let table = value.table()?;
-    let allow_remote =
-        table.key("allow_remote", "Allows an address off loopback.").or("false", Value::flag);
-    table.key("listen", "An IP address and a port.").required(r#""127.0.0.1:9090""#, |value| {
+    let allow_remote = table.or("allow_remote", "false", Value::flag);
+    table.required("listen", r#""127.0.0.1:9090""#, |value| {
         let address = value.socket_address()?;
         if allow_remote? || address.ip().to_canonical().is_loopback() {
             return Some(address);
@@ -38,7 +38,38 @@ pub fn admin(value: &Value) -> Option<SocketAddr> {
 
 pub fn operators(value: &Value) -> Option<Vec<String>> {
     let table = value.table()?;
-    table
-        .key("roles", "A person needs one of these.")
-        .required(r#"["platform"]"#, |list| list.list(Value::role))
+    table.required("roles", r#"["platform"]"#, |list| list.list(Value::role))
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ApprovalConfig {
+    /// The least that is accepted. A person who has a passkey always needs it.
+    pub method: Method,
+    pub answer_within: Duration,
+    pub use_within: Duration,
+}
+
+pub fn approval(value: &Value) -> Option<ApprovalConfig> {
+    let table = value.table()?;
+    let method = table.or("method", "'passkey'", |it| {
+        it.choice(&[("passkey", Method::Passkey), ("click", Method::Click)])
+    });
+    let answer_within = table.or("answer_within", "'300s'", Value::duration);
+    let use_within = table.or("use_within", "'120s'", Value::duration);
+    Some(ApprovalConfig { method: method?, answer_within: answer_within?, use_within: use_within? })
+}
+
+#[derive(Clone, Debug)]
+pub struct AuditConfig {
+    /// Who may read everybody's entries.
+    pub roles: Vec<String>,
+    /// Calls are refused while this many entries wait to be written.
+    pub max_queued: usize,
+}
+
+pub fn audit(value: &Value) -> Option<AuditConfig> {
+    let table = value.table()?;
+    let roles = table.or("roles", "[]", |list| list.list(Value::role));
+    let max_queued = table.or("max_queued", "100000", |value| value.number(10..=10_000_000));
+    Some(AuditConfig { roles: roles?, max_queued: max_queued? })
 }

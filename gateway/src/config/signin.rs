@@ -8,12 +8,8 @@ use super::{
 
 pub fn session(value: &Value) -> Option<SessionLimits> {
     let table = value.table()?;
-    let idle = table
-        .key("idle", "A session ends after this long without a request.")
-        .or("'8h'", Value::duration);
-    let lifetime = table
-        .key("lifetime", "A session ends this long after sign-in.")
-        .or("'24h'", Value::duration);
+    let idle = table.or("idle", "'8h'", Value::duration);
+    let lifetime = table.or("lifetime", "'24h'", Value::duration);
     Some(SessionLimits { idle: idle?, lifetime: lifetime? })
 }
 
@@ -23,14 +19,12 @@ pub fn read(root: &Table) -> Option<SignIn> {
     if root.lacks("signin") {
         root.refuse::<()>(nobody, fix);
     }
-    let table = root
-        .key("signin", "How people sign in. At least one way is required.")
-        .optional(Value::table)?;
+    let table = root.optional("signin", Value::table)?;
     if table.is_empty() {
         table.refuse::<()>(nobody, fix);
     }
-    let demo = table.key("demo", "Sign-in with one click and no password.").optional(demo);
-    let oidc = table.key("oidc", "Sign-in at an OpenID Connect provider.").optional(oidc::read);
+    let demo = table.optional("demo", demo);
+    let oidc = table.optional("oidc", oidc::read);
     Some(SignIn { demo, oidc })
 }
 
@@ -51,27 +45,22 @@ pub fn ungranted_roles(signin: &SignIn, mentions: Vec<(String, Place)>) -> Vec<M
 fn demo(value: &Value) -> Option<DemoSignIn> {
     let table = value.table()?;
     let example = r#"{ chen = { name = "Chen Xiao", roles = ["employee"] } }"#;
-    let personas = table.key("personas", "Each person, under the id that becomes their `sub`.");
-    let personas = personas.required(example, |value| {
+    let personas = table.required("personas", example, |value| {
         let personas: Vec<_> = value.map(persona)?.collect();
         if personas.is_empty() {
             return value.refuse("there is no persona", format!("write it like {example}"));
         }
         Some(personas)
     });
-    let allow_remote = table
-        .key("allow_remote", "Lets anyone who reaches the gateway off loopback be any persona.")
-        .or("false", Value::flag);
+    let allow_remote = table.or("allow_remote", "false", Value::flag);
     Some(DemoSignIn { allow_remote: allow_remote?, personas: personas.unwrap_or_default() })
 }
 
 fn persona(id: &str, value: &Value) -> Option<Persona> {
     let table = value.table()?;
-    let name = table.key("name", "The name on the button.").required(r#""Chen Xiao""#, Value::line);
-    let email = table.key("email", "The `email` claim.").optional(Value::line);
-    let roles = table
-        .key("roles", "The person's roles.")
-        .required(r#"["employee"]"#, |value| value.list(Value::role));
+    let name = table.required("name", r#""Chen Xiao""#, Value::line);
+    let email = table.optional("email", Value::line);
+    let roles = table.required("roles", r#"["employee"]"#, |value| value.list(Value::role));
     let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     if !(1..=64).contains(&id.len()) || !id.chars().all(allowed) {
         let fix = "use up to 64 letters, digits, hyphens, dots and underscores";

@@ -11,10 +11,11 @@ use std::{
 use loggia_protocol::Digest;
 use toml::de::DeTable;
 
-use super::{Mistake, Place, Sources, Table, schema::Survey};
+use super::{Mistake, Place, Sources, Table};
 
 const MAX_FILE_BYTES: u64 = 1024 * 1024;
 
+#[derive(Default)]
 pub struct Source {
     path: PathBuf,
     text: String,
@@ -26,8 +27,6 @@ pub struct Source {
     named: RefCell<Vec<(PathBuf, Option<Digest>)>>,
     /// The roles that its values name.
     pub(super) roles: RefCell<Vec<(String, Place)>>,
-    /// Present when the readers run only to draw the schema.
-    pub(super) survey: Option<Survey>,
 }
 
 impl Source {
@@ -45,16 +44,9 @@ impl Source {
 
     pub fn parse(path: &Path, text: &str) -> Self {
         let (_, errors) = DeTable::parse_recoverable(text);
-        let mut source = Self {
-            path: path.into(),
-            text: text.into(),
-            line_ends: text.match_indices('\n').map(|(offset, _)| offset).collect(),
-            broken_lines: HashSet::new(),
-            mistakes: RefCell::default(),
-            named: RefCell::default(),
-            roles: RefCell::default(),
-            survey: None,
-        };
+        let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
+        let mut source =
+            Self { path: path.into(), text: text.into(), line_ends, ..Self::default() };
         for error in errors {
             let place = source.place(error.span().unwrap_or_default().start, "");
             if source.broken_lines.insert(place.line) {
@@ -68,10 +60,6 @@ impl Source {
             }
         }
         source
-    }
-
-    pub(super) fn blank(survey: Survey) -> Self {
-        Self { survey: Some(survey), ..Self::parse(Path::new(""), "") }
     }
 
     /// Hands the file's top-level table to `read`, and reports the keys that it did not ask for.

@@ -23,21 +23,10 @@ pub struct Budget {
 pub fn read(value: &Value) -> Option<SurfaceConfig> {
     let table = value.table()?;
     // The least of each still holds the gateway's own tools.
-    let max_tools = table
-        .key("max_tools", "How many tools the page registers, with the gateway's own six.")
-        .or("60", |value| value.number(6..=100_000));
-    let max_bytes = table
-        .key("max_bytes", "Their size as JSON, plus the page's address twice for each.")
-        .or("49152", |value| value.number(8192..=1 << 30));
-    let max_changes = table
-        .key(
-            "max_changes",
-            "How often the list changes after an agent's first call. 0 is no limit.",
-        )
-        .or("8", |value| value.number(0..=100_000));
-    let origin_trial = table
-        .key("origin_trial", "Tokens that turn WebMCP on in Chrome for the page's origin.")
-        .optional(|value| value.one_or_some(token));
+    let max_tools = table.or("max_tools", "60", |value| value.number(6..=100_000));
+    let max_bytes = table.or("max_bytes", "49152", |value| value.number(8192..=1 << 30));
+    let max_changes = table.or("max_changes", "8", |value| value.number(0..=100_000));
+    let origin_trial = table.optional("origin_trial", |value| value.one_or_some(token));
     let budget = Budget { max_tools: max_tools?, max_bytes: max_bytes?, max_changes: max_changes? };
     Some(SurfaceConfig { budget, origin_trial: origin_trial.unwrap_or_default() })
 }

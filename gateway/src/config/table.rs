@@ -1,31 +1,32 @@
-//! A TOML table that remembers which keys were asked for. The code that reads a key is thus its
-//! only declaration: whatever nobody asked for is reported when the table is dropped.
+//! A TOML table that remembers which keys were asked for, and reports the others when it is dropped.
 
 use std::{
     cell::{Cell, RefCell},
     fmt::Display,
+    sync::LazyLock,
 };
 
-use toml::de::DeTable;
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue},
+};
 
 use super::{
     Place, Value,
-    key::literal,
     mistake::{choose_from, nearest},
-    schema::ANY_KEY,
     source::Source,
 };
 
 pub struct Table<'a> {
-    pub(super) source: &'a Source,
+    source: &'a Source,
     /// Such as `apps.wiki`.
     pub(super) path: String,
     offset: usize,
     entries: &'a DeTable<'a>,
-    pub(super) known: RefCell<Vec<&'static str>>,
+    known: RefCell<Vec<&'static str>>,
     any_key_is_known: Cell<bool>,
     /// Required keys that are absent, each with an example of its value.
-    pub(super) missing: RefCell<Vec<(&'static str, &'static str)>>,
+    missing: RefCell<Vec<(&'static str, &'static str)>>,
 }
 
 impl<'a> Table<'a> {
@@ -35,15 +36,42 @@ impl<'a> Table<'a> {
         offset: usize,
         entries: &'a DeTable<'a>,
     ) -> Self {
-        Self {
-            source,
-            path,
-            offset,
-            entries,
-            known: RefCell::default(),
-            any_key_is_known: Cell::default(),
-            missing: RefCell::default(),
+        let (known, any_key_is_known, missing) = <_>::default();
+        Self { source, path, offset, entries, known, any_key_is_known, missing }
+    }
+
+    /// Reads a key that may be absent. Each reader reports a bad value itself, and returns `None`.
+    pub fn optional<T>(
+        &self,
+        key: &'static str,
+        read: impl FnOnce(&Value<'a>) -> Option<T>,
+    ) -> Option<T> {
+        self.known.borrow_mut().push(key);
+        read(&self.peek(key)?)
+    }
+
+    /// Reads the key, or in its absence `default`, which is TOML.
+    pub fn or<T>(
+        &self,
+        key: &'static str,
+        default: &'static str,
+        read: impl FnOnce(&Value<'a>) -> Option<T>,
+    ) -> Option<T> {
+        self.known.borrow_mut().push(key);
+        read(&self.value(key, self.entries.get(key).unwrap_or_else(|| literal(default))))
+    }
+
+    /// Reads a key whose absence is a mistake. `example` is a value for it, in TOML.
+    pub fn required<T>(
+        &self,
+        key: &'static str,
+        example: &'static str,
+        read: impl FnOnce(&Value<'a>) -> Option<T>,
+    ) -> Option<T> {
+        if !self.has(key) {
+            self.missing.borrow_mut().push((key, example));
         }
+        self.optional(key, read)
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -61,9 +89,11 @@ impl<'a> Table<'a> {
 
     /// A value, without making its key a known one.
     pub fn peek(&self, key: &str) -> Option<Value<'a>> {
-        let node =
-            if self.source.survey.is_some() { literal("{}") } else { self.entries.get(key)? };
-        Some(Value::new(self.source, child_key(&self.path, key), node))
+        Some(self.value(key, self.entries.get(key)?))
+    }
+
+    fn value(&self, key: &str, node: &'a Spanned<DeValue<'a>>) -> Value<'a> {
+        Value::new(self.source, child_key(&self.path, key), node)
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &'a str> + use<'a> {
@@ -88,19 +118,12 @@ impl<'a> Table<'a> {
     /// Every entry, for a table whose keys are the writer's own.
     pub fn entries(&self) -> Vec<(&'a str, Value<'a>)> {
         self.allow_any_key();
-        let keys = self.keys().chain(self.source.survey.as_ref().map(|_| ANY_KEY));
-        keys.filter_map(|key| Some((key, self.peek(key)?))).collect()
+        self.keys().filter_map(|key| Some((key, self.peek(key)?))).collect()
     }
 }
 
 impl Drop for Table<'_> {
     fn drop(&mut self) {
-        if let Some(survey) = &self.source.survey {
-            return match self.any_key_is_known.get() {
-                true => survey.note(&self.path, serde_json::json!({ "type": "object" })),
-                false => survey.note_table(&self.path, &self.known.take(), &self.missing.take()),
-            };
-        }
         if self.any_key_is_known.get() {
             return;
         }
@@ -120,7 +143,14 @@ impl Drop for Table<'_> {
     }
 }
 
-pub(super) fn child_key(parent: &str, key: &str) -> String {
+/// A default, parsed once and kept, to outlive any file's values.
+fn literal(toml: &'static str) -> &'static Spanned<DeValue<'static>> {
+    static PARSED: LazyLock<papaya::HashMap<&str, &Spanned<DeValue>>> = LazyLock::new(<_>::default);
+    let parse = || &*Box::leak(Box::new(DeValue::parse(toml).expect("a default is TOML")));
+    PARSED.pin().get_or_insert_with(toml, parse)
+}
+
+fn child_key(parent: &str, key: &str) -> String {
     let key = key.escape_debug();
     if parent.is_empty() { key.to_string() } else { format!("{parent}.{key}") }
 }

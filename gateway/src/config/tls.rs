@@ -11,26 +11,19 @@ use rustls::{
     sign::CertifiedKey,
 };
 
-use super::{PublicUrl, Roster, Value, source::read_text};
+use super::{KnownApps, PublicUrl, Value, source::read_text};
 
 pub fn read(
     value: &Value,
     public_url: Option<&PublicUrl>,
-    roster: &mut Roster,
+    known: &mut KnownApps,
 ) -> Option<Arc<CertifiedKey>> {
     let table = value.table()?;
-    let chain = table
-        .key("certificate", "The path of a PEM chain that covers the public host and each app's.")
-        .required(r#""fullchain.pem""#, certificates);
-    let key = table.key("key", "The path of its unencrypted PEM key.").required(
-        r#""privkey.pem""#,
-        |value| {
-            let key = PrivateKeyDer::from_pem_slice(pem(value)?.as_bytes()).ok();
-            key.or_else(|| {
-                value.refuse("the file has no private key", "give an unencrypted PEM key")
-            })
-        },
-    );
+    let chain = table.required("certificate", r#""fullchain.pem""#, certificates);
+    let key = table.required("key", r#""privkey.pem""#, |value| {
+        let key = PrivateKeyDer::from_pem_slice(pem(value)?.as_bytes()).ok();
+        key.or_else(|| value.refuse("the file has no private key", "give an unencrypted PEM key"))
+    });
     let public_url = public_url?;
     if !public_url.is_https() {
         return table.refuse("`public_url` is not https", "change it, or remove `[tls]`");
@@ -44,13 +37,13 @@ pub fn read(
     };
 
     // A team's new app must not take the others down, so this fails only `loggia check`.
-    let own_hosts = roster.apps.iter().filter(|app| !app.shared_origin);
+    let own_hosts = known.apps.iter().filter(|app| !app.shared_origin);
     let app_hosts = own_hosts.map(|app| format!("{}.{}", app.id, public_url.host()));
     let mut hosts = std::iter::once(public_url.host().to_owned()).chain(app_hosts);
     if let Some(host) = hosts.find(|host| !covers(&certified.cert[0], host)) {
         let fix = format!("get a certificate for {0} and *.{0}", public_url.host());
         let problem = format!("the certificate is not valid for {host}");
-        roster.loose_ends.push(table.place().mistake(problem, fix));
+        known.loose_ends.push(table.place().mistake(problem, fix));
     }
     Some(Arc::new(certified))
 }

@@ -1,11 +1,13 @@
 //! One value in a config file, and the types that it can be read as. Each reader reports a bad
 //! value and returns `None`, so that reading goes on and every mistake is found in one pass.
 
-use std::{env, fmt::Display, net::SocketAddr, ops::RangeInclusive, path::PathBuf, time::Duration};
+use std::{
+    env, fmt::Display, net::SocketAddr, ops::RangeInclusive, path::PathBuf, time::Duration,
+    vec::IntoIter,
+};
 
 use jiff::{Span, SpanRelativeTo};
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde::Deserialize;
 use toml::{
     Spanned,
     de::{DeValue, ValueDeserializer},
@@ -14,9 +16,7 @@ use toml::{
 use super::{
     Place, Table,
     mistake::choose_from,
-    schema::ITEM,
     source::{Source, read_text},
-    table::child_key,
 };
 
 const MAX_DURATION: Duration = Duration::from_secs(366 * 24 * 3600);
@@ -43,17 +43,6 @@ impl<'a> Value<'a> {
         None
     }
 
-    /// Tells the schema, if it is being drawn, a form that this value can take.
-    pub fn takes(&self, form: impl FnOnce() -> serde_json::Value) {
-        if let Some(survey) = &self.source.survey {
-            survey.note(&self.key, form());
-        }
-    }
-
-    fn is_nested(&self, really: bool) -> bool {
-        self.source.survey.as_ref().map_or(really, |survey| survey.nested)
-    }
-
     fn mistyped<T>(&self, wanted: &str, fix: impl Display) -> Option<T> {
         let found = match self.node.get_ref() {
             DeValue::String(_) => "text",
@@ -68,7 +57,6 @@ impl<'a> Value<'a> {
 
     /// Text that is not blank.
     pub fn text(&self) -> Option<String> {
-        self.takes(|| json!({ "type": "string", "minLength": 1 }));
         self.parse("write some text in double quotes", |text| match text.trim() {
             "" => Err("it is empty"),
             _ => Ok(text.to_owned()),
@@ -90,7 +78,6 @@ impl<'a> Value<'a> {
         fix: impl Display,
         parse: impl FnOnce(&str) -> Result<T, E>,
     ) -> Option<T> {
-        self.takes(|| json!({ "type": "string" }));
         match self.node.get_ref().as_str().map(parse) {
             Some(Ok(parsed)) => Some(parsed),
             Some(Err(problem)) => self.refuse(problem, fix),
@@ -101,7 +88,6 @@ impl<'a> Value<'a> {
     /// One of a few words, each with what it stands for.
     pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Option<T> {
         let words: Vec<_> = choices.iter().map(|(word, _)| *word).collect();
-        self.takes(|| json!({ "type": "string", "enum": words }));
         let fix = choose_from(self.node.get_ref().as_str().unwrap_or_default(), &words);
         self.parse(fix, |text| {
             let chosen = choices.iter().find(|(word, _)| *word == text);
@@ -110,18 +96,14 @@ impl<'a> Value<'a> {
     }
 
     pub fn flag(&self) -> Option<bool> {
-        self.takes(|| json!({ "type": "boolean" }));
         let flag = self.node.get_ref().as_bool();
         flag.or_else(|| self.mistyped("true or false", "write true or false, without quotes"))
     }
 
-    pub fn number<T>(&self, range: RangeInclusive<T>) -> Option<T>
-    where
-        T: Display + PartialOrd + TryFrom<i64> + Serialize,
-    {
-        self.takes(
-            || json!({ "type": "integer", "minimum": range.start(), "maximum": range.end() }),
-        );
+    pub fn number<T: Display + PartialOrd + TryFrom<i64>>(
+        &self,
+        range: RangeInclusive<T>,
+    ) -> Option<T> {
         let fix = format!("write a whole number from {} to {}", range.start(), range.end());
         let Some(digits) = self.node.get_ref().as_integer() else {
             return self.mistyped("a whole number", fix);
@@ -164,16 +146,14 @@ impl<'a> Value<'a> {
             return self.text();
         }
         let table = self.table()?;
-        let from_file =
-            table.key("file", "The path of a file that holds the secret.").optional(|value| {
-                let path = value.path()?;
-                Some(read_text(&path).map_err(|e| format!("cannot read {}: {e}", path.display())))
-            });
-        let from_env =
-            table.key("env", "The environment variable that holds the secret.").optional(|value| {
-                let name = value.line()?;
-                Some(env::var(&name).map_err(|_| format!("the environment has no {name}")))
-            });
+        let from_file = table.optional("file", |value| {
+            let path = value.path()?;
+            Some(read_text(&path).map_err(|e| format!("cannot read {}: {e}", path.display())))
+        });
+        let from_env = table.optional("env", |value| {
+            let name = value.line()?;
+            Some(env::var(&name).map_err(|_| format!("the environment has no {name}")))
+        });
         if table.has("file") == table.has("env") {
             let fix = r#"write { file = "PATH" } or { env = "NAME" }"#;
             return self.refuse("a secret comes from one place", fix);
@@ -188,7 +168,6 @@ impl<'a> Value<'a> {
     /// Any value, as JSON.
     pub fn json(&self) -> Option<serde_json::Value> {
         match self.node.get_ref() {
-            _ if self.source.survey.is_some() => None,
             DeValue::Datetime(date) => Some(date.to_string().into()),
             DeValue::Array(_) => self.list(Self::json).map(Into::into),
             DeValue::Table(_) => {
@@ -199,16 +178,12 @@ impl<'a> Value<'a> {
         }
     }
 
-    pub fn is_written_as_table(&self) -> bool {
-        self.node.get_ref().is_table() && self.source.survey.is_none()
-    }
-
     pub fn is_empty_table(&self) -> bool {
         self.node.get_ref().as_table().is_some_and(|table| table.is_empty())
     }
 
     pub fn is_table(&self) -> bool {
-        self.is_nested(self.node.get_ref().is_table())
+        self.node.get_ref().is_table()
     }
 
     pub fn table(&self) -> Option<Table<'a>> {
@@ -221,23 +196,13 @@ impl<'a> Value<'a> {
     }
 
     /// A table whose keys are the writer's own, in the order of the file.
-    pub fn map<T, F>(&self, mut read: F) -> Option<std::vec::IntoIter<T>>
-    where
-        F: FnMut(&'a str, &Self) -> Option<T>,
-    {
+    pub fn map<T>(&self, mut read: impl FnMut(&'a str, &Self) -> Option<T>) -> Option<IntoIter<T>> {
         let entries = self.table()?.entries();
         all(entries.iter().map(|(key, value)| read(key, value))).map(Vec::into_iter)
     }
 
     pub fn list<T>(&self, mut read: impl FnMut(&Self) -> Option<T>) -> Option<Vec<T>> {
-        self.takes(|| json!({ "type": "array" }));
         let items = match self.node.get_ref() {
-            _ if self.source.survey.is_some() => {
-                return Some(vec![read(&Self {
-                    key: child_key(&self.key, ITEM),
-                    ..self.clone()
-                })?]);
-            }
             DeValue::Array(items) => items,
             DeValue::Table(_) => {
                 return self.mistyped("a list", format_args!("start each with `[[{}]]`", self.key));
@@ -249,7 +214,6 @@ impl<'a> Value<'a> {
 
     /// A list with at least one item.
     pub fn some<T>(&self, read: impl FnMut(&Self) -> Option<T>) -> Option<Vec<T>> {
-        self.takes(|| json!({ "type": "array", "minItems": 1 }));
         let items = self.list(read)?;
         if items.is_empty() {
             self.refuse("the list is empty", "name at least one")
@@ -259,11 +223,7 @@ impl<'a> Value<'a> {
     }
 
     pub fn one_or_some<T>(&self, mut read: impl FnMut(&Self) -> Option<T>) -> Option<Vec<T>> {
-        if self.is_nested(self.node.get_ref().is_array()) {
-            self.some(read)
-        } else {
-            Some(vec![read(self)?])
-        }
+        if self.node.get_ref().is_array() { self.some(read) } else { Some(vec![read(self)?]) }
     }
 
     /// A role's name. Commas separate roles in a header and on the command line.

@@ -23,11 +23,11 @@ pub struct Explanation {
     /// Whether the policy lets the tool be listed for this person.
     pub listed: bool,
     /// Every rule whose globs match the tool.
-    pub rules: Vec<Finding>,
+    pub rules: Vec<RuleOutcome>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Finding {
+pub struct RuleOutcome {
     pub name: String,
     pub effect: Effect,
     pub applies: bool,
@@ -65,7 +65,7 @@ impl Question {
                 }
                 None => "its condition is false".into(),
             };
-            Finding {
+            RuleOutcome {
                 name: rule.name.clone(),
                 effect: rule.effect,
                 applies: found.is_some(),

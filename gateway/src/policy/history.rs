@@ -46,15 +46,12 @@ impl History {
     }
 
     async fn write(&self, session: &str, app: &str) -> sqlx::Result<()> {
-        let mut transaction = self.database.write().await?;
-        sqlx::query(
+        let query = sqlx::query(
             "INSERT INTO untrusted_reads SELECT id, $2 FROM sessions WHERE id = $1
              ON CONFLICT DO NOTHING",
         )
         .bind(session)
-        .bind(app)
-        .execute(&mut *transaction)
-        .await?;
-        transaction.commit().await
+        .bind(app);
+        self.database.execute(query).await
     }
 }

@@ -94,19 +94,15 @@ fn refusal(window: &Window, wait: Duration) -> Refusal {
         .with_data(json!({ "rule": window.rule, "retry_after_seconds": seconds }))
 }
 
+/// A call is counted a little after it fetches its window.
+const MARGIN: Duration = Duration::from_secs(60);
+
 /// Forgets a window when it can only be empty.
 struct OnceIdle;
 
-impl Window {
-    /// A call is counted a little after it fetches its window.
-    fn idle_life(&self) -> Option<Duration> {
-        Some(self.rate.per + Duration::from_secs(60))
-    }
-}
-
 impl Expiry<Key, Arc<Window>> for OnceIdle {
     fn expire_after_create(&self, _: &Key, window: &Arc<Window>, _: Instant) -> Option<Duration> {
-        window.idle_life()
+        Some(window.rate.per + MARGIN)
     }
 
     fn expire_after_read(
@@ -117,7 +113,7 @@ impl Expiry<Key, Arc<Window>> for OnceIdle {
         _: Option<Duration>,
         _: Instant,
     ) -> Option<Duration> {
-        window.idle_life()
+        Some(window.rate.per + MARGIN)
     }
 }
 

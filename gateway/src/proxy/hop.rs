@@ -2,37 +2,25 @@
 
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 
-pub fn is_hop_by_hop(name: &str) -> bool {
-    matches!(
-        name,
-        "connection"
-            | "keep-alive"
-            | "proxy-authenticate"
-            | "proxy-authorization"
-            | "proxy-connection"
-            | "te"
-            | "transfer-encoding"
-            | "upgrade"
-    )
-}
+use crate::base::headers::is_hop_by_hop;
 
 /// Removes the hop-by-hop headers, those that `Connection` names, and any that are `unwanted`.
 pub fn strip(headers: &mut HeaderMap, unwanted: impl Fn(&str) -> bool) {
-    let mut doomed = Vec::new();
+    let mut removed = Vec::new();
     for (name, value) in &*headers {
         if name == header::CONNECTION {
             let named = value.as_bytes().split(|byte| *byte == b',').map(<[u8]>::trim_ascii);
             let named = named.filter(|name| !name.eq_ignore_ascii_case(b"keep-alive"));
-            doomed.extend(named.filter_map(|name| HeaderName::from_bytes(name).ok()));
+            removed.extend(named.filter_map(|name| HeaderName::from_bytes(name).ok()));
         } else if name == header::TRANSFER_ENCODING {
             // The encoding framed the body, so a length beside it is not to be passed on.
-            doomed.push(header::CONTENT_LENGTH);
+            removed.push(header::CONTENT_LENGTH);
         }
         if is_hop_by_hop(name.as_str()) || unwanted(name.as_str()) {
-            doomed.push(name.clone());
+            removed.push(name.clone());
         }
     }
-    for name in doomed {
+    for name in removed {
         headers.remove(name);
     }
 }

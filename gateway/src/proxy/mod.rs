@@ -63,14 +63,12 @@ impl Proxy {
     ) -> Self {
         let frame_ancestors =
             format!("frame-ancestors 'self' {page}").try_into().expect("an origin is ASCII");
-        Self {
-            bridge: Script::new(page, page.origin()),
-            frame_ancestors,
-            registry,
-            sessions,
-            push,
-            stopping,
-        }
+        Self { bridge: Script::new(page), frame_ancestors, registry, sessions, push, stopping }
+    }
+
+    pub fn with_page(&self, page: &PublicUrl) -> Self {
+        let Self { registry, sessions, push, stopping, .. } = self;
+        Self::new(page, registry.clone(), sessions.clone(), push.clone(), stopping.clone())
     }
 
     pub async fn forward(

@@ -86,7 +86,7 @@ pub fn edit(headers: &mut HeaderMap, name: HeaderName, change: impl Fn(&str) -> 
     }
 }
 
-/// Maps a redirect to the app's root, to one of its copies, or to its host under the scheme that
+/// Maps a redirect to the app's root, to one of its replicas, or to its host under the scheme that
 /// it was spoken to in.
 fn public_location(to: &str, app: &App, via: Via, prefix: &str) -> String {
     // A browser ignores tabs, and takes a backslash for a slash.

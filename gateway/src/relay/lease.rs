@@ -65,20 +65,16 @@ pub async fn renew(
 }
 
 pub async fn release(database: &Database, holder: &str) -> sqlx::Result<()> {
-    let mut transaction = database.write().await?;
     let release = sqlx::query("UPDATE flows SET leased_until_ms = 0 WHERE holder = $1");
-    release.bind(holder).execute(&mut *transaction).await?;
-    transaction.commit().await
+    let query = release.bind(holder);
+    database.execute(query).await
 }
 
 /// Of each of `flows`, as the gateway that carries it last recorded it.
 pub async fn progress_of(database: &Database, flows: &[Flow]) -> sqlx::Result<Vec<Progress>> {
     let query = sqlx::query_as("SELECT name, progress FROM flows");
-    let stored: HashMap<String, String> =
-        with_timeout(QUERY_TIMEOUT, query.fetch_all(database.readers()))
-            .await?
-            .into_iter()
-            .collect();
+    let rows = with_timeout(QUERY_TIMEOUT, query.fetch_all(database.readers())).await?;
+    let stored = HashMap::<String, String>::from_iter(rows);
     let of = |flow: &Flow| stored.get(&flow.to_string()).map(|it| parse(it)).unwrap_or_default();
     Ok(flows.iter().map(of).collect())
 }

@@ -74,18 +74,14 @@ impl Snapshot {
         push: &Arc<PushHub>,
         previous: Option<&Self>,
     ) -> Self {
+        let ids = registry.config.apps.iter().map(|app| &app.id);
         let traffic =
             |id: &String| previous.and_then(|it| it.traffic.get(id).cloned()).unwrap_or_default();
         Self {
             config: registry.config.clone(),
             catalog: Catalog::new(&registry, previous.map(|it| &*it.catalog), push).into(),
             proxy: proxy.into(),
-            traffic: registry
-                .config
-                .apps
-                .iter()
-                .map(|app| (app.id.clone(), traffic(&app.id)))
-                .collect(),
+            traffic: ids.map(|id| (id.clone(), traffic(id))).collect(),
             since: jiff::Timestamp::now(),
             registry,
         }
@@ -154,14 +150,7 @@ impl Gateway {
         self.audit.note(&audit::Entry::config("applied", &config));
         let previous = self.snapshot();
         let apps = Arc::new(AppRegistry::new(config.into(), Some(&previous.registry), &self.keys));
-        let (sessions, stopping) = (self.sessions.clone(), self.stopping.clone());
-        let proxy = Proxy::new(
-            &apps.config.public_url,
-            self.registry.clone(),
-            sessions,
-            self.push.clone(),
-            stopping,
-        );
+        let proxy = previous.proxy.with_page(&apps.config.public_url);
         self.config.store(apps.config.clone());
         self.registry.store(apps.clone());
         self.snapshot.store(Snapshot::new(apps.clone(), proxy, &self.push, Some(&previous)).into());

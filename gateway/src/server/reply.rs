@@ -100,6 +100,10 @@ pub fn json(status: StatusCode, value: &impl Serialize) -> Response {
     response
 }
 
+pub fn ok(value: &impl Serialize) -> Result<Response, Refused> {
+    Ok(json(StatusCode::OK, value))
+}
+
 pub fn refusal_json(refusal: Refusal) -> Response {
     let wait = refusal.data.as_ref().and_then(|data| data["retry_after_seconds"].as_u64());
     let mut response = json(refusal.status, &Answer::from(Outcome::from(refusal)));

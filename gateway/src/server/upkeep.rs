@@ -33,13 +33,13 @@ pub async fn run(gateway: Arc<Gateway>, seen: i64, followed: Vec<Person>) {
         }
     };
     tokio::select! {
-        () = make_rounds(&gateway, seen, followed) => {}
+        () = run_rounds(&gateway, seen, followed) => {}
         () = guard_sessions => {}
         () = gateway.stopping.cancelled() => {}
     }
 }
 
-async fn make_rounds(gateway: &Gateway, mut seen: i64, mut followed: Vec<Person>) {
+async fn run_rounds(gateway: &Gateway, mut seen: i64, mut followed: Vec<Person>) {
     let mut ticks = interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut failing = false;

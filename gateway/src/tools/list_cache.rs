@@ -105,10 +105,10 @@ impl ListCache {
             }
         };
         // A failure is shared even if it is older, or each would wait in turn for an app that hangs.
-        let will_do = |it: &Arc<Cached>| {
+        let is_usable = |it: &Arc<Cached>| {
             (it.asked > since || it.listing.tools.is_none()) && self.is_current(access, it)
         };
-        if let Some(cached) = slot.cached.load_full().filter(will_do) {
+        if let Some(cached) = slot.cached.load_full().filter(is_usable) {
             return cached.listing.clone();
         }
 
@@ -198,3 +198,6 @@ impl Cached {
         self.listing.tools.as_ref().is_some_and(|tools| tools.depends_only_on_roles)
     }
 }
+
+#[cfg(test)]
+mod tests;

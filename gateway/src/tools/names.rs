@@ -37,11 +37,8 @@ pub(super) async fn ask(app: &App) -> Names {
     for roles in role_sets(&app.config.roles) {
         let claims = claims(&app.public_url, app.id(), Scope::Tools, roles);
         let assertion = app.sign(Claims::TYPE, &claims);
-        let (_, body) = app
-            .replicas
-            .fetch(App::request("/_loggia/tools", assertion, None), deadline)
-            .await
-            .ok()?;
+        let request = App::request("/_loggia/tools", assertion, None);
+        let (_, body) = app.replicas.fetch(request, deadline).await.ok()?;
         let list: ToolList<Value> = serde_json::from_slice(&body).ok()?;
         let offered = list.tools.iter().filter_map(|tool| tool["name"].as_str());
         let withheld = list.withheld.iter().map(|tool| tool.name.as_str());
@@ -52,20 +49,11 @@ pub(super) async fn ask(app: &App) -> Names {
 
 /// For a person who has no data in the app.
 pub fn claims(issuer: &PublicUrl, app: &str, scope: Scope, roles: &[String]) -> Claims {
+    let (sub, name) = (String::from("loggia:doctor"), "Loggia doctor".into());
+    let own = App::own_claims(issuer, app, scope);
     let exp = jiff::Timestamp::now().as_second() + SECONDS_LEFT;
-    Claims {
-        iss: issuer.to_string(),
-        aud: app.into(),
-        sub: "loggia:doctor".into(),
-        sid: "loggia:doctor".into(),
-        name: "Loggia doctor".into(),
-        email: String::new(),
-        username: String::new(),
-        roles: roles.into(),
-        iat: exp - Claims::LIFETIME_SECONDS,
-        exp,
-        scope,
-    }
+    let iat = exp - Claims::LIFETIME_SECONDS;
+    Claims { sid: sub.clone(), sub, name, roles: roles.into(), iat, exp, ..own }
 }
 
 /// All of the roles together, then each alone.

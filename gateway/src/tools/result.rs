@@ -9,21 +9,18 @@ use serde_json::{Value, json, value::RawValue};
 
 use crate::base::json::{self, Json};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ToolResult {
     #[serde(skip)]
     pub status: StatusCode,
     ok: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
     code: Option<Cow<'static, str>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     message: Option<Json>,
-    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "present")]
     pub data: Option<Json>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub next: Option<Box<NextCall>>,
     /// The gateway's word on what it left out of `data`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<Json>,
 }
 
@@ -43,16 +40,7 @@ pub enum CallError {
 
 impl ToolResult {
     pub fn done(data: Json) -> Self {
-        let status = StatusCode::OK;
-        Self {
-            status,
-            ok: true,
-            code: None,
-            message: None,
-            data: Some(data),
-            next: None,
-            note: None,
-        }
+        Self { ok: true, data: Some(data), ..Self::default() }
     }
 
     /// Checks a result that an app sent with `status`.
@@ -91,13 +79,8 @@ impl ToolResult {
     /// About how much memory it takes.
     pub fn bytes(&self) -> usize {
         let next = self.next.as_ref();
-        let parts = [
-            self.message.as_ref(),
-            self.data.as_ref(),
-            self.note.as_ref(),
-            next.map(|next| &next.input),
-        ];
-        parts.into_iter().flatten().map(|part| part.get().len()).sum::<usize>()
+        let parts = [&self.message, &self.data, &self.note].into_iter().flatten();
+        parts.chain(next.map(|next| &next.input)).map(|part| part.get().len()).sum::<usize>()
             + next.map_or(0, |next| next.tool.len())
             + self.code().map_or(0, str::len)
     }

@@ -216,19 +216,13 @@ impl ToolCache {
 
     /// Each tool that is dropped from a list that some session has now, with the reason.
     pub fn dropped(&self) -> BTreeMap<String, String> {
-        let mut dropped = BTreeMap::new();
         let lists = Vec::from_iter(self.lists.lock().values().filter_map(Weak::upgrade));
-        for list in lists {
-            dropped.extend(list.tools.iter().filter_map(
-                |(name, availability)| match availability {
-                    Availability::Closed(why) if why.code == DROPPED => {
-                        Some((name.to_string(), why.message.clone()))
-                    }
-                    _ => None,
-                },
-            ));
-        }
-        dropped
+        let tools = lists.iter().flat_map(|list| &list.tools);
+        let dropped = tools.filter_map(|(name, availability)| match availability {
+            Availability::Closed(why) if why.code == DROPPED => Some((name, &why.message)),
+            _ => None,
+        });
+        dropped.map(|(name, why)| (name.to_string(), why.clone())).collect()
     }
 
     fn vet_list(
@@ -296,12 +290,8 @@ impl ToolCache {
             let bytes = match &vetted {
                 Ok(_) => parsed_bytes(descriptor.get()),
                 Err(why) => {
-                    tracing::warn!(
-                        app,
-                        tool = &*ToolName::new(app, &name_in(descriptor, position)),
-                        why,
-                        "dropped a tool"
-                    );
+                    let tool = ToolName::new(app, &name_in(descriptor, position));
+                    tracing::warn!(app, tool = &*tool, why, "dropped a tool");
                     why.len()
                 }
             };

@@ -56,7 +56,6 @@ fn the_shipped_configs_validate() {
     }
 }
 
-/// A key that is read only after an early return would be missing from the schema.
 #[test]
 fn it_has_every_key_in_the_manuals_examples() {
     let central = validator("config");

@@ -80,7 +80,9 @@ async fn every_control_of_the_page_and_the_demo_acts_once() {
     tab.wait_for_text("Welcome").await;
     assert_eq!(outcomes(&estate, "signin").await, ["ok"]);
     // Enough entries for a second page.
-    estate.clients(["chen"; 55]).await;
+    for _ in 0..55 {
+        estate.client("chen").await;
+    }
 
     let audit = [link("Audit log"), button("Verify again"), button("Search")];
     let entries = [button("Show older entries"), button("Entry "), button("Close"), link("Status")];

@@ -1,4 +1,4 @@
-//! Opens a connection to one copy of an app.
+//! Opens a connection to one replica of an app.
 
 use std::{
     io,
@@ -17,10 +17,7 @@ use tokio_rustls::TlsConnector;
 use url::{Host, Url};
 
 use super::{connection::Connection, idle::Activity};
-use crate::base::{
-    open_files::{OpenFile, Share},
-    socket::{Socket, Watcher},
-};
+use crate::base::{open_files::Share, socket::Socket};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -54,29 +51,13 @@ impl Connector {
             let file = self.share.open();
             let stream = TcpStream::connect((self.host.as_str(), self.port)).await?;
             let activity = Activity::default();
-            let stream = Socket::new(stream, Counted { activity: activity.clone(), _file: file });
+            let stream = Socket::new(stream, file, activity.clone());
             let Some(trust) = &self.tls else { return Connection::over(stream, activity).await };
             let trust = trust.clone().map_err(io::Error::other)?;
             let name = ServerName::try_from(self.host.clone()).map_err(io::Error::other)?;
             Connection::over(TlsConnector::from(trust).connect(name, stream).await?, activity).await
         };
         tokio::time::timeout(CONNECT_TIMEOUT, connect).await?
-    }
-}
-
-/// Goes with the socket, so that it still counts once it has become a tunnel.
-struct Counted {
-    activity: Activity,
-    _file: OpenFile,
-}
-
-impl Watcher for Counted {
-    fn on_read(&mut self) {
-        self.activity.on_read();
-    }
-
-    fn on_write(&mut self) {
-        self.activity.on_write();
     }
 }
 

@@ -25,7 +25,7 @@ use super::{
     Failure, SendError,
     idle::{Activity, IDLE_TIMEOUT, IdleTimer, RESPONSE_TIMEOUT},
 };
-use crate::base::alarm::Alarm;
+use crate::base::wake_filter::WakeFilter;
 
 const KEEP_ALIVE: HeaderName = HeaderName::from_static("keep-alive");
 
@@ -34,7 +34,7 @@ pub struct Connection {
     /// `None` once it has closed, or become a tunnel.
     connection: Option<BoxFuture<'static, hyper::Result<()>>>,
     idle_timer: IdleTimer,
-    alarm: Alarm,
+    wake_filter: WakeFilter,
     /// A little before the app said that it would close the connection.
     expires: Option<Instant>,
 }
@@ -47,13 +47,8 @@ impl Connection {
         let (sender, connection) =
             http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
         let connection = Some(connection.with_upgrades().boxed());
-        Ok(Self {
-            sender,
-            connection,
-            idle_timer: IdleTimer::new(activity),
-            alarm: <_>::default(),
-            expires: None,
-        })
+        let (idle_timer, wake_filter) = (IdleTimer::new(activity), WakeFilter::default());
+        Ok(Self { sender, connection, idle_timer, wake_filter, expires: None })
     }
 
     /// Returns with the answer's head, or with the request if none of it was written. A 101 carries
@@ -92,19 +87,17 @@ impl Connection {
         self.expires.is_some_and(|expires| expires <= Instant::now())
     }
 
-    /// Carries the rest of both bodies. After that, a link that is not free never will be.
+    /// Carries the rest of both bodies. After that, a connection that is not free never will be.
     pub async fn finish(&mut self) {
-        let is_over =
-            |sender: Option<&mut SendRequest<Body>>, context: &mut Context<'_>| match sender
-                .map(|sender| sender.poll_ready(context))
-            {
-                None | Some(Poll::Ready(Ok(()))) => Poll::Ready(()),
-                Some(_) => Poll::Pending,
-            };
+        let is_over = |sender: Option<&mut SendRequest<Body>>, context: &mut Context<'_>| {
+            let is_free =
+                |it: &mut SendRequest<_>| matches!(it.poll_ready(context), Poll::Ready(Ok(())));
+            if sender.is_none_or(is_free) { Poll::Ready(()) } else { Poll::Pending }
+        };
         poll_fn(|context| self.poll_until(context, IDLE_TIMEOUT, is_over)).await;
     }
 
-    /// Whether an unused link is worth keeping: the app has not closed it, nor is it too old.
+    /// Whether an unused connection is worth keeping: the app has not closed it, nor is it too old.
     pub fn is_alive(&mut self) -> bool {
         let is_closed = |sender: Option<&mut _>, _: &mut Context<'_>| match sender {
             None => Poll::Ready(()),
@@ -113,7 +106,7 @@ impl Connection {
         self.poll_until(&Context::from_waker(Waker::noop()), IDLE_TIMEOUT, is_closed).is_pending()
     }
 
-    /// Moves bytes until `goal` is met, or gives `None` when none has moved for `patience`. The goal
+    /// Moves bytes until `goal` is met, or gives `None` when none has moved for `timeout`. The goal
     /// sees the sender while the connection is open.
     fn poll_until<T>(
         &mut self,
@@ -121,7 +114,7 @@ impl Connection {
         timeout: Duration,
         goal: impl FnOnce(Option<&mut SendRequest<Body>>, &mut Context<'_>) -> Poll<T>,
     ) -> Poll<Option<T>> {
-        self.alarm.poll(context, |context| {
+        self.wake_filter.poll(context, |context| {
             // The connection's errors reach the request that they cut short.
             self.connection.take_if(|connection| connection.poll_unpin(context).is_ready());
             match goal(self.connection.is_some().then_some(&mut self.sender), context) {
@@ -151,7 +144,7 @@ mod tests {
 
     const WHOLE: &str = "HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok";
 
-    async fn linked() -> (Connection, DuplexStream) {
+    async fn connected() -> (Connection, DuplexStream) {
         let (near, app) = duplex(1024);
         (Connection::over(near, Activity::default()).await.unwrap(), app)
     }
@@ -170,8 +163,8 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_small_answer_frees_the_link_before_its_body_is_read() {
-        let (mut connection, mut app) = linked().await;
+    async fn a_small_answer_frees_the_connection_before_its_body_is_read() {
+        let (mut connection, mut app) = connected().await;
         let first = exchange(&mut connection, &mut app, WHOLE).await;
         assert!(connection.is_free() && connection.is_alive());
         for body in [exchange(&mut connection, &mut app, WHOLE).await, first] {
@@ -180,9 +173,9 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_link_that_the_app_closed_is_swept_or_gives_the_request_back() {
+    async fn a_connection_that_the_app_closed_is_swept_or_gives_the_request_back() {
         for is_swept in [true, false] {
-            let (mut connection, mut app) = linked().await;
+            let (mut connection, mut app) = connected().await;
             drop(exchange(&mut connection, &mut app, WHOLE).await);
             assert!(connection.is_alive());
             drop(app);
@@ -196,14 +189,14 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_hung_app_has_a_minute_and_an_unused_link_ten() {
-        let (mut connection, _app) = linked().await;
+    async fn a_hung_app_has_a_minute_and_an_unused_connection_ten() {
+        let (mut connection, _app) = connected().await;
         connection.idle_timer = IdleTimer::hurried();
         let error = connection.send(Request::default()).await.unwrap_err();
         assert!(matches!(error.failure, Failure::TimedOut));
         assert_eq!(connection.idle_timer.so_far.as_secs(), 60);
 
-        let (mut connection, _app) = linked().await;
+        let (mut connection, _app) = connected().await;
         connection.idle_timer = IdleTimer::hurried();
         while connection.is_alive() {
             sleep(Duration::from_millis(1)).await;
@@ -214,7 +207,7 @@ mod tests {
     #[tokio::test]
     async fn a_body_that_stalls_at_either_end_fails_and_never_passes_for_whole() {
         for chunks in ["1\r\na\r\n", "1\r\na\r\n1\r\nb\r\n1\r\nc\r\n0\r\n\r\n"] {
-            let (mut connection, mut app) = linked().await;
+            let (mut connection, mut app) = connected().await;
             let answer = format!("HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n{chunks}");
             let unread = exchange(&mut connection, &mut app, &answer).await;
             connection.idle_timer = IdleTimer::hurried();

@@ -1,10 +1,9 @@
-//! Sending a request to an app: choosing a copy, and knowing when another try is safe.
+//! Sending a request to an app: choosing a replica, and knowing when another try is safe.
 
 mod connect;
 mod connection;
 mod idle;
 mod replica;
-mod spare;
 
 use std::sync::{
     Arc,
@@ -21,7 +20,7 @@ use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 pub use self::{idle::Activity, replica::Replica};
-use crate::{base::open_files::Share, config::AppConfig};
+use crate::base::open_files::Share;
 
 /// The most that an app may answer to a request of the gateway's own.
 const MAX_ANSWER_BYTES: usize = 1024 * 1024;
@@ -47,23 +46,19 @@ impl Failure {
     }
 }
 
-/// A failure, with the request if sending it to another copy can do no harm.
+/// A failure, with the request if sending it to another replica can do no harm.
 pub struct SendError {
     pub failure: Failure,
     pub request: Option<Request<Body>>,
 }
 
-/// The copies of one app.
+/// The replicas of one app.
 pub struct Replicas {
     all: Vec<Arc<Replica>>,
     turn: AtomicUsize,
 }
 
 impl Replicas {
-    pub fn new(config: &AppConfig) -> Self {
-        Self::at(&config.upstreams, &config.ca)
-    }
-
     pub fn at(urls: &[Url], ca: &[CertificateDer<'static>]) -> Self {
         let share = Share::default();
         let all = urls.iter().map(|url| Arc::new(Replica::new(url, ca, share.clone()))).collect();
@@ -78,7 +73,7 @@ impl Replicas {
         self.all.iter().any(|replica| replica.is_up())
     }
 
-    /// Copies that are up take turns. Those that seem down are the last resort, since one may have
+    /// Replicas that are up take turns. Those that seem down are the last resort, since one may have
     /// just come back.
     pub async fn send(&self, mut request: Request<Body>) -> Result<Response<Incoming>, Failure> {
         let count = self.all.len();
@@ -93,7 +88,7 @@ impl Replicas {
             };
             at += 1;
             match error.request {
-                Some(unharmed) if at < first + count => request = unharmed,
+                Some(unsent) if at < first + count => request = unsent,
                 _ => return Err(error.failure),
             }
         }

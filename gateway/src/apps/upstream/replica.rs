@@ -1,4 +1,6 @@
-//! One copy of an app, and its kept-alive connections.
+//! One replica of an app, and its kept-alive connections.
+//!
+//! hyper-util's client costs a request 8% more CPU, and does not hand back one that it never sent.
 
 use std::{
     fmt,
@@ -10,14 +12,14 @@ use std::{
 
 use axum::body::Body;
 use http::{HeaderValue, Request, Response, header};
-use hyper::body::Incoming;
+use hyper::body::{Body as _, Incoming};
 use parking_lot::Mutex;
 use rustls::pki_types::CertificateDer;
 use thread_local::ThreadLocal;
 use tokio::{sync::Notify, task::coop::unconstrained};
 use url::Url;
 
-use super::{Failure, SendError, connect::Connector, connection::Connection, spare::Spare};
+use super::{Failure, SendError, connect::Connector, connection::Connection};
 use crate::base::open_files::{self, Share};
 
 const MAX_IDLE_PER_THREAD: usize = 256;
@@ -82,7 +84,7 @@ impl Replica {
                     Err(cause) => return Err(self.unreachable(cause, request)),
                 },
             };
-            let spare = Spare::if_safe(&request);
+            let retry = copy_if_safe(&request);
             if !has_own_host {
                 request.headers_mut().insert(header::HOST, self.authority.clone());
             }
@@ -95,7 +97,7 @@ impl Replica {
             };
 
             if matches!(error.failure, Failure::Broken(_)) && error.request.is_none() {
-                error.request = spare.and_then(Spare::into_request);
+                error.request = retry;
             }
             request = error.request.take_if(|_| is_reused).ok_or(error)?;
         }
@@ -151,6 +153,15 @@ impl Replica {
         self.request_health_check();
         Box::new(SendError { failure: Failure::Unreachable(cause), request: Some(request) })
     }
+}
+
+fn copy_if_safe(request: &Request<Body>) -> Option<Request<Body>> {
+    (request.method().is_safe() && request.body().is_end_stream()).then(|| {
+        let mut copy = Request::default();
+        (*copy.method_mut(), *copy.uri_mut()) = (request.method().clone(), request.uri().clone());
+        *copy.headers_mut() = request.headers().clone();
+        copy
+    })
 }
 
 impl fmt::Display for Replica {

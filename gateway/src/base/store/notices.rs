@@ -42,13 +42,10 @@ pub async fn after(database: &Database, seen: i64) -> sqlx::Result<Vec<(i64, Not
 
 /// Keeps the newest, so that numbers never start again.
 pub async fn prune(database: &Database) -> sqlx::Result<()> {
-    let mut transaction = database.write().await?;
-    sqlx::query(
+    let query = sqlx::query(
         "DELETE FROM notices WHERE posted_ms < (SELECT now_ms FROM clock) - $1
          AND seq < (SELECT MAX(seq) FROM notices)",
     )
-    .bind(KEPT_MS)
-    .execute(&mut *transaction)
-    .await?;
-    transaction.commit().await
+    .bind(KEPT_MS);
+    database.execute(query).await
 }

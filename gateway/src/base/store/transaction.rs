@@ -7,22 +7,12 @@ use super::unavailable;
 
 pub type TxResult<T> = Result<T, TxError>;
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 pub enum TxError {
-    Refused(Refusal),
-    Failed(sqlx::Error),
-}
-
-impl From<Refusal> for TxError {
-    fn from(refusal: Refusal) -> Self {
-        Self::Refused(refusal)
-    }
-}
-
-impl From<sqlx::Error> for TxError {
-    fn from(cause: sqlx::Error) -> Self {
-        Self::Failed(cause)
-    }
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error(transparent)]
+    Failed(#[from] sqlx::Error),
 }
 
 /// Commits, unless the database itself failed.

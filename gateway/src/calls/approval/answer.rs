@@ -7,8 +7,8 @@ use webauthn_rs::prelude::PublicKeyCredential;
 
 use super::{
     Approval, Approvals, Consent,
-    ledger::{self, Ledger},
     state::Event,
+    store::{self, ApprovalTx},
 };
 use crate::{
     base::{
@@ -28,7 +28,7 @@ use crate::{
 /// What the Approve button sends.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Gesture {
+pub struct ApproveRequest {
     /// The click's `isTrusted`.
     #[serde(default)]
     pub trusted: bool,
@@ -37,13 +37,13 @@ pub struct Gesture {
 
 #[derive(Serialize)]
 struct List<'a> {
-    approvals: Vec<Listed<'a>>,
+    approvals: Vec<ListItem<'a>>,
     method: Method,
     has_passkey: bool,
 }
 
 #[derive(Serialize)]
-struct Listed<'a> {
+struct ListItem<'a> {
     #[serde(flatten)]
     summary: Value,
     arguments: &'a Json,
@@ -56,7 +56,7 @@ impl Approvals {
         let (sub, readers) = (&session.person.sub, self.database.readers());
         let listing = self.listing.of(sub);
         let _turn = listing.lock().await;
-        let live = ledger::live(readers, sub).await?;
+        let live = store::live(readers, sub).await?;
         let approvals = live.iter().filter(|approval| !approval.is_due()).map(|approval| {
             let request = &approval.request;
             let declared: Value = json::parse(request.declared.get()).unwrap_or_default();
@@ -71,7 +71,7 @@ impl Approvals {
                 "from_this_session": request.session == session.id,
                 "expires_in_ms": approval.left_ms(),
             });
-            Listed { summary, arguments: &request.arguments, review: &request.review }
+            ListItem { summary, arguments: &request.arguments, review: &request.review }
         });
         let approvals = approvals.collect();
         let has_passkey = passkey::store::any(readers, sub).await?;
@@ -81,7 +81,7 @@ impl Approvals {
 
     /// Tells the page how a request ended, once it has left the list.
     pub async fn outcome(&self, sub: &str, id: &str) -> Result<Value, Refusal> {
-        let found = ledger::find(self.database.readers(), sub, id).await.map_err(unavailable)?;
+        let found = store::find(self.database.readers(), sub, id).await.map_err(unavailable)?;
         let approval = found.ok_or_else(super::wording::unknown)?;
         let result = approval.outcome.as_ref();
         let refusal =
@@ -90,71 +90,71 @@ impl Approvals {
     }
 
     pub async fn challenge(&self, id: &str, ceremony: &Ceremony<'_>) -> Result<Value, Refusal> {
-        let mut ledger = self.ledger(&ceremony.person.sub).await?;
+        let mut tx = self.begin(&ceremony.person.sub).await?;
         let options = async {
-            let approval = answerable(&mut ledger, id).await?;
-            ceremony.challenge(&mut ledger.transaction, purpose(&approval)).await
+            let approval = answerable(&mut tx, id).await?;
+            ceremony.challenge(&mut tx.transaction, purpose(&approval)).await
         };
         let options = options.await;
-        ledger.conclude(options).await
+        tx.commit(options).await
     }
 
     pub async fn approve(
         &self,
         id: &str,
         ceremony: &Ceremony<'_>,
-        gesture: Gesture,
+        gesture: ApproveRequest,
         settings: ApprovalConfig,
     ) -> Result<Approval, Refusal> {
-        let mut ledger = self.ledger(&ceremony.person.sub).await?;
+        let mut tx = self.begin(&ceremony.person.sub).await?;
         let approved = async {
-            let mut approval = answerable(&mut ledger, id).await?;
-            let proof = prove(&mut ledger, &approval, ceremony, gesture, settings.method).await;
+            let mut approval = answerable(&mut tx, id).await?;
+            let proof = prove(&mut tx, &approval, ceremony, gesture, settings.method).await;
             if let Err(TxError::Refused(refusal)) = &proof {
                 let evidence = json!({ "answered_in": ceremony.session });
                 // Nothing shows that it was the person who tried.
-                ledger.audit(&approval, None, Some(&refusal.code), evidence).await?;
+                tx.audit(&approval, None, Some(&refusal.code), evidence).await?;
             }
             let (method, mut evidence) = proof?;
             evidence["answered_in"] = json!(ceremony.session);
             approval.consent =
                 Some(Consent { method, at_ms: approval.now_ms, sends: <_>::default() });
-            ledger.advance(&mut approval, Event::Approve, settings.use_within, evidence).await?;
+            tx.advance(&mut approval, Event::Approve, settings.use_within, evidence).await?;
             Ok(approval)
         };
         let approved = approved.await;
-        ledger.conclude(approved).await
+        tx.commit(approved).await
     }
 
     /// Ends all of a person's live requests, because the data that they describe is gone.
     pub async fn outdate_all(&self, sub: &str) -> Result<(), Refusal> {
-        let mut ledger = self.ledger(sub).await?;
+        let mut tx = self.begin(sub).await?;
         let ended = async {
-            for mut approval in ledger.live().await? {
+            for mut approval in tx.live().await? {
                 let event = if approval.state.is_open() { Event::Outdate } else { Event::Lapse };
-                ledger.settle(&mut approval, event).await?;
+                tx.settle(&mut approval, event).await?;
             }
             Ok(())
         };
         let ended = ended.await;
-        ledger.conclude(ended).await
+        tx.commit(ended).await
     }
 
     /// Declines or revokes. Saying no needs no proof.
     pub async fn refuse(&self, sub: &str, id: &str, event: Event) -> Result<Approval, Refusal> {
-        let mut ledger = self.ledger(sub).await?;
+        let mut tx = self.begin(sub).await?;
         let refused = async {
-            let mut approval = ledger.find(id).await?;
-            ledger.settle(&mut approval, event).await?;
+            let mut approval = tx.find(id).await?;
+            tx.settle(&mut approval, event).await?;
             Ok(approval)
         };
         let refused = refused.await;
-        ledger.conclude(refused).await
+        tx.commit(refused).await
     }
 }
 
-async fn answerable(ledger: &mut Ledger<'_>, id: &str) -> TxResult<Approval> {
-    let approval = ledger.find(id).await?;
+async fn answerable(tx: &mut ApprovalTx<'_>, id: &str) -> TxResult<Approval> {
+    let approval = tx.find(id).await?;
     match approval.state.after(Event::Approve) {
         Some(_) => Ok(approval),
         None => Err(approval.refusal().into()),
@@ -163,17 +163,17 @@ async fn answerable(ledger: &mut Ledger<'_>, id: &str) -> TxResult<Approval> {
 
 /// How the gesture shows the person's approval, with the evidence to keep.
 async fn prove(
-    ledger: &mut Ledger<'_>,
+    tx: &mut ApprovalTx<'_>,
     approval: &Approval,
     ceremony: &Ceremony<'_>,
-    gesture: Gesture,
+    gesture: ApproveRequest,
     least: Method,
 ) -> TxResult<(Method, Value)> {
     if !gesture.trusted {
         let message = "A script pressed Approve, so nothing was approved. The person presses it.";
         return Err(Refusal::forbidden("scripted_click", message).into());
     }
-    let transaction = &mut ledger.transaction;
+    let transaction = &mut tx.transaction;
     let click_is_enough = least == Method::Click
         && !passkey::store::any(&mut **transaction, &ceremony.person.sub).await?;
     if click_is_enough {

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::{
     Approval, Approvals, Request, Sends, State,
-    ledger::{self, Ledger},
     state::Event,
+    store::{self, ApprovalTx},
     wording::{self, Mismatch},
 };
 use crate::{
@@ -42,15 +42,15 @@ impl Approvals {
     /// The session's live approval for this request, which is new unless there was one.
     pub async fn ask(&self, request: Request, within: Duration) -> Result<Approval, Refusal> {
         let sub = request.sub.clone();
-        let mut ledger = self.ledger(&sub).await?;
-        let asked = ask(&mut ledger, request, within).await;
-        ledger.conclude(asked).await
+        let mut tx = self.begin(&sub).await?;
+        let asked = ask(&mut tx, request, within).await;
+        tx.commit(asked).await
     }
 
     /// The approval that a call names, if it is for exactly that call and can be spent. This
     /// writes nothing: [`Self::spend`] decides.
     pub async fn named_by(&self, repeat: Repeat<'_>) -> Result<Approval, CallError> {
-        let found = ledger::find(self.database.readers(), repeat.sub, repeat.id).await;
+        let found = store::find(self.database.readers(), repeat.sub, repeat.id).await;
         let anew = |refusal: Refusal| refusal.with_next(repeat.tool, repeat.arguments.clone());
         let mut approval = found.map_err(unavailable)?.ok_or_else(|| anew(wording::unknown()))?;
         if let Some(mismatch) = mismatch(&approval.request, &repeat) {
@@ -74,11 +74,11 @@ impl Approvals {
         delivery: Delivery,
         charge: impl FnOnce() -> Result<(), Refusal>,
     ) -> Result<Approval, CallError> {
-        let mut ledger = self.ledger(&approval.request.sub).await?;
+        let mut tx = self.begin(&approval.request.sub).await?;
         let spent = async {
-            let mut approval = ledger.reread(approval).await?;
+            let mut approval = tx.reread(approval).await?;
             if approval.state == State::Approved && approval.request.rules_digest != rules {
-                ledger.settle(&mut approval, Event::Outdate).await?;
+                tx.settle(&mut approval, Event::Outdate).await?;
             }
             let can_resend = delivery == Delivery::Grant && approval.delivery() == delivery;
             match (approval.state, &mut approval.consent) {
@@ -90,40 +90,40 @@ impl Approvals {
                     } else {
                         ANSWER_AWAITED_FOR
                     };
-                    ledger.advance(&mut approval, Event::Forward, lifetime, json!({})).await?;
+                    tx.advance(&mut approval, Event::Forward, lifetime, json!({})).await?;
                 }
                 (State::Forwarded, Some(consent)) if can_resend => {
                     // A row with no count was sent before they were counted.
                     consent.sends.count = consent.sends.count.max(1) + 1;
-                    ledger.save(&approval).await?;
+                    tx.save(&approval).await?;
                 }
                 _ => return Ok(Err(approval.call_error())),
             }
             Ok(Ok(approval))
         };
         let spent = spent.await;
-        ledger.conclude(spent).await?
+        tx.commit(spent).await?
     }
 
     /// Takes back a [`spend`](Self::spend) whose call was never sent. Unless another was, the
     /// approval is as it was before, with its own deadline.
     pub async fn unspend(&self, approval: &Approval) -> Result<Approval, Refusal> {
-        let mut ledger = self.ledger(&approval.request.sub).await?;
+        let mut tx = self.begin(&approval.request.sub).await?;
         let restored = async {
-            let mut approval = ledger.reread(approval).await?;
+            let mut approval = tx.reread(approval).await?;
             if let (State::Forwarded, Some(consent)) = (approval.state, &mut approval.consent) {
                 consent.sends.count -= 1;
                 match consent.sends {
                     Sends { count: 0, use_by_ms, .. } => {
-                        ledger.unsend(&mut approval, use_by_ms).await?
+                        tx.unsend(&mut approval, use_by_ms).await?
                     }
-                    _ => ledger.save(&approval).await?,
+                    _ => tx.save(&approval).await?,
                 }
             }
             Ok(approval)
         };
         let restored = restored.await;
-        ledger.conclude(restored).await
+        tx.commit(restored).await
     }
 
     /// Gives up on the answer to a call that cannot be sent again.
@@ -133,22 +133,22 @@ impl Approvals {
 
     /// Records the result. This succeeds once, on any gateway, and is `no_change` after that.
     pub async fn finish(&self, approval: &Approval, result: ToolResult) -> Result<(), CallError> {
-        let mut ledger = self.ledger(&approval.request.sub).await?;
+        let mut tx = self.begin(&approval.request.sub).await?;
         let finished = async {
-            let mut approval = ledger.reread(approval).await?;
+            let mut approval = tx.reread(approval).await?;
             if approval.state == State::Done {
                 return Ok(Err(approval.call_error()));
             }
             approval.outcome = Some(result);
-            ledger.settle(&mut approval, Event::Finish).await.map(Ok)
+            tx.settle(&mut approval, Event::Finish).await.map(Ok)
         };
         let finished = finished.await;
-        ledger.conclude(finished).await?
+        tx.commit(finished).await?
     }
 
     /// Takes the page's word that it ran the page tool whose permit this session got.
     pub async fn finish_permit(&self, sub: &str, session: &str, id: &str) -> Result<(), Refusal> {
-        let found = ledger::find(self.database.readers(), sub, id).await.map_err(unavailable)?;
+        let found = store::find(self.database.readers(), sub, id).await.map_err(unavailable)?;
         let found =
             found.filter(|it| it.request.session == session && it.delivery() == Delivery::Permit);
         let message = "The app's page ran it. The gateway does not see a page tool's result.";
@@ -168,8 +168,8 @@ impl Approvals {
     ) -> Result<Value, Refusal> {
         let readers = self.database.readers();
         let found = match id {
-            Some(id) => ledger::find(readers, sub, id).await.map(Vec::from_iter),
-            None => ledger::recent(readers, sub, session).await,
+            Some(id) => store::find(readers, sub, id).await.map(Vec::from_iter),
+            None => store::recent(readers, sub, session).await,
         };
         let mut approvals = found.map_err(unavailable)?;
         approvals.retain(|approval| approval.request.session == session);
@@ -184,8 +184,8 @@ impl Approvals {
     }
 }
 
-async fn ask(ledger: &mut Ledger<'_>, request: Request, within: Duration) -> TxResult<Approval> {
-    let mut earlier = ledger.live_in(&request.session).await?;
+async fn ask(tx: &mut ApprovalTx<'_>, request: Request, within: Duration) -> TxResult<Approval> {
+    let mut earlier = tx.live_in(&request.session).await?;
     earlier.retain(|it| it.request.app == request.app);
     let arguments = request.arguments_digest();
     let is_same_call = |it: &Request| it.tool == request.tool && it.arguments_digest() == arguments;
@@ -195,14 +195,14 @@ async fn ask(ledger: &mut Ledger<'_>, request: Request, within: Duration) -> TxR
         earlier.iter().find(|it| it.state == State::Forwarded && is_same_call(&it.request));
     if let Some(mut held) = unanswered.or(earlier.iter().find(|it| it.state.is_open())).cloned() {
         if !is_same_call(&held.request) || !held.request.is_open_to(request.caller) {
-            return Err(held.in_the_way().into());
+            return Err(held.another_is_open().into());
         }
         if held.state == State::Forwarded || held.request.digest() == request.digest() {
             return Ok(held);
         }
-        ledger.settle(&mut held, Event::Outdate).await?;
+        tx.settle(&mut held, Event::Outdate).await?;
     }
-    let (count, bytes) = ledger.live_size().await?;
+    let (count, bytes) = tx.live_size().await?;
     if count >= MAX_LIVE_PER_PERSON || bytes >= MAX_LIVE_BYTES_PER_PERSON {
         let message = format!(
             "The person has {count} unfinished approvals, and no room for another. Ask again once \
@@ -211,7 +211,7 @@ async fn ask(ledger: &mut Ledger<'_>, request: Request, within: Duration) -> TxR
         let status = http::StatusCode::TOO_MANY_REQUESTS;
         return Err(Refusal::new(status, "too_many_approvals", message).into());
     }
-    Ok(ledger.add(request, within).await?)
+    Ok(tx.add(request, within).await?)
 }
 
 fn mismatch(request: &Request, repeat: &Repeat) -> Option<Mismatch> {

@@ -5,10 +5,10 @@
 
 mod answer;
 mod decide;
-mod ledger;
 #[cfg(test)]
 mod model;
 mod state;
+mod store;
 mod wording;
 
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::{
-    answer::Gesture,
+    answer::ApproveRequest,
     decide::Repeat,
     state::{Event, State},
 };

@@ -10,8 +10,8 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::json;
 
 use super::{
-    Approval, Approvals, Repeat, Request, answer::Gesture, decide::REPEATABLE_FOR,
-    ledger::KEPT_FOR, state::Event,
+    Approval, Approvals, Repeat, Request, answer::ApproveRequest, decide::REPEATABLE_FOR,
+    state::Event, store::KEPT_FOR,
 };
 use crate::{
     base::{json, store, tool_name::ToolName},
@@ -181,7 +181,7 @@ impl World {
         let public_url = "https://work.example.com".parse().unwrap();
         let session = &self.sessions[self.random.random_range(0..2)];
         let ceremony = Ceremony { public_url, session, person: &self.person };
-        let (it, gesture) = (&mut self.model[at], Gesture { trusted, assertion: None });
+        let (it, gesture) = (&mut self.model[at], ApproveRequest { trusted, assertion: None });
         let got = self.gateways[via].approve(&it.stored.id, &ceremony, gesture, SETTINGS).await;
         let code = match it.state {
             "pending" if trusted => {

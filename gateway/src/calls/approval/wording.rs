@@ -147,7 +147,7 @@ impl Approval {
     }
 
     /// The answer to a different request to the same app.
-    pub(super) fn in_the_way(&self) -> Refusal {
+    pub(super) fn another_is_open(&self) -> Refusal {
         let way_out = match (self.state, self.request.caller) {
             (State::Pending, _) => "Ask the person to answer it on the page",
             (_, Caller::Agent) => "Run it, or ask the person to revoke it on the page",

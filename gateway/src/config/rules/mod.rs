@@ -8,7 +8,6 @@ use std::collections::HashSet;
 
 use glob::Pattern;
 use loggia_protocol::Digest;
-use serde_json::json;
 
 use self::condition::Condition;
 pub use self::{
@@ -16,60 +15,43 @@ pub use self::{
     rule::{Effect, Rate, Rule},
     subject::{Hint, Subject, User},
 };
-use super::{Roster, Value};
+use super::{KnownApps, Value};
 
 /// A rate limit keeps the time of each call that it counts.
 const MAX_CALLS: usize = 100_000;
 
-pub(super) fn read(value: &Value, roster: &mut Roster) -> Option<Vec<Rule>> {
+pub(super) fn read(value: &Value, known: &mut KnownApps) -> Option<Vec<Rule>> {
     let mut names = HashSet::new();
-    let mut rules = value.list(|value| rule(value, &mut names, roster))?;
+    let mut rules = value.list(|value| rule(value, &mut names, known))?;
     rules.sort_by(|a, b| a.name.cmp(&b.name));
     Some(rules)
 }
 
-fn rule(value: &Value, names: &mut HashSet<String>, roster: &mut Roster) -> Option<Rule> {
+fn rule(value: &Value, names: &mut HashSet<String>, known: &mut KnownApps) -> Option<Rule> {
     let table = value.table()?;
-    let name = table.key("name", "Unique. Refusals carry it.").required(
-        r#""large-lines-need-a-person""#,
-        |value| {
-            let name = value.line()?;
-            if !names.insert(name.clone()) {
-                return value.refuse("another rule has this name", "give each rule its own");
-            }
-            Some(name)
-        },
-    );
-    let tools = table
-        .key("tools", "Names such as APP_TOOL, with `*` for any text and `?` for one character.")
-        .required(r#"["expense_*"]"#, |list| list.some(|v| glob(v, roster)));
-    let roles = table
-        .key("roles", "Applies only to people with one of these.")
-        .optional(|list| list.some(Value::role))
-        .unwrap_or_default();
-    let except_roles =
-        table.key("except_roles", "Spares people with one of these.").or("[]", |list| {
-            list.list(|value| match value.role()? {
-                role if roles.contains(&role) => value.refuse(
-                    format!("`roles` has {role:?} too, so it would never match"),
-                    "keep the role in one list",
-                ),
-                role => Some(role),
-            })
-        });
-    let when = table
-        .key("when", "A CEL condition on `args`, `user`, `tool` and `caller`.")
-        .optional(Condition::read);
-    let after_untrusted = table
-        .key(
-            "after_untrusted",
-            "Applies once the session has had untrusted content from one of these apps.",
-        )
-        .optional(|list| list.some(|id| roster.app_id(id)));
-    let effect = table
-        .key("effect", "`deny`, `confirm`, or a rate limit for each person and tool.")
-        .required(r#""confirm""#, effect);
-    let reason = table.key("reason", "What the agent and the person read.").optional(Value::text);
+    let name = table.required("name", r#""large-lines-need-a-person""#, |value| {
+        let name = value.line()?;
+        if !names.insert(name.clone()) {
+            return value.refuse("another rule has this name", "give each rule its own");
+        }
+        Some(name)
+    });
+    let tools = table.required("tools", r#"["expense_*"]"#, |list| list.some(|v| glob(v, known)));
+    let roles = table.optional("roles", |list| list.some(Value::role)).unwrap_or_default();
+    let except_roles = table.or("except_roles", "[]", |list| {
+        list.list(|value| match value.role()? {
+            role if roles.contains(&role) => value.refuse(
+                format!("`roles` has {role:?} too, so it would never match"),
+                "keep the role in one list",
+            ),
+            role => Some(role),
+        })
+    });
+    let when = table.optional("when", Condition::read);
+    let after_untrusted =
+        table.optional("after_untrusted", |list| list.some(|id| known.app_id(id)));
+    let effect = table.required("effect", r#""confirm""#, effect);
+    let reason = table.optional("reason", Value::text);
 
     let (name, effect) = (name?, effect?);
     let reason = reason.unwrap_or_else(|| match effect {
@@ -92,7 +74,6 @@ fn rule(value: &Value, names: &mut HashSet<String>, roster: &mut Roster) -> Opti
 
 fn effect(value: &Value) -> Option<Effect> {
     if !value.is_table() {
-        value.takes(|| json!({ "type": "string", "enum": ["deny", "confirm"] }));
         let fix = r#"write "deny", "confirm" or a rate limit like { calls = 10, per = "1m" }"#;
         return value.parse(fix, |text| match text {
             "deny" => Ok(Effect::Deny),
@@ -102,14 +83,12 @@ fn effect(value: &Value) -> Option<Effect> {
         });
     }
     let table = value.table()?;
-    let calls = table
-        .key("calls", "How many calls pass in any period.")
-        .required("10", |value| value.number(1..=MAX_CALLS));
-    let per = table.key("per", "The period.").required(r#""1m""#, Value::duration);
+    let calls = table.required("calls", "10", |value| value.number(1..=MAX_CALLS));
+    let per = table.required("per", r#""1m""#, Value::duration);
     Some(Effect::Limit(Rate { calls: calls?, per: per? }))
 }
 
-fn glob(value: &Value, roster: &mut Roster) -> Option<Pattern> {
+fn glob(value: &Value, known: &mut KnownApps) -> Option<Pattern> {
     let glob =
         value.parse(r#"write it like "expense_add_expense_line" or "expense_*""#, |text| {
             let allowed = |c: char| c.is_ascii_alphanumeric() || "_-*?".contains(c);
@@ -117,9 +96,9 @@ fn glob(value: &Value, roster: &mut Roster) -> Option<Pattern> {
             glob.ok_or(format!("{text:?} is not a tool's name with `*` and `?` as wildcards"))
         })?;
     let text = glob.as_str();
-    if !roster.ids.iter().any(|id| can_match(text, id)) {
+    if !known.ids.iter().any(|id| can_match(text, id)) {
         let problem = format!("{text:?} can match no app's tool, since each is named APP_TOOL");
-        roster.no_such_app(problem, text.split(['_', '*']).next().unwrap_or_default(), value);
+        known.no_such_app(problem, text.split(['_', '*']).next().unwrap_or_default(), value);
     }
     Some(glob)
 }

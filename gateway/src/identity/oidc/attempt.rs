@@ -20,7 +20,7 @@ const BACKDATED_SECONDS: i64 = 300;
 #[derive(Serialize, Deserialize)]
 pub struct LoginAttempt {
     id: String,
-    /// Of the cookie of the browser that set out.
+    /// Of the cookie of the browser that began it.
     browser: Digest,
     began: i64,
     pub options: LoginOptions,
@@ -98,8 +98,8 @@ impl LoginAttempt {
         })?;
         // The gateway's clock needs an allowance. The provider's own, in `iat`, needs none.
         let age = time(claims, "iat").unwrap_or_default() - proved;
-        let since_setting_out = self.began - BACKDATED_SECONDS - SKEW..=now() + SKEW;
-        if since_setting_out.contains(&proved) && age <= now() - self.began + 1 {
+        let since_start = self.began - BACKDATED_SECONDS - SKEW..=now() + SKEW;
+        if since_start.contains(&proved) && age <= now() - self.began + 1 {
             return Ok(());
         }
         Err(ProviderError::untrusted(

@@ -16,12 +16,12 @@ pub type Claims = Map<String, Value>;
 
 pub struct Identity {
     pub person: Person,
-    pub report: Report,
+    pub report: ClaimsReport,
 }
 
 /// What arrived, for a person who is missing a role.
 #[derive(Serialize)]
-pub struct Report {
+pub struct ClaimsReport {
     claims: Vec<String>,
     roles_claims: Vec<String>,
     values: Vec<String>,
@@ -74,7 +74,7 @@ pub fn identify(
             || path == "groups" && all("hasgroups").next().is_some()
     });
     let names: BTreeSet<_> = sources.iter().flat_map(Map::keys).collect();
-    let report = Report {
+    let report = ClaimsReport {
         claims: names.into_iter().take(MAX_LISTED).map(|name| short_line(name)).collect(),
         roles_claims: paths.clone(),
         values: values.iter().take(MAX_LISTED).map(|value| short_line(value)).collect(),
@@ -87,7 +87,7 @@ pub fn identify(
 impl Identity {
     /// Tells the operator, once for each sign-in, what the page tells the person.
     pub fn log_missing_roles(&self) {
-        let (sub, Report { claims, roles_claims, value_count, .. }) =
+        let (sub, ClaimsReport { claims, roles_claims, value_count, .. }) =
             (&self.person.sub, &self.report);
         if self.report.overage {
             tracing::warn!(

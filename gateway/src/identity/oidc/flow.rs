@@ -56,10 +56,11 @@ impl Oidc {
         answer: Callback,
     ) -> Result<PendingSignIn, Refusal> {
         let code = answer.code(provider).await?;
-        let vouched = timeout(REDEEM_WITHIN, redeem(provider, attempt, &code, self.callback_url()));
-        let vouched =
-            vouched.await.unwrap_or(Err(ProviderError::Unavailable("it is too slow".into())));
-        let (identity, tokens, sid) = vouched.inspect_err(|error| tracing::warn!("{error}"))?;
+        let redeemed =
+            timeout(REDEEM_WITHIN, redeem(provider, attempt, &code, self.callback_url()));
+        let redeemed =
+            redeemed.await.unwrap_or(Err(ProviderError::Unavailable("it is too slow".into())));
+        let (identity, tokens, sid) = redeemed.inspect_err(|error| tracing::warn!("{error}"))?;
         identity.log_missing_roles();
         if tokens.refresh.is_none() {
             tracing::warn!(
@@ -74,7 +75,8 @@ impl Oidc {
                     .await?;
             let (transaction, session) = (&mut pending.transaction, &pending.session);
             links::create(transaction, provider, session, sid.as_deref(), &tokens, headers).await?;
-            links::vouch(transaction, &provider.settings, session, &identity.report).await?;
+            links::mark_confirmed(transaction, &provider.settings, session, &identity.report)
+                .await?;
             Ok(pending)
         };
         keep.await.map_err(crate::base::store::unavailable)

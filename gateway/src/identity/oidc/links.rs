@@ -9,7 +9,7 @@ use oauth2::TokenResponse;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    claims::Report,
+    claims::ClaimsReport,
     provider::{Issued, Provider},
     verify::{LOGOUT_SECONDS, SKEW},
 };
@@ -36,7 +36,7 @@ pub struct ProviderSession {
     pub lease: Option<String>,
     /// The session's, as JSON.
     pub person: String,
-    pub unvouched_ms: i64,
+    pub unconfirmed_ms: i64,
     pub due_in_ms: i64,
 }
 
@@ -55,7 +55,7 @@ pub async fn find<'a>(
 ) -> sqlx::Result<Option<ProviderSession>> {
     let query = sqlx::query_as(
         "SELECT issuer, tokens, report, lease, person,
-            now_ms - vouched_ms AS unvouched_ms, due_ms - now_ms AS due_in_ms
+            now_ms - vouched_ms AS unconfirmed_ms, due_ms - now_ms AS due_in_ms
          FROM oidc_links JOIN sessions ON id = session, clock WHERE session = $1",
     );
     query.bind(session).fetch_optional(executor).await
@@ -100,12 +100,12 @@ fn browser(headers: &HeaderMap) -> Option<String> {
     cookie::get(headers, cookie::SIGNIN).map(|value| Digest::of_bytes(value).to_string())
 }
 
-/// Records that the provider has just vouched for the person.
-pub async fn vouch(
+/// Records that the provider has just confirmed the person.
+pub async fn mark_confirmed(
     transaction: &mut Transaction,
     settings: &OidcSignIn,
     session: &str,
-    report: &Report,
+    report: &ClaimsReport,
 ) -> sqlx::Result<()> {
     sqlx::query(
         "UPDATE oidc_links SET report = $2, vouched_ms = (SELECT now_ms FROM clock),

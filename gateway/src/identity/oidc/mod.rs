@@ -5,7 +5,6 @@
 
 mod attempt;
 mod claims;
-mod fetched;
 mod flow;
 mod http;
 mod links;
@@ -59,7 +58,7 @@ impl Oidc {
     }
 }
 
-/// Why the provider did not vouch for someone. The text never holds a secret, a code or a token.
+/// Why the provider did not confirm someone. The text never holds a secret, a code or a token.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ProviderError {
     /// It said nothing about the person: it is down, or one side is set up wrongly.

@@ -1,8 +1,10 @@
 //! Every request that the gateway sends to the provider.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
+use futures_util::TryFutureExt;
 use jsonwebtoken::jwk::Jwk;
+use loggia_protocol::Fetched;
 use oauth2::{
     AuthType, AuthorizationCode, ClientId, ClientSecret, EndpointNotSet, EndpointSet,
     PkceCodeVerifier, RedirectUrl, RefreshToken, RequestTokenError, StandardRevocableToken,
@@ -19,20 +21,21 @@ use url::Url;
 use super::{
     ProviderError,
     claims::Claims,
-    fetched::Fetched,
     http::{Http, is_loopback},
     seal::Seal,
     short_line,
 };
 use crate::config::OidcSignIn;
 
+const FETCH_GAP: Duration = Duration::from_secs(1);
+
 pub struct Provider {
     pub settings: OidcSignIn,
     pub attempts: Seal,
     pub tokens: Seal,
     http: Http,
-    metadata: Fetched<Metadata>,
-    keys: Fetched<Vec<Jwk>>,
+    metadata: Fetched<Metadata, ProviderError>,
+    keys: Fetched<Vec<Jwk>, ProviderError>,
 }
 
 /// The discovery document.
@@ -84,8 +87,8 @@ impl Provider {
             attempts: Seal::new(&settings.client_secret, "attempts"),
             tokens: Seal::new(&settings.client_secret, "tokens"),
             http: Http::new(&settings),
-            metadata: Fetched::new(),
-            keys: Fetched::new(),
+            metadata: Fetched::new(FETCH_GAP),
+            keys: Fetched::new(FETCH_GAP),
             settings,
         }
     }
@@ -96,7 +99,7 @@ impl Provider {
             let metadata: Metadata = self.http.get("discovery document", &url, None).await?;
             metadata.check(&self.settings.issuer).map(|()| metadata)
         };
-        self.metadata.get(|_| true, discover).await
+        self.metadata.get(|_| true, discover.inspect_err(|error| tracing::warn!("{error}"))).await
     }
 
     /// The provider's keys, fetched again unless one of them `fits`.
@@ -111,6 +114,7 @@ impl Provider {
             // A key of an unknown kind must not hide the others.
             Ok(set.keys.into_iter().filter_map(|key| serde_json::from_value(key).ok()).collect())
         };
+        let fetch = fetch.inspect_err(|error| tracing::warn!("{error}"));
         self.keys.get(|keys| keys.iter().any(&fits), fetch).await
     }
 

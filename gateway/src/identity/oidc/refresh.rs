@@ -29,10 +29,10 @@ const LEASE: Duration = Duration::from_secs(90);
 const FIRST_RETRY: Duration = Duration::from_secs(20);
 const AT_ONCE: usize = 32;
 
-/// What a look at one session found.
-enum Finding {
-    /// It stands as it is, for this long.
-    Stands(Duration),
+/// What checking one session found.
+enum CheckResult {
+    /// Check again after this long.
+    Unchanged(Duration),
     /// The stored session is different, or has ended.
     Changed,
     /// Another gateway is asking.
@@ -42,12 +42,12 @@ enum Finding {
 /// A drain waits for `tasks`, so that a rotated token is not lost.
 pub async fn run(oidc: Arc<Oidc>, stopping: CancellationToken, tasks: TaskTracker) {
     // A request that waits does not queue behind routine refreshes.
-    let lanes = [(); 2].map(|()| Arc::new(Semaphore::new(AT_ONCE)));
+    let queues = [(); 2].map(|()| Arc::new(Semaphore::new(AT_ONCE)));
     let wanted = || timeout(TICK, oidc.sessions.check_wanted());
     while stopping.run_until_cancelled(wanted()).await.is_some() {
         for session in oidc.sessions.take_due() {
-            let lane = lanes[usize::from(session.is_vouched_for())].clone();
-            tasks.spawn(check(oidc.clone(), session, lane, stopping.clone()));
+            let queue = queues[usize::from(session.is_confirmed())].clone();
+            tasks.spawn(check(oidc.clone(), session, queue, stopping.clone()));
         }
     }
 }
@@ -55,32 +55,32 @@ pub async fn run(oidc: Arc<Oidc>, stopping: CancellationToken, tasks: TaskTracke
 async fn check(
     oidc: Arc<Oidc>,
     session: Arc<Session>,
-    lane: Arc<Semaphore>,
+    queue: Arc<Semaphore>,
     stopping: CancellationToken,
 ) {
-    let Some(_turn) = stopping.run_until_cancelled(lane.acquire()).await else { return };
-    let finding = timeout(LEASE, Box::pin(refresh(&oidc, &session))).await;
+    let Some(_turn) = stopping.run_until_cancelled(queue.acquire()).await else { return };
+    let result = timeout(LEASE, Box::pin(refresh(&oidc, &session))).await;
     // A store that fails or hangs is reported by the upkeep.
-    match finding.ok().and_then(Result::ok).unwrap_or(Finding::Pending) {
-        Finding::Stands(time) => {
-            session.vouch();
+    match result.ok().and_then(Result::ok).unwrap_or(CheckResult::Pending) {
+        CheckResult::Unchanged(time) => {
+            session.mark_confirmed();
             oidc.sessions.check_after(&session, time);
         }
-        Finding::Changed => oidc.sessions.invalidate(&session.id).await,
-        Finding::Pending => oidc.sessions.check_after(&session, TICK / 2),
+        CheckResult::Changed => oidc.sessions.invalidate(&session.id).await,
+        CheckResult::Pending => oidc.sessions.check_after(&session, TICK / 2),
     }
 }
 
-async fn refresh(oidc: &Oidc, session: &Session) -> sqlx::Result<Finding> {
+async fn refresh(oidc: &Oidc, session: &Session) -> sqlx::Result<CheckResult> {
     let link =
         with_timeout(QUERY_TIMEOUT, links::find(oidc.database.readers(), &session.id)).await?;
-    if let Err(finding) = due(link, session) {
-        return Ok(finding);
+    if let Err(result) = due(link, session) {
+        return Ok(result);
     }
     let mut transaction = oidc.database.write().await?;
     let link = match due(links::find(&mut *transaction, &session.id).await?, session) {
         Ok(link) => link,
-        Err(finding) => return Ok(finding),
+        Err(result) => return Ok(result),
     };
     let Some(provider) = oidc.provider().filter(|it| it.settings.issuer == link.issuer) else {
         return end(transaction, session, "provider_removed").await;
@@ -105,19 +105,19 @@ async fn refresh(oidc: &Oidc, session: &Session) -> sqlx::Result<Finding> {
         Some(link) if link.lease == Some(lease) => {
             settle(transaction, &provider, session, &link, answer).await
         }
-        _ => Ok(Finding::Pending),
+        _ => Ok(CheckResult::Pending),
     }
 }
 
-fn due(link: Option<ProviderSession>, session: &Session) -> Result<ProviderSession, Finding> {
+fn due(link: Option<ProviderSession>, session: &Session) -> Result<ProviderSession, CheckResult> {
     let is_current = |link: &ProviderSession| {
         serde_json::from_str(&link.person).is_ok_and(|stored| session.person.eq(&stored))
     };
-    let link = link.filter(is_current).ok_or(Finding::Changed)?;
+    let link = link.filter(is_current).ok_or(CheckResult::Changed)?;
     match link.due_in_ms {
         ..=0 => Ok(link),
-        _ if link.lease.is_some() => Err(Finding::Pending),
-        ms => Err(Finding::Stands(Duration::from_millis(ms.unsigned_abs()))),
+        _ if link.lease.is_some() => Err(CheckResult::Pending),
+        ms => Err(CheckResult::Unchanged(Duration::from_millis(ms.unsigned_abs()))),
     }
 }
 
@@ -166,16 +166,16 @@ async fn settle(
     session: &Session,
     link: &ProviderSession,
     answer: Result<Identity, ProviderError>,
-) -> sqlx::Result<Finding> {
+) -> sqlx::Result<CheckResult> {
     let (settings, id) = (&provider.settings, &session.id);
-    let unvouched = Duration::from_millis(link.unvouched_ms.try_into().unwrap_or_default());
-    let left = (settings.refresh + settings.grace).saturating_sub(unvouched);
+    let unconfirmed = Duration::from_millis(link.unconfirmed_ms.try_into().unwrap_or_default());
+    let left = (settings.refresh + settings.grace).saturating_sub(unconfirmed);
     if let Err(error) = &answer {
         tracing::warn!(sub = session.person.sub, session = id, "cannot refresh. {error}");
     }
-    let finding = match answer {
+    let result = match answer {
         Ok(Identity { person, report }) => {
-            links::vouch(&mut transaction, settings, id, &report).await?;
+            links::mark_confirmed(&mut transaction, settings, id, &report).await?;
             if person.roles != session.person.roles {
                 let entry = audit::Entry::new(Kind::Signin, "roles_changed")
                     .by(&session.person.sub, &session.id);
@@ -183,10 +183,10 @@ async fn settle(
                 audit::append(&mut transaction, &entry).await?;
             }
             if person == session.person {
-                Finding::Stands(settings.refresh)
+                CheckResult::Unchanged(settings.refresh)
             } else {
                 store::set_person(&mut transaction, id, &person).await?;
-                Finding::Changed
+                CheckResult::Changed
             }
         }
         Err(ProviderError::Refused(_)) => {
@@ -199,20 +199,21 @@ async fn settle(
             return end(transaction, session, "grace_over").await;
         }
         Err(ProviderError::Unavailable(_)) => {
-            let overdue = unvouched.saturating_sub(settings.refresh);
-            let pause = overdue
-                .max(FIRST_RETRY)
-                .min(settings.refresh)
-                .mul_f64(rand::random_range(0.5..1.0))
-                .min(left);
+            let overdue = unconfirmed.saturating_sub(settings.refresh);
+            let backoff = overdue.max(FIRST_RETRY).min(settings.refresh);
+            let pause = backoff.mul_f64(rand::random_range(0.5..1.0)).min(left);
             links::schedule(&mut transaction, id, pause, None).await?;
-            Finding::Stands(pause)
+            CheckResult::Unchanged(pause)
         }
     };
-    transaction.commit().await.map(|()| finding)
+    transaction.commit().await.map(|()| result)
 }
 
-async fn end(mut transaction: Transaction, session: &Session, why: &str) -> sqlx::Result<Finding> {
+async fn end(
+    mut transaction: Transaction,
+    session: &Session,
+    why: &str,
+) -> sqlx::Result<CheckResult> {
     store::sign_out(&mut transaction, &session.id, &session.person.sub, why).await?;
-    transaction.commit().await.map(|()| Finding::Changed)
+    transaction.commit().await.map(|()| CheckResult::Changed)
 }

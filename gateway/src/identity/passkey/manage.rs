@@ -43,7 +43,7 @@ impl Ceremony<'_> {
             return Err(Refusal::forbidden("fresh_signin_required", message).into());
         }
         check_room(existing.len())?;
-        self.invite(transaction, &existing).await
+        self.start_registration(transaction, &existing).await
     }
 
     pub async fn add(
@@ -54,7 +54,7 @@ impl Ceremony<'_> {
     ) -> TxResult<Value> {
         let count = self.passkeys(transaction).await?.len();
         check_room(count)?;
-        let passkey = self.accept(transaction, count == 0, credential).await?;
+        let passkey = self.finish_registration(transaction, count == 0, credential).await?;
         if !store::add(transaction, &self.person.sub, name, &passkey).await? {
             return Err(Refusal::conflict("passkey_exists", "This passkey is in use.").into());
         }

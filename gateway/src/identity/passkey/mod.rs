@@ -31,7 +31,7 @@ pub enum Purpose<'a> {
         id: &'a str,
         digest: Digest,
     },
-    /// An existing passkey vouches for adding another.
+    /// An existing passkey authorizes adding another.
     Add,
     Remove {
         id: &'a str,
@@ -85,7 +85,8 @@ impl<'a> Ceremony<'a> {
     ) -> TxResult<Value> {
         let assertion = assertion.ok_or_else(required)?;
         let stored = store::take_challenge(transaction, self.session, purpose).await?;
-        let (challenge, state): (String, PasskeyAuthentication) = stored.ok_or_else(unasked)?;
+        let (challenge, state): (String, PasskeyAuthentication) =
+            stored.ok_or_else(unknown_challenge)?;
         let verified = self.relying_party()?.finish_passkey_authentication(&assertion, &state);
         let verified = verified.map_err(rejected)?;
         check_unframed(&assertion.response.client_data_json)?;
@@ -115,7 +116,11 @@ impl<'a> Ceremony<'a> {
     }
 
     /// The options for `navigator.credentials.create`.
-    async fn invite(&self, transaction: &mut Transaction, existing: &[Passkey]) -> TxResult<Value> {
+    async fn start_registration(
+        &self,
+        transaction: &mut Transaction,
+        existing: &[Passkey],
+    ) -> TxResult<Value> {
         let Person { sub, name, email, .. } = self.person;
         let handle = self.user_handle();
         let account = if email.is_empty() { sub } else { email };
@@ -129,15 +134,15 @@ impl<'a> Ceremony<'a> {
         Ok(json!(options.public_key))
     }
 
-    /// Checks the answer to [`Self::invite`].
-    async fn accept(
+    /// Checks the answer to [`Self::start_registration`].
+    async fn finish_registration(
         &self,
         transaction: &mut Transaction,
         first: bool,
         credential: &RegisterPublicKeyCredential,
     ) -> TxResult<Passkey> {
         let stored = store::take_challenge(transaction, self.session, Purpose::Create { first });
-        let state = stored.await?.ok_or_else(unasked)?;
+        let state = stored.await?.ok_or_else(unknown_challenge)?;
         let passkey = self.relying_party()?.finish_passkey_registration(credential, &state);
         let passkey = passkey.map_err(rejected)?;
         check_unframed(&credential.response.client_data_json)?;
@@ -189,7 +194,7 @@ fn required() -> Refusal {
     Refusal::forbidden("passkey_required", message)
 }
 
-fn unasked() -> Refusal {
+fn unknown_challenge() -> Refusal {
     let message = "The passkey's answer is not for this request, or came too late. Try again.";
     Refusal::forbidden("unknown_challenge", message)
 }

@@ -59,7 +59,7 @@ pub async fn note_use(transaction: &mut Transaction, passkey: &Passkey) -> sqlx:
     update.execute(&mut **transaction).await.map(drop)
 }
 
-/// Also voids the person's open challenges, since this passkey may have vouched for one.
+/// Also voids the person's open challenges, since this passkey may have authorized one.
 pub async fn remove(transaction: &mut Transaction, sub: &str, id: &str) -> sqlx::Result<()> {
     let passkey = sqlx::query("DELETE FROM passkeys WHERE sub = $1 AND id = $2");
     passkey.bind(sub).bind(id).execute(&mut **transaction).await?;

@@ -12,7 +12,7 @@ use crate::audit::{self, Kind};
 const BATCH: usize = 200;
 
 #[derive(Serialize)]
-pub struct Listed {
+pub struct SessionInfo {
     pub id: String,
     #[serde(flatten)]
     pub person: Person,
@@ -21,7 +21,7 @@ pub struct Listed {
 }
 
 /// Live sessions, oldest first: all, or those whose id, `sub`, subject or email address is `who`.
-pub async fn list(database: &Database, who: Option<&str>) -> anyhow::Result<Vec<Listed>> {
+pub async fn list(database: &Database, who: Option<&str>) -> anyhow::Result<Vec<SessionInfo>> {
     let query = sqlx::query_as::<_, (String, String, i64, i64)>(
         "SELECT id, person, signed_in_ms, expires_ms FROM sessions, clock
          WHERE expires_ms > now_ms ORDER BY signed_in_ms, id",
@@ -37,18 +37,14 @@ pub async fn list(database: &Database, who: Option<&str>) -> anyhow::Result<Vec<
         };
         if who.is_none_or(is_named) {
             let signed_in = Timestamp::from_millisecond(signed_in)?;
-            listed.push(Listed {
-                id,
-                person,
-                signed_in,
-                expires: Timestamp::from_millisecond(expires)?,
-            });
+            let expires = Timestamp::from_millisecond(expires)?;
+            listed.push(SessionInfo { id, person, signed_in, expires });
         }
     }
     Ok(listed)
 }
 
-pub async fn revoke(database: &Database, sessions: &[Listed]) -> sqlx::Result<()> {
+pub async fn revoke(database: &Database, sessions: &[SessionInfo]) -> sqlx::Result<()> {
     for batch in sessions.chunks(BATCH) {
         let mut transaction = database.write().await?;
         let entry = audit::Entry::new(Kind::Command, "sessions_revoke");

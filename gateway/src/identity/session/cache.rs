@@ -33,7 +33,7 @@ pub struct Sessions {
     by_cookie: papaya::HashMap<Digest, CookieTarget>,
     /// Every session that anything still holds, so that a notice reaches open sockets too.
     by_id: Mutex<HashMap<String, Weak<Session>>>,
-    /// Loads share it and outdating takes it alone, so that a row read just before its revocation
+    /// Read-locked while loading, write-locked to invalidate, so that a row read just before its revocation
     /// is not cached just after.
     loading: RwLock<()>,
     /// Sessions whose idle deadline is due to be pushed back.
@@ -81,11 +81,8 @@ impl Sessions {
         if self.is_stale(now) {
             let message = "The gateway cannot reach its database, so it cannot tell whether this \
                            session was revoked. Try again shortly.";
-            return Err(Refusal::new(
-                StatusCode::SERVICE_UNAVAILABLE,
-                "store_unavailable",
-                message,
-            ));
+            let status = StatusCode::SERVICE_UNAVAILABLE;
+            return Err(Refusal::new(status, "store_unavailable", message));
         }
         let session = match self.cached(digest, app) {
             Some(session) => Some(session),
@@ -200,7 +197,7 @@ impl Sessions {
             .then(|| target.session.clone())
     }
 
-    /// Only a session that the provider has vouched for is cached, so no other request waits.
+    /// Only a session that the provider has confirmed is cached, so no other request waits.
     async fn load(
         &self,
         digest: Digest,
@@ -211,9 +208,9 @@ impl Sessions {
             let Some(session) = self.read(digest, app).await.map_err(unavailable)? else {
                 return Ok(None);
             };
-            if !session.is_vouched_for() {
+            if !session.is_confirmed() {
                 self.check_wanted.notify_one();
-                let checked = session.vouched.run_until_cancelled(session.invalidated());
+                let checked = session.confirmed.run_until_cancelled(session.invalidated());
                 timeout_at(deadline.into(), checked).await.map_err(|_| {
                     let message = "The sign-in provider has not yet confirmed this session, which \
                                    was unused for a while. Try again shortly.";

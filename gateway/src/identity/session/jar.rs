@@ -28,7 +28,7 @@ pub fn note_paths(response: &mut HeaderMap, path: &str) {
 }
 
 /// Marks the host as this person's. If it was not, or may not have been, it is emptied.
-pub fn claim(sub: &str, request: &HeaderMap, response: &mut HeaderMap) {
+pub fn switch_person(sub: &str, request: &HeaderMap, response: &mut HeaderMap) {
     let person = Digest::of_bytes(sub).to_string();
     response.append(header::SET_COOKIE, cookie::set(cookie::PERSON, &person, FOREVER));
     let previous = cookie::get(request, cookie::PERSON);

@@ -40,7 +40,7 @@ impl Person {
 }
 
 /// A session as it was when it was loaded. It never changes: when the stored one does, this one
-/// becomes outdated, and whoever holds it asks [`Sessions::current`] for its successor.
+/// is invalidated, and whoever holds it asks [`Sessions::current`] for its successor.
 pub struct Session {
     pub id: String,
     pub person: Person,
@@ -52,7 +52,7 @@ pub struct Session {
     /// When to ask the provider about it, in milliseconds on that clock.
     check_at: AtomicU64,
     /// Cancelled once the provider's word on it is recent enough to serve it.
-    vouched: CancellationToken,
+    confirmed: CancellationToken,
     /// The token's state, readable without its lock.
     is_invalidated: AtomicBool,
     invalidated: CancellationToken,
@@ -67,22 +67,22 @@ impl Session {
             used_at: AtomicU64::default(),
             renewed_at: AtomicU64::default(),
             check_at: AtomicU64::new(if is_stale.is_some() { 0 } else { NEVER }),
-            vouched: CancellationToken::new(),
+            confirmed: CancellationToken::new(),
             is_invalidated: AtomicBool::default(),
             invalidated: CancellationToken::new(),
         };
         if is_stale != Some(true) {
-            session.vouch();
+            session.mark_confirmed();
         }
         session
     }
 
-    pub(crate) fn vouch(&self) {
-        self.vouched.cancel();
+    pub(crate) fn mark_confirmed(&self) {
+        self.confirmed.cancel();
     }
 
-    pub(crate) fn is_vouched_for(&self) -> bool {
-        self.vouched.is_cancelled()
+    pub(crate) fn is_confirmed(&self) -> bool {
+        self.confirmed.is_cancelled()
     }
 
     /// Completes when the session has ended or changed.
@@ -97,5 +97,13 @@ impl Session {
     fn invalidate(&self) {
         self.is_invalidated.store(true, Ordering::Release);
         self.invalidated.cancel();
+    }
+}
+
+#[cfg(test)]
+impl Session {
+    pub fn of_employee(id: &str, sub: &str) -> std::sync::Arc<Self> {
+        let person = Person { sub: sub.into(), roles: vec!["employee".into()], ..<_>::default() };
+        Self::new(id.into(), Stored { person, is_stale: None }).into()
     }
 }

@@ -54,13 +54,12 @@ impl Script {
         Self { url: format!("{origin}{PATH}"), ..self.clone() }
     }
 
-    /// As it is served on `origin`.
-    pub fn new(page: &PublicUrl, origin: &str) -> Self {
+    pub fn new(page: &PublicUrl) -> Self {
         let text = SOURCE.replace("__PAGE_ORIGIN__", page.origin());
         let digest = Digest::of_bytes(&text);
         Self {
             text: text.into(),
-            url: format!("{origin}{PATH}"),
+            url: format!("{page}{PATH}"),
             version: hex::encode(&digest.0[..6]),
             hash: format!("sha256-{}", BASE64_STANDARD.encode(digest.0)),
         }

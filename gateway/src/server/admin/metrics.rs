@@ -46,19 +46,13 @@ impl Collector for Scrape {
         durations(&mut out, &traffic)?;
 
         let replicas = snapshot.registry.apps.iter().flat_map(|app| {
-            app.replicas.all().iter().map(|replica| {
-                (
-                    vec![("app", app.id().into()), ("upstream", replica.to_string())],
-                    replica.is_up().into(),
-                )
-            })
+            let labels = |address| vec![("app", app.id().into()), ("upstream", address)];
+            app.replicas.all().iter().map(move |it| (labels(it.to_string()), it.is_up().into()))
         });
-        gauge(&mut out, "upstream_up", "Whether a copy of an app is healthy.", replicas)?;
-        let dropped = snapshot
-            .catalog
-            .apps
-            .iter()
-            .map(|it| (vec![("app", it.app.id().into())], it.vetted.dropped().len() as i64));
+        gauge(&mut out, "upstream_up", "Whether a replica of an app is healthy.", replicas)?;
+        let apps = snapshot.catalog.apps.iter();
+        let dropped =
+            apps.map(|it| (vec![("app", it.app.id().into())], it.vetted.dropped().len() as i64));
         gauge(&mut out, "dropped_tools", "Tools that break the protocol's rules.", dropped)?;
 
         let each_flow = |value: fn(&relay::Progress) -> i64| {
@@ -72,22 +66,12 @@ impl Collector for Scrape {
         let held_up = each_flow(|progress| progress.problem.is_some().into());
         gauge(&mut out, "relay_held_up", "Whether a flow has a problem.", held_up)?;
 
-        for (name, help, value) in [
-            (
-                "store_up",
-                "Whether the database has answered in the last 30 seconds.",
-                gateway.sessions.is_trusted().into(),
-            ),
-            (
-                "config_mistakes",
-                "Mistakes that keep a saved file out of force.",
-                gateway.unapplied.load().len() as i64,
-            ),
-            ("live_tabs", "Tabs with an open socket.", gateway.push.tabs() as i64),
-        ] {
-            gauge(&mut out, name, help, [(Labels::new(), value)])?;
-        }
-        Ok(())
+        let mut one = |name, help, value| gauge(&mut out, name, help, [(Labels::new(), value)]);
+        let is_up = gateway.sessions.is_trusted();
+        one("store_up", "Whether the database has answered in the last 30 seconds.", is_up.into())?;
+        let mistakes = gateway.unapplied.load().len() as i64;
+        one("config_mistakes", "Mistakes that keep a saved file out of force.", mistakes)?;
+        one("live_tabs", "Tabs with an open socket.", gateway.push.tabs() as i64)
     }
 }
 

@@ -7,12 +7,11 @@ use axum::{
     extract::{Path, State},
     routing::{get, post},
 };
-use http::StatusCode;
 use serde_json::json;
 
-use super::{Reply, Shared, SignedIn};
+use super::{Id, Reply, Shared, SignedIn};
 use crate::{
-    calls::approval::{Event, Gesture},
+    calls::approval::{ApproveRequest, Event},
     identity::passkey::Ceremony,
     server::{
         Gateway,
@@ -33,49 +32,41 @@ pub fn routes() -> Router<Arc<Gateway>> {
 
 async fn list(State(gateway): Shared, SignedIn(session): SignedIn) -> Reply {
     let method = gateway.snapshot().config.approval.method;
-    Ok(reply::json(StatusCode::OK, &gateway.approvals.list(&session, method).await?))
+    reply::ok(&gateway.approvals.list(&session, method).await?)
 }
 
-async fn outcome(
-    State(gateway): Shared,
-    SignedIn(session): SignedIn,
-    Path(id): Path<String>,
-) -> Reply {
-    Ok(reply::json(StatusCode::OK, &gateway.approvals.outcome(&session.person.sub, &id).await?))
+async fn outcome(State(gateway): Shared, SignedIn(session): SignedIn, Path(id): Id) -> Reply {
+    reply::ok(&gateway.approvals.outcome(&session.person.sub, &id).await?)
 }
 
-async fn challenge(
-    State(gateway): Shared,
-    SignedIn(session): SignedIn,
-    Path(id): Path<String>,
-) -> Reply {
+async fn challenge(State(gateway): Shared, SignedIn(session): SignedIn, Path(id): Id) -> Reply {
     let ceremony = Ceremony::new(&gateway.snapshot().config, &session);
-    Ok(reply::json(StatusCode::OK, &gateway.approvals.challenge(&id, &ceremony).await?))
+    reply::ok(&gateway.approvals.challenge(&id, &ceremony).await?)
 }
 
 async fn approve(
     State(gateway): Shared,
     SignedIn(session): SignedIn,
-    Path(id): Path<String>,
-    SmallJson(gesture): SmallJson<Gesture>,
+    Path(id): Id,
+    SmallJson(gesture): SmallJson<ApproveRequest>,
 ) -> Reply {
     let config = &gateway.snapshot().config;
     let ceremony = Ceremony::new(config, &session);
     let approval = gateway.approvals.approve(&id, &ceremony, gesture, config.approval).await?;
-    Ok(reply::json(StatusCode::OK, &json!({ "state": approval.state })))
+    reply::ok(&json!({ "state": approval.state }))
 }
 
 async fn refuse(
     State(gateway): Shared,
     SignedIn(session): SignedIn,
-    Path(id): Path<String>,
+    Path(id): Id,
     event: Event,
 ) -> Reply {
     let approval = gateway.approvals.refuse(&session.person.sub, &id, event).await?;
-    Ok(reply::json(StatusCode::OK, &json!({ "state": approval.state })))
+    reply::ok(&json!({ "state": approval.state }))
 }
 
-async fn ran(State(gateway): Shared, SignedIn(session): SignedIn, Path(id): Path<String>) -> Reply {
+async fn ran(State(gateway): Shared, SignedIn(session): SignedIn, Path(id): Id) -> Reply {
     gateway.approvals.finish_permit(&session.person.sub, &session.id, &id).await?;
-    Ok(reply::json(StatusCode::OK, &json!({ "state": "done" })))
+    reply::ok(&json!({ "state": "done" }))
 }

@@ -8,7 +8,6 @@ use axum::{
     middleware::from_fn,
     routing::get,
 };
-use http::StatusCode;
 use loggia_protocol::Refusal;
 use serde::Serialize;
 use tokio::{
@@ -61,18 +60,18 @@ async fn entries(
 ) -> Reply {
     let mut filter: Filter = reply::parameters("bad_filter", query.unwrap_or_default().as_bytes())?;
     let person = &session.person;
-    let everyone = gateway.snapshot().config.audit.admits(&person.roles);
+    let everyone = gateway.snapshot().config.is_auditor(&person.roles);
     if !everyone && *filter.person.get_or_insert_with(|| person.sub.clone()) != person.sub {
         return Err(not_an_auditor().into());
     }
     let _turn = gateway.audit_readers.searches.acquire().await;
     let Page { entries, next } = search::page(&gateway.database, &filter).await?;
-    Ok(reply::json(StatusCode::OK, &Found { entries, next, everyone }))
+    reply::ok(&Found { entries, next, everyone })
 }
 
 /// Walks the whole chain. Those who ask during one walk share the next.
 async fn verification(State(gateway): Shared, SignedIn(session): SignedIn) -> Reply {
-    if !gateway.snapshot().config.audit.admits(&session.person.roles) {
+    if !gateway.snapshot().config.is_auditor(&session.person.roles) {
         return Err(not_an_auditor().into());
     }
     let asked = Instant::now();
@@ -84,7 +83,7 @@ async fn verification(State(gateway): Shared, SignedIn(session): SignedIn) -> Re
             outdated.insert((began, verify::store(&gateway.database, &keys, None, drop).await?))
         }
     };
-    Ok(reply::json(StatusCode::OK, report))
+    reply::ok(report)
 }
 
 fn not_an_auditor() -> Refusal {

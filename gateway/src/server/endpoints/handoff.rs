@@ -151,7 +151,7 @@ async fn trade_ticket(
     let same_site = if app.config.callback_paths.is_empty() { "Lax" } else { "None" };
     let cookie = cookie::set_with(cookie::APP, &value, snapshot.config.session.lifetime, same_site);
     let mut response = reply::redirect(&step.to, [cookie]);
-    jar::claim(&sub, headers, response.headers_mut());
+    jar::switch_person(&sub, headers, response.headers_mut());
     Ok(response)
 }
 

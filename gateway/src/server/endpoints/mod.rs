@@ -41,6 +41,7 @@ use crate::{
 };
 
 type Shared = State<Arc<Gateway>>;
+type Id = axum::extract::Path<String>;
 type Reply = Result<Response, Refused>;
 
 pub fn router(gateway: &Arc<Gateway>) -> Router {

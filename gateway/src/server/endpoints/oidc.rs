@@ -55,11 +55,9 @@ async fn start(State(gateway): Shared, RawQuery(query): RawQuery, headers: Heade
 
 async fn callback(State(gateway): Shared, uri: Uri, headers: HeaderMap) -> Reply {
     let provider = gateway.oidc.provider().ok_or_else(refusal::not_found)?;
-    let Some((attempt, answer)) =
-        Query::<Callback>::try_from_uri(&uri).ok().and_then(|Query(answer)| {
-            Some((provider.attempts.open::<LoginAttempt>(&answer.state)?, answer))
-        })
-    else {
+    let answer = Query::<Callback>::try_from_uri(&uri).ok().map(|Query(answer)| answer);
+    let attempt = answer.as_ref().and_then(|it| provider.attempts.open::<LoginAttempt>(&it.state));
+    let Some((attempt, answer)) = attempt.zip(answer) else {
         let refusal = refusal::bad_request("bad_state", "This gateway did not begin this sign-in.");
         return explain(&gateway, refusal, &headers, None);
     };
@@ -77,20 +75,15 @@ async fn callback(State(gateway): Shared, uri: Uri, headers: HeaderMap) -> Reply
     } else {
         // The form was left open, or two first tabs each set the cookie. The code is dropped, and
         // the provider, which now knows the person, sends another.
-        redirect_to_provider(
-            &gateway,
-            &provider,
-            &headers,
-            LoginOptions { is_retry: true, ..attempt.options.clone() },
-        )
-        .await
+        let options = LoginOptions { is_retry: true, ..attempt.options.clone() };
+        redirect_to_provider(&gateway, &provider, &headers, options).await
     };
     done.or_else(|refusal| explain(&gateway, refusal, &headers, Some(&attempt.options)))
 }
 
 /// Which claims arrived for the signed-in person, or `null` for a persona.
 async fn claims(State(gateway): Shared, SignedIn(session): SignedIn) -> Reply {
-    Ok(reply::json(StatusCode::OK, &gateway.oidc.claims_report(&session.id).await?))
+    reply::ok(&gateway.oidc.claims_report(&session.id).await?)
 }
 
 async fn redirect_to_provider(

@@ -7,14 +7,13 @@ use axum::{
     extract::{Path, State},
     routing::{get, post},
 };
-use http::StatusCode;
 use loggia_database::Transaction;
 use loggia_protocol::Refusal;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use webauthn_rs::prelude::{PublicKeyCredential, RegisterPublicKeyCredential};
 
-use super::{Reply, Shared, SignedIn};
+use super::{Id, Reply, Shared, SignedIn};
 use crate::{
     audit::{self, Kind},
     base::store::transaction::{TxError, TxResult, commit},
@@ -53,15 +52,15 @@ struct Enrolment {
 }
 
 async fn list(State(gateway): Shared, SignedIn(session): SignedIn) -> Reply {
-    let mut transaction = gateway.database.read().await?;
-    let passkeys = store::list(&mut *transaction, &session.person.sub).await?;
-    let fresh = is_fresh(&mut transaction, &session.id).await?;
-    Ok(reply::json(StatusCode::OK, &json!({ "passkeys": passkeys, "fresh": fresh })))
+    let mut tx = gateway.database.read().await?;
+    let passkeys = store::list(&mut *tx, &session.person.sub).await?;
+    let fresh = is_fresh(&mut tx, &session.id).await?;
+    reply::ok(&json!({ "passkeys": passkeys, "fresh": fresh }))
 }
 
 async fn challenge_to_add(State(gateway): Shared, SignedIn(session): SignedIn) -> Reply {
-    let (ceremony, mut transaction) = begin(&gateway, &session).await?;
-    finish(ceremony.challenge(&mut transaction, Purpose::Add).await, transaction, &session).await
+    let (ceremony, mut tx) = begin(&gateway, &session).await?;
+    finish(ceremony.challenge(&mut tx, Purpose::Add).await, tx, &session).await
 }
 
 async fn invite(
@@ -69,9 +68,8 @@ async fn invite(
     SignedIn(session): SignedIn,
     SmallJson(proof): SmallJson<Proof>,
 ) -> Reply {
-    let (ceremony, mut transaction) = begin(&gateway, &session).await?;
-    finish(ceremony.begin_adding(&mut transaction, proof.assertion).await, transaction, &session)
-        .await
+    let (ceremony, mut tx) = begin(&gateway, &session).await?;
+    finish(ceremony.begin_adding(&mut tx, proof.assertion).await, tx, &session).await
 }
 
 async fn add(
@@ -84,28 +82,27 @@ async fn add(
         let problem = format!("a passkey's name is one line of 1 to {MAX_NAME_CHARS} characters");
         return Err(Refusal::invalid_argument("name", problem).into());
     }
-    let (ceremony, mut transaction) = begin(&gateway, &session).await?;
-    finish(ceremony.add(&mut transaction, name, &credential).await, transaction, &session).await
+    let (ceremony, mut tx) = begin(&gateway, &session).await?;
+    finish(ceremony.add(&mut tx, name, &credential).await, tx, &session).await
 }
 
 async fn challenge_to_remove(
     State(gateway): Shared,
     SignedIn(session): SignedIn,
-    Path(id): Path<String>,
+    Path(id): Id,
 ) -> Reply {
-    let (ceremony, mut transaction) = begin(&gateway, &session).await?;
-    finish(ceremony.begin_removing(&mut transaction, &id).await, transaction, &session).await
+    let (ceremony, mut tx) = begin(&gateway, &session).await?;
+    finish(ceremony.begin_removing(&mut tx, &id).await, tx, &session).await
 }
 
 async fn remove(
     State(gateway): Shared,
     SignedIn(session): SignedIn,
-    Path(id): Path<String>,
+    Path(id): Id,
     SmallJson(proof): SmallJson<Proof>,
 ) -> Reply {
-    let (ceremony, mut transaction) = begin(&gateway, &session).await?;
-    finish(ceremony.remove(&mut transaction, &id, proof.assertion).await, transaction, &session)
-        .await
+    let (ceremony, mut tx) = begin(&gateway, &session).await?;
+    finish(ceremony.remove(&mut tx, &id, proof.assertion).await, tx, &session).await
 }
 
 async fn begin<'a>(
@@ -117,11 +114,11 @@ async fn begin<'a>(
 }
 
 /// A refusal is recorded, and a challenge that it spent stays spent.
-async fn finish(done: TxResult<Value>, mut transaction: Transaction, session: &Session) -> Reply {
+async fn finish(done: TxResult<Value>, mut tx: Transaction, session: &Session) -> Reply {
     if let Err(TxError::Refused(refusal)) = &done {
         let entry =
             audit::Entry::new(Kind::Passkey, &refusal.code).by(&session.person.sub, &session.id);
-        audit::append(&mut transaction, &entry).await?;
+        audit::append(&mut tx, &entry).await?;
     }
-    Ok(reply::json(StatusCode::OK, &commit(transaction, done).await?))
+    reply::ok(&commit(tx, done).await?)
 }

@@ -69,7 +69,7 @@ pub async fn complete(
     let cookie = cookie::set(cookie::SESSION, &value, config.session.lifetime);
     let mut response = reply::redirect(&local_target(&config.public_url, next), [cookie]);
     if config.apps.iter().any(|app| app.shared_origin) {
-        jar::claim(&sub, request, response.headers_mut());
+        jar::switch_person(&sub, request, response.headers_mut());
     }
     Ok(response)
 }

@@ -1,7 +1,6 @@
 //! What an operator sees of a running gateway.
 
 use axum::extract::State;
-use http::StatusCode;
 use loggia_protocol::Refusal;
 use serde_json::{Value, json};
 
@@ -32,7 +31,7 @@ pub async fn endpoint(State(gateway): Shared, SignedIn(session): SignedIn) -> Re
     config["unmatched"] = json!(snapshot.catalog.policy.unmatched(&snapshot.config.apps, &tools));
     let version = env!("CARGO_PKG_VERSION");
     let report = json!({ "version": version, "apps": apps, "flows": flows, "config": config });
-    Ok(reply::json(StatusCode::OK, &report))
+    reply::ok(&report)
 }
 
 fn flow((flow, progress): (&Flow, Progress)) -> Value {

@@ -40,12 +40,12 @@ impl Capacity {
         }
     }
 
-    pub fn place(&self) -> Option<OpenFile> {
+    pub fn admit(&self) -> Option<OpenFile> {
         (self.clients.count() < self.limit && open_files::free() > 0).then(|| self.clients.open())
     }
 
     /// A TLS client is only hung up on: a handshake is more work than a full gateway should do.
-    pub fn turn_away(&mut self, stream: TcpStream, is_tls: bool) {
+    pub fn reject(&mut self, stream: TcpStream, is_tls: bool) {
         if self.next_warning <= Instant::now() {
             self.next_warning = Instant::now() + WARN_EVERY;
             tracing::warn!(self.limit, "turning connections away; raise the limit on open files");

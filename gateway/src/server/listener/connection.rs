@@ -22,7 +22,7 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
-use super::{client_socket::ClientSocket, quiet};
+use super::{idle, write_timeout::WriteTimeout};
 use crate::{
     base::{open_files, socket::Socket},
     server::{Gateway, route::Client},
@@ -59,7 +59,7 @@ impl std::fmt::Debug for CurrentCertificate {
 }
 
 pub async fn serve_connection(
-    stream: Socket<ClientSocket>,
+    stream: Socket<WriteTimeout>,
     tls: Option<TlsAcceptor>,
     client: Client,
 ) {
@@ -81,7 +81,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for S {}
 
 struct Connection {
     client: Client,
-    requests: quiet::Requests,
+    requests: idle::Requests,
 }
 
 impl Connection {
@@ -98,7 +98,7 @@ impl Connection {
         let service = service_fn(|request| Box::pin(self.clone().answer(request)));
         let serving = http2::Builder::new(TokioExecutor::new())
             .timer(TokioTimer::new())
-            .keep_alive_interval(quiet::PERIOD)
+            .keep_alive_interval(idle::PERIOD)
             .max_header_list_size(MAX_HEADER_BYTES)
             .serve_connection(TokioIo::new(stream), service);
         self.supervise(serving, |serving| serving.graceful_shutdown()).await;
@@ -121,9 +121,9 @@ impl Connection {
     fn supervise<C: Future<Output = hyper::Result<()>>>(
         &self,
         serving: C,
-        wind_down: impl FnOnce(Pin<&mut C>),
+        shut_down: impl FnOnce(Pin<&mut C>),
     ) -> impl Future<Output = ()> {
         let stopping = self.client.gateway.stopping.child_token();
-        self.requests.supervise(serving, wind_down, quiet::PERIOD, stopping)
+        self.requests.supervise(serving, shut_down, idle::PERIOD, stopping)
     }
 }

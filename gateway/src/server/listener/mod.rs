@@ -2,16 +2,16 @@
 
 mod bodies;
 mod capacity;
-mod client_socket;
 mod connection;
-mod quiet;
+mod idle;
+mod write_timeout;
 
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::anyhow;
 use tokio::net::{TcpListener, TcpSocket};
 
-use self::{capacity::Capacity, client_socket::ClientSocket};
+use self::capacity::Capacity;
 use super::{Gateway, route::Client};
 use crate::base::socket::Socket;
 
@@ -61,12 +61,11 @@ async fn accept(gateway: &Arc<Gateway>, listener: TcpListener) {
     loop {
         match listener.accept().await {
             Ok((stream, peer)) => {
-                let Some(place) = capacity.place() else {
-                    capacity.turn_away(stream, tls.is_some());
+                let Some(file) = capacity.admit() else {
+                    capacity.reject(stream, tls.is_some());
                     continue;
                 };
-                let stream =
-                    Socket::new(stream, ClientSocket::new(place, client_socket::WRITE_TIMEOUT));
+                let stream = Socket::new(stream, file, write_timeout::WRITE_TIMEOUT);
                 let client = Client::new(gateway.clone(), endpoints.clone(), peer.ip());
                 gateway.in_flight.spawn(connection::serve_connection(stream, tls.clone(), client));
             }

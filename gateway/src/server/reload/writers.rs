@@ -23,13 +23,13 @@ type Key = (i32, Option<OsString>);
 
 pub struct Writers {
     inotify: OwnedFd,
-    open: HashMap<Key, Usage>,
+    open: HashMap<Key, FileState>,
     /// The first half of a rename, with the cookie that the second half has too.
-    moved: Option<(u32, Usage)>,
+    moved: Option<(u32, FileState)>,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Usage {
+struct FileState {
     handles: usize,
     is_written: bool,
 }
@@ -57,7 +57,7 @@ impl Writers {
             file.canonicalize().ok().and_then(|target| in_directory(&target)),
         ];
         self.read_events();
-        keys.iter().flatten().any(|key| self.open.get(key).is_some_and(|usage| usage.is_written))
+        keys.iter().flatten().any(|key| self.open.get(key).is_some_and(|state| state.is_written))
     }
 
     fn read_events(&mut self) {
@@ -69,29 +69,29 @@ impl Writers {
     }
 }
 
-fn apply(event: &Event, open: &mut HashMap<Key, Usage>, moved: &mut Option<(u32, Usage)>) {
+fn apply(event: &Event, open: &mut HashMap<Key, FileState>, moved: &mut Option<(u32, FileState)>) {
     let name = event.file_name().map(|name| OsString::from_vec(name.to_bytes().into()));
     let key = (event.wd(), name);
-    let mut usage = open.remove(&key).unwrap_or_default();
+    let mut state = open.remove(&key).unwrap_or_default();
     match event.events() {
-        ReadFlags::OPEN => usage.handles += 1,
-        ReadFlags::MODIFY => usage.is_written = true,
-        ReadFlags::CLOSE_NOWRITE => usage.handles = usage.handles.saturating_sub(1),
+        ReadFlags::OPEN => state.handles += 1,
+        ReadFlags::MODIFY => state.is_written = true,
+        ReadFlags::CLOSE_NOWRITE => state.handles = state.handles.saturating_sub(1),
         ReadFlags::CLOSE_WRITE => {
-            usage = Usage { handles: usage.handles.saturating_sub(1), is_written: false };
+            state = FileState { handles: state.handles.saturating_sub(1), is_written: false };
         }
-        ReadFlags::MOVED_FROM => return *moved = Some((event.cookie(), usage)),
+        ReadFlags::MOVED_FROM => return *moved = Some((event.cookie(), state)),
         ReadFlags::MOVED_TO => {
             let first_half = moved.take().filter(|(cookie, _)| *cookie == event.cookie());
-            usage = first_half.map(|(_, usage)| usage).unwrap_or_default();
+            state = first_half.map(|(_, state)| state).unwrap_or_default();
         }
         // A close may be among the lost events, and no file may wait for it for ever.
         ReadFlags::QUEUE_OVERFLOW => return open.clear(),
         _ => return,
     }
     // Setting a file's time counts as a write too, and no writer's close follows it.
-    if usage.handles > 0 {
-        open.insert(key, usage);
+    if state.handles > 0 {
+        open.insert(key, state);
     }
 }
 

@@ -33,17 +33,14 @@ impl Frames {
     pub fn vet(catalog: &Catalog, session: &Session, reports: HashMap<String, Report>) -> Self {
         let vetted = reports.into_iter().filter_map(|(id, report)| {
             let AppTools { app, vetted, .. } = &**catalog.app(&id)?;
-            (app.config.tools.runs_in_page() && app.config.admits(&session.person.roles)).then(
-                || {
-                    let mut listing =
-                        Listing::of(vetted.page_list(&session.person.sub, report.tools));
-                    if report.needs_signin {
-                        (listing.status, listing.refusal) =
-                            (Status::NeedsSignin, Some(needs_signin(app)));
-                    }
-                    (id, listing)
-                },
-            )
+            if !app.config.tools.runs_in_page() || !app.config.admits(&session.person.roles) {
+                return None;
+            }
+            let mut listing = Listing::of(vetted.page_list(&session.person.sub, report.tools));
+            if report.needs_signin {
+                (listing.status, listing.refusal) = (Status::NeedsSignin, Some(needs_signin(app)));
+            }
+            Some((id, listing))
         });
         Self(vetted.collect())
     }

@@ -10,12 +10,9 @@ impl Serialize for Surface<'_> {
         let locked = self.locked.iter().map(|app| &app.config);
         let locked = locked.map(|it| json!({ "id": it.id, "title": it.title, "roles": it.roles }));
         let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("user", &self.session.as_ref().map(|session| &session.person))?;
-        if self
-            .session
-            .as_ref()
-            .is_some_and(|session| self.catalog.config.is_operator(&session.person.roles))
-        {
+        let person = self.session.as_ref().map(|session| &session.person);
+        map.serialize_entry("user", &person)?;
+        if person.is_some_and(|person| self.catalog.config.is_operator(&person.roles)) {
             map.serialize_entry("operator", &true)?;
         }
         map.serialize_entry("apps", &Vec::from_iter(self.parts.iter().map(app)))?;

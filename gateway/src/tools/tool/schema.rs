@@ -1,6 +1,6 @@
 //! A tool's input schema, compiled so that checking any arguments takes bounded time.
 
-use jsonschema::{PatternOptions, ValidationError, Validator, error::ValidationErrorKind};
+use jsonschema::{PatternOptions, ValidationError, Validator};
 use loggia_protocol::Refusal;
 use serde_json::Value;
 
@@ -53,15 +53,7 @@ impl Schema {
             return Err(refusal("they do not fit the schema, and are too many to say where"));
         }
         let validated = lookaround::bounded(|| self.validator.validate(arguments));
-        validated.ok_or_else(too_long)?.map_err(|error| {
-            let problem = match error.kind() {
-                ValidationErrorKind::Required { .. } => "this field is required".into(),
-                ValidationErrorKind::AdditionalProperties { .. } => "there is no such field".into(),
-                // The value is left out: it may be large, and the caller has it.
-                _ => error.masked_with("the value").to_string(),
-            };
-            Refusal::invalid_argument(&field_of(&error), problem)
-        })
+        validated.ok_or_else(too_long)?.map_err(|error| Refusal::from(&error))
     }
 }
 
@@ -87,16 +79,4 @@ fn values(value: &Value) -> usize {
         Value::Object(entries) => entries.values().map(values).sum(),
         _ => 0,
     }
-}
-
-/// Such as `items.0.amount`. A missing or unexpected property is named itself, not its parent.
-fn field_of(error: &ValidationError) -> String {
-    let mut path: Vec<_> = error.instance_path().iter().map(|step| step.to_string()).collect();
-    path.extend(match error.kind() {
-        ValidationErrorKind::Required { property } => property.as_str().map(String::from),
-        ValidationErrorKind::AdditionalProperties { unexpected }
-        | ValidationErrorKind::UnevaluatedProperties { unexpected } => unexpected.first().cloned(),
-        _ => None,
-    });
-    if path.is_empty() { "arguments".into() } else { path.join(".") }
 }

@@ -7,7 +7,7 @@ mod matches;
 mod meter;
 mod variables;
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use cel::{ExecutionError, IdedExpr, Value};
 use loggia_protocol::Caller;
@@ -22,7 +22,8 @@ pub struct Condition {
 }
 
 /// Why a condition has no answer. Of an argument it quotes only one that was used as a key.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
 pub struct Unevaluable(String);
 
 impl Condition {
@@ -55,11 +56,5 @@ impl From<ExecutionError> for Unevaluable {
             IndexOutOfBounds(_) => "a list is too short".into(),
             _ => "a value is not of the type that it expects".into(),
         })
-    }
-}
-
-impl fmt::Display for Unevaluable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }

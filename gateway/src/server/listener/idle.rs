@@ -10,7 +10,7 @@ use std::{
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::base::alarm::Alarm;
+use crate::base::wake_filter::WakeFilter;
 
 /// A connection is closed when it has brought no whole request head for between one and two of
 /// these. That outlasts the 60 seconds for which load balancers keep a connection.
@@ -25,26 +25,27 @@ impl Requests {
         self.0.fetch_add(1, Relaxed);
     }
 
-    /// Winding down lets requests in progress finish, however long they stream.
+    /// Shutting down lets requests in progress finish, however long they stream.
     pub async fn supervise<C: Future<Output = hyper::Result<()>>>(
         &self,
         serving: C,
-        wind_down: impl FnOnce(Pin<&mut C>),
+        shut_down: impl FnOnce(Pin<&mut C>),
         period: Duration,
         stopping: CancellationToken,
     ) {
         let mut serving = pin!(serving);
-        let mut due = pin!(stopping.run_until_cancelled(self.gone_quiet(period)));
-        let mut alarm = Alarm::default();
+        let mut due = pin!(stopping.run_until_cancelled(self.until_idle(period)));
+        let mut filter = WakeFilter::default();
+        let due = poll_fn(|context| filter.poll(context, |context| due.as_mut().poll(context)));
         let ended = tokio::select! {
             biased;
             ended = serving.as_mut() => ended,
-            _ = poll_fn(|context| alarm.poll(context, |context| due.as_mut().poll(context))) => {
+            _ = due => {
                 // hyper would wait for ever for the rest of a first head.
                 if self.0.load(Relaxed) == 0 && !stopping.is_cancelled() {
                     return;
                 }
-                wind_down(serving.as_mut());
+                shut_down(serving.as_mut());
                 serving.await
             }
         };
@@ -53,7 +54,7 @@ impl Requests {
         }
     }
 
-    async fn gone_quiet(&self, period: Duration) {
+    async fn until_idle(&self, period: Duration) {
         let mut seen = 0;
         loop {
             sleep(period).await;

@@ -4,6 +4,8 @@ use tempfile::TempDir;
 
 use super::*;
 
+mod schema;
+
 /// Four lines, so what a test appends starts at line 5.
 const BASE: &str = r#"public_url = "http://loggia.localhost:8080"
 signin.demo.personas.chen = { name = "Chen", roles = ["employee"] }
@@ -151,10 +153,7 @@ fn a_secret_comes_from_a_file_or_the_environment() {
     let config = with_files("store = { file = 'url' }", &[("url", "postgres://u:p@db/x\r\n")]);
     assert_eq!(config.unwrap().store, "postgres://u:p@db/x");
     let source = source::Source::parse("c".as_ref(), "key = { env = 'CARGO_PKG_NAME' }");
-    assert_eq!(
-        source.with_root(|root| root.key("key", "").optional(Value::secret)).unwrap(),
-        "loggia"
-    );
+    assert_eq!(source.with_root(|root| root.optional("key", Value::secret)).unwrap(), "loggia");
 }
 
 #[test]

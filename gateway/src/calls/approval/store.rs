@@ -94,7 +94,7 @@ pub async fn recent<'a>(
 }
 
 /// A transaction on one person's approvals.
-pub struct Ledger<'a> {
+pub struct ApprovalTx<'a> {
     approvals: &'a Approvals,
     sub: &'a str,
     pub transaction: Transaction,
@@ -102,9 +102,9 @@ pub struct Ledger<'a> {
 }
 
 impl Approvals {
-    pub(super) async fn ledger<'a>(&'a self, sub: &'a str) -> Result<Ledger<'a>, Refusal> {
+    pub(super) async fn begin<'a>(&'a self, sub: &'a str) -> Result<ApprovalTx<'a>, Refusal> {
         let transaction = self.database.write().await.map_err(unavailable)?;
-        Ok(Ledger { approvals: self, sub, transaction, has_changes: false })
+        Ok(ApprovalTx { approvals: self, sub, transaction, has_changes: false })
     }
 
     /// Records lapses, so that the audit log has them and dialogs close. An approval that is due
@@ -116,23 +116,22 @@ impl Approvals {
         );
         for sub in due.fetch_all(self.database.readers()).await? {
             let transaction = self.database.write().await?;
-            let mut ledger = Ledger { approvals: self, sub: &sub, transaction, has_changes: false };
-            ledger.live().await?;
-            ledger.transaction.commit().await?;
+            let mut tx = ApprovalTx { approvals: self, sub: &sub, transaction, has_changes: false };
+            tx.live().await?;
+            tx.transaction.commit().await?;
         }
         Ok(())
     }
 
     pub async fn prune(&self) -> sqlx::Result<()> {
-        let mut transaction = self.database.write().await?;
         let old =
             "DELETE FROM approvals WHERE live = 0 AND expires_ms <= (SELECT now_ms FROM clock)";
-        sqlx::query(old).execute(&mut *transaction).await?;
-        transaction.commit().await
+        let query = sqlx::query(old);
+        self.database.execute(query).await
     }
 }
 
-impl Ledger<'_> {
+impl ApprovalTx<'_> {
     pub async fn find(&mut self, id: &str) -> TxResult<Approval> {
         let found = find(&mut *self.transaction, self.sub, id).await?;
         let mut approval = found.ok_or_else(super::wording::unknown)?;
@@ -240,7 +239,7 @@ impl Ledger<'_> {
     }
 
     /// Commits, and tells this gateway's tabs at once.
-    pub async fn conclude<T>(self, attempt: TxResult<T>) -> Result<T, Refusal> {
+    pub async fn commit<T>(self, attempt: TxResult<T>) -> Result<T, Refusal> {
         let result = commit(self.transaction, attempt).await;
         if self.has_changes {
             self.approvals.push.send(Some(self.sub), Push::Approvals);
