@@ -34,8 +34,12 @@ pub async fn upstream() -> Peer {
     Peer::upstream(&json!([tool("read", true), tool("write", false)])).await
 }
 
-/// The app, under 100 rules with conditions, of which 10 match its tools.
 pub fn config(upstream: &Peer) -> String {
+    app("app", &upstream.port, "server") + &rules()
+}
+
+/// 100 rules with conditions, of which 10 match the app's tools.
+pub fn rules() -> String {
     let rules = (0..100).map(|number| {
         let tools = if number % 10 == 0 { "app_*".into() } else { format!("app_other_{number}") };
         format!(
@@ -44,7 +48,7 @@ pub fn config(upstream: &Peer) -> String {
             1000 + number
         )
     });
-    app("app", &upstream.port, "server") + &String::from_iter(rules)
+    String::from_iter(rules)
 }
 
 pub fn load(gateway: &Gateway, tool: &str) -> Load {
@@ -54,17 +58,21 @@ pub fn load(gateway: &Gateway, tool: &str) -> Load {
 
 pub async fn read_only() {
     let upstream = upstream().await;
-    let (nginx, gateway) =
-        (Peer::proxy(&upstream, "").await, Gateway::start(&config(&upstream)).await);
+    against_nginx(&upstream, &Gateway::start(&config(&upstream)).await, 3.0).await;
+}
+
+/// Compares a call of `app_read` with a request that nginx passes to the same upstream.
+pub async fn against_nginx(upstream: &Peer, gateway: &Gateway, target: f64) {
+    let nginx = Peer::proxy(upstream, "").await;
     let contenders =
-        [(nginx.load("/"), &nginx.process), (load(&gateway, "app_read"), &gateway.process)];
+        [(nginx.load("/"), &nginx.process), (load(gateway, "app_read"), &gateway.process)];
     let [bare, call] = alternate(5, async |turn| {
         contenders[turn].0.cost(&[contenders[turn].1], 3).await.cpu_micros
     })
     .await;
     figure("nginx, no authentication", bare, "µs CPU a request");
     figure("Loggia, a checked and audited call", call, "µs CPU a call");
-    at_most("Loggia's call / nginx's request", call / bare, 3.0);
+    at_most("Loggia's call / nginx's request", call / bare, target);
 }
 
 pub async fn group_commit() {

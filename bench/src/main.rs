@@ -13,6 +13,7 @@ mod growth;
 mod latency;
 mod load;
 mod measure;
+mod openapi;
 mod peers;
 mod proxy;
 mod scale;
@@ -32,6 +33,8 @@ const BENCHMARKS: &[Benchmark] = &[
     ("body", || proxy::large_body().boxed_local()),
     ("latency", || latency::at_half_load().boxed_local()),
     ("call", || calls::read_only().boxed_local()),
+    ("openapi", || openapi::read_only().boxed_local()),
+    ("document", || openapi::large_document().boxed_local()),
     ("commit", || calls::group_commit().boxed_local()),
     ("browser", || browser::execute_tool().boxed_local()),
     ("surface", || surface::fifty_apps().boxed_local()),

@@ -23,13 +23,15 @@ impl Peer {
     /// An app that costs as little as an app can: a 1 KiB page, `tools`, and one answer to any call.
     pub async fn upstream(tools: &Value) -> Self {
         let page = "x".repeat(1024);
-        let answer = json!({ "result": { "ok": true, "data": { "id": 7, "total": "20.00" } } });
+        let data = json!({ "id": 7, "total": "20.00" });
+        let answer = json!({ "result": { "ok": true, "data": data } });
         let folder = TempDir::new().unwrap();
         let root = folder.path().display().to_string();
         fs::write(folder.path().join("tools"), json!({ "tools": tools }).to_string()).unwrap();
         let server = format!(
             "sendfile on; types {{ text/html html; }} location / {{ return 200 {page}; }}
              location /files/ {{ alias {root}/; }}
+             location /api/ {{ default_type application/json; return 200 '{data}'; }}
              location = /_loggia/changes {{ return 404; }}
              location = /_loggia/tools {{ alias {root}/tools; }}
              location /_loggia/tools/ {{ return 200 '{answer}'; }}"

@@ -1,6 +1,7 @@
 use std::{net::Ipv4Addr, process::ExitCode};
 
 use anyhow::Context;
+use http::HeaderName;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -11,14 +12,14 @@ use super::{
     serve::stop_signal,
 };
 use crate::{
-    config::{AppConfig, ToolSource},
+    config::{AppConfig, Claim, ToolSource},
     server::{self, Gateway},
 };
 
 /// Put running apps on one page, on loopback, with no config
 ///
-/// An app that lists tools at /_loggia/tools gets them registered, and any other is treated as one
-/// whose script registers its own. One person signs in, with a click. No file is left behind.
+/// It looks for tools at /_loggia/tools, then for an OpenAPI document at the usual paths. Any other
+/// app is treated as one whose script registers its own. One person signs in, with a click. No file is left behind.
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   loggia try http://127.0.0.1:9100 wiki=localhost:3000 --roles employee,manager")]
@@ -29,6 +30,9 @@ pub struct Try {
     /// The person's roles, separated by commas
     #[arg(long, alias = "role", value_delimiter = ',', default_value = "employee")]
     roles: Vec<String>,
+    /// A header in which the apps expect the person's username, such as Remote-User
+    #[arg(long, value_name = "NAME")]
+    user_header: Option<HeaderName>,
     /// The port on 127.0.0.1; 0 takes a free one [default: the one that an app expects, or 8080]
     #[arg(long)]
     port: Option<u16>,
@@ -65,6 +69,8 @@ impl Try {
         let serving = tokio::spawn(serving);
         let signer = Signer::new(url.clone(), Ok(&store)).await?;
         for app in &mut apps {
+            app.claim_headers
+                .extend(self.user_header.iter().map(|it| (it.to_string(), Claim::Username)));
             let found = find_tools(app, &signer, url.origin()).await?;
             println!("  {}  {}  {found}", app.id, app.upstreams[0]);
         }
@@ -91,6 +97,17 @@ async fn find_tools(app: &mut AppConfig, signer: &Signer, issuer: &str) -> anyho
             app.id
         ),
         Listed::Other(_) => {
+            if let Some((config, operations)) = doctor::openapi::discover(app, signer).await {
+                let lines = operations.lines().into_iter();
+                let lines = lines.map(|line| format!("\n    {}", super::printable(&line)));
+                let found = format!(
+                    "an OpenAPI document at {}{}",
+                    config.document,
+                    String::from_iter(lines)
+                );
+                app.tools = ToolSource::OpenApi(config.into());
+                return Ok(found);
+            }
             app.tools = ToolSource::Page;
             "page tools, if its script registers any".into()
         }

@@ -1,6 +1,9 @@
 //! `[apps.ID.openapi]` and `[apps.ID.mcp]`: tools imported from what an app already has.
 
-use std::path::{Component, Path, PathBuf};
+use std::{
+    fmt,
+    path::{Component, Path, PathBuf},
+};
 
 use glob::Pattern;
 use http::{HeaderMap, HeaderValue};
@@ -9,7 +12,7 @@ use url::Url;
 use super::{Table, Value, app};
 
 /// What the two tables share.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ImportConfig {
     /// Where the tools are served, if that is apart from the app's pages.
     pub upstreams: Option<Vec<Url>>,
@@ -26,6 +29,10 @@ pub struct ImportConfig {
 #[derive(Clone, Debug, PartialEq)]
 pub struct OpenApiConfig {
     pub document: Document,
+    /// In place of the path in the document's `servers` or `basePath`.
+    pub base_path: Option<String>,
+    /// Path parameters whose slashes are sent as they are.
+    pub keep_slashes: Vec<String>,
     pub import: ImportConfig,
 }
 
@@ -55,6 +62,8 @@ pub fn openapi(value: &Value, owner: Owner, has_claim_headers: bool) -> Option<O
     let served = table
         .optional("document", |value| app::target(value, "/openapi.json").map(Document::Served));
     let file = table.optional("file", |value| document_file(value, owner));
+    let base_path = table.optional("base_path", |value| app::target(value, "/api/v1"));
+    let keep_slashes = table.or("keep_slashes", "[]", |list| list.list(|name| name.text()));
     let import = import(&table, owner);
     if table.has("document") == table.has("file") {
         let fix = r#"add one of `document = "/openapi.json"` and `file = "api.json"`"#;
@@ -68,7 +77,12 @@ pub fn openapi(value: &Value, owner: Owner, has_claim_headers: bool) -> Option<O
             "name the operations that everyone may use, or send the person in `claim_headers`",
         );
     }
-    Some(OpenApiConfig { document: served.or(file)?, import })
+    Some(OpenApiConfig {
+        document: served.or(file)?,
+        base_path,
+        keep_slashes: keep_slashes?,
+        import,
+    })
 }
 
 pub fn mcp(value: &Value, owner: Owner) -> Option<McpConfig> {
@@ -140,7 +154,21 @@ fn document_file(value: &Value, owner: Owner) -> Option<Document> {
     Some(Document::File { path: value.resolve(&written), within })
 }
 
+impl fmt::Display for Document {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Served(path) => path.fmt(f),
+            Self::File { path, .. } => path.display().fmt(f),
+        }
+    }
+}
+
 impl ImportConfig {
+    /// Offers every tool, with approval for each that may change something.
+    pub fn everything() -> Self {
+        Self { include: vec![Pattern::new("*").expect("it is a glob")], ..Self::default() }
+    }
+
     pub fn offers(&self, name: &str) -> bool {
         matches_any(&self.include, name) && !matches_any(&self.exclude, name)
     }

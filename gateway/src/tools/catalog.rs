@@ -29,7 +29,7 @@ pub struct Catalog {
 /// One app's source of tools, and what is known of each session's list.
 pub struct AppTools {
     pub app: Arc<App>,
-    pub vetted: ToolCache,
+    pub vetted: Arc<ToolCache>,
     pub(super) source: Source,
     pub(super) lists: ListCache,
     pub(super) push: Arc<PushHub>,
@@ -89,7 +89,7 @@ impl Catalog {
 impl AppTools {
     /// Follows the app until it is retired.
     fn start(app: Arc<App>, push: Arc<PushHub>) -> Arc<Self> {
-        let (source, vetted) = (Source::new(&app.config), ToolCache::new(app.id()));
+        let (source, vetted) = (Source::new(&app.config), ToolCache::new(app.id()).into());
         let tools = Arc::new(Self { app, source, vetted, lists: ListCache::default(), push });
         let watched = tools.clone();
         tokio::spawn(tools.app.retired.clone().run_until_cancelled_owned(async move {

@@ -2,6 +2,7 @@
 
 mod connect;
 mod connection;
+mod decode;
 mod idle;
 mod replica;
 
@@ -19,7 +20,11 @@ use rustls::pki_types::CertificateDer;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
-pub use self::{idle::Activity, replica::Replica};
+pub use self::{
+    decode::{decoded, read_decoded},
+    idle::Activity,
+    replica::{Replica, SendOnce},
+};
 use crate::base::open_files::Share;
 
 /// The most that an app may answer to a request of the gateway's own.

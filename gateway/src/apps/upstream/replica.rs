@@ -155,8 +155,13 @@ impl Replica {
     }
 }
 
+/// A request with this extension changes something, whatever its method says.
+#[derive(Clone)]
+pub struct SendOnce;
+
 fn copy_if_safe(request: &Request<Body>) -> Option<Request<Body>> {
-    (request.method().is_safe() && request.body().is_end_stream()).then(|| {
+    let is_safe = request.method().is_safe() && request.extensions().get::<SendOnce>().is_none();
+    (is_safe && request.body().is_end_stream()).then(|| {
         let mut copy = Request::default();
         (*copy.method_mut(), *copy.uri_mut()) = (request.method().clone(), request.uri().clone());
         *copy.headers_mut() = request.headers().clone();

@@ -3,7 +3,7 @@ use std::{net::Ipv4Addr, path::Path, process::ExitCode};
 use anyhow::{Context, ensure};
 use serde_json::json;
 
-use super::{Level, Report, Signer};
+use super::{Level, Listed, Report, Signer};
 use crate::{
     cli::{
         ConfigFile, DEFAULT_CONFIG, count, doctor,
@@ -105,9 +105,16 @@ impl Doctor {
         let usual = guest::loopback_url(DEFAULT_PORT);
         let issuer = self.issuer.clone().or(guest.issuer.clone()).unwrap_or(usual.clone());
         let listen = (Ipv4Addr::LOCALHOST, DEFAULT_PORT).into();
-        let config =
+        let mut config =
             guest::config(&[guest], &["employee".into()], &usual, listen, "sqlite:unused")?;
-        Ok((config.apps, Signer::new(issuer, Err("no config names this app")).await?))
+        let signer = Signer::new(issuer, Err("no config names this app")).await?;
+        let app = &mut config.apps[0];
+        if let Ok(Listed::Other(_)) = doctor::listed(app, &signer).await
+            && let Some((found, _)) = doctor::openapi::discover(app, &signer).await
+        {
+            app.tools = ToolSource::OpenApi(found.into());
+        }
+        Ok((config.apps, signer))
     }
 }
 
@@ -124,12 +131,17 @@ async fn signer_of(config: &Config) -> anyhow::Result<Signer> {
 fn print(report: &Report, tools: &ToolSource) {
     let verdict = match tools {
         _ if !report.passed() => "FAILED".into(),
-        ToolSource::Server => format!("ok, with {}", count(report.tools, "tool")),
-        ToolSource::Page | ToolSource::None | ToolSource::OpenApi(_) | ToolSource::Mcp(_) => {
+        ToolSource::Server | ToolSource::OpenApi(_) => {
+            format!("ok, with {}", count(report.tools, "tool"))
+        }
+        ToolSource::Page | ToolSource::None | ToolSource::Mcp(_) => {
             "ok: it answers, and has no server tools to check".into()
         }
     };
     println!("{} at {}: {verdict}", report.app, report.url);
+    for line in report.operations.iter().flat_map(|operations| operations.lines()) {
+        println!("  {}", printable(&line));
+    }
     for finding in &report.findings {
         let level = match finding.level {
             Level::Fault => "fault",

@@ -5,6 +5,7 @@
 
 mod assertions;
 pub mod command;
+pub mod openapi;
 mod probe;
 mod signer;
 mod tools;
@@ -32,6 +33,8 @@ pub struct Report {
     pub url: Url,
     /// How many tools it showed to any role.
     pub tools: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operations: Option<openapi::Operations>,
     pub findings: Vec<Finding>,
     /// Of every tool that it offered or withheld, if it gave all of its lists.
     #[serde(skip)]
@@ -63,6 +66,7 @@ pub async fn examine(app: &AppConfig, url: &Url, signer: &Signer) -> Report {
         app: app.id.clone(),
         url: url.clone(),
         tools: 0,
+        operations: None,
         findings: Vec::new(),
         names: None,
     };
@@ -70,9 +74,14 @@ pub async fn examine(app: &AppConfig, url: &Url, signer: &Signer) -> Report {
         report.fault("unreachable", failure, "start the app, or correct its address");
         return report;
     }
-    match app.tools {
+    match &app.tools {
         ToolSource::Server => {}
-        ToolSource::Page | ToolSource::None | ToolSource::OpenApi(_) | ToolSource::Mcp(_) => {
+        ToolSource::OpenApi(config) => {
+            let replica = AppConfig { upstreams: vec![url.clone()], ..app.clone() };
+            openapi::check(&replica, config, signer, &mut report).await;
+            return report;
+        }
+        ToolSource::Page | ToolSource::None | ToolSource::Mcp(_) => {
             return report;
         }
     }

@@ -3,7 +3,7 @@
 //! An app trusts the keys that its issuer publishes. Those are the store's, or, while no gateway
 //! holds a loopback issuer's port, whichever keys the doctor publishes there itself.
 
-use std::net::Ipv4Addr;
+use std::{net::Ipv4Addr, sync::Arc};
 
 use axum::{Router, routing::get};
 use http::header::CONTENT_TYPE;
@@ -17,7 +17,7 @@ use crate::{
 
 pub struct Signer {
     pub(super) issuer: PublicUrl,
-    pub(super) keys: Keys,
+    pub(super) keys: Arc<Keys>,
     /// Why the keys were made for this one run, if they were.
     no_store: Option<String>,
     publisher: Option<AbortOnDropHandle<std::io::Result<()>>>,
@@ -36,7 +36,7 @@ impl Signer {
             Err(_) => new_keys().await?,
         };
         let publisher = publish(&issuer, &keys).await;
-        Ok(Self { issuer, keys, no_store, publisher })
+        Ok(Self { issuer, keys: keys.into(), no_store, publisher })
     }
 
     /// If no app can trust these keys: why, and what to do about it.

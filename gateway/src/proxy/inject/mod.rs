@@ -4,20 +4,18 @@ mod csp;
 pub mod script;
 mod splice;
 
-use std::{io, pin::Pin};
-
-use async_compression::tokio::bufread::{BrotliDecoder, GzipDecoder, ZlibDecoder, ZstdDecoder};
 use axum::body::Body;
-use futures_util::TryStreamExt;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header, request, response::Parts};
-use tokio::io::{AsyncBufRead, BufReader};
-use tokio_util::io::{ReaderStream, StreamReader};
+use tokio_util::io::ReaderStream;
 use url::Url;
 
 use self::script::Script;
 use super::outbound::edit;
 use crate::{
-    apps::{App, upstream::Failure},
+    apps::{
+        App,
+        upstream::{Failure, decoded},
+    },
     base::fetch_dest::FetchDest,
 };
 
@@ -79,7 +77,11 @@ impl Injection {
         let tag = csp::admit(headers, script);
         if !is_cached {
             let kind = text(headers, header::CONTENT_TYPE);
-            let spliced = splice::insert(decoded(headers, body)?, tag, &kind);
+            let spliced = splice::insert(
+                ReaderStream::with_capacity(decoded(headers, body)?, 16 * 1024),
+                tag,
+                &kind,
+            );
             body = Body::from_stream(spliced);
         }
         OUTDATED.iter().for_each(|name| _ = headers.remove(*name));
@@ -135,26 +137,6 @@ fn ask_to_sign_in(head: &mut Parts) -> Body {
     headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/html; charset=utf-8"));
     headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     SIGN_IN_NOTICE.into()
-}
-
-/// For an app that compresses although it was asked not to.
-fn decoded(
-    headers: &HeaderMap,
-    body: Body,
-) -> Result<ReaderStream<Pin<Box<dyn AsyncBufRead + Send>>>, Failure> {
-    let mut reader: Pin<Box<dyn AsyncBufRead + Send>> =
-        Box::pin(StreamReader::new(body.into_data_stream().map_err(io::Error::other)));
-    for coding in text(headers, header::CONTENT_ENCODING).rsplit(',').map(str::trim) {
-        reader = match coding {
-            "" | "identity" => reader,
-            "gzip" | "x-gzip" => Box::pin(BufReader::new(GzipDecoder::new(reader))),
-            "deflate" => Box::pin(BufReader::new(ZlibDecoder::new(reader))),
-            "br" => Box::pin(BufReader::new(BrotliDecoder::new(reader))),
-            "zstd" => Box::pin(BufReader::new(ZstdDecoder::new(reader))),
-            _ => return Err(Failure::Invalid(format!("is in the unknown encoding `{coding}`"))),
-        };
-    }
-    Ok(ReaderStream::with_capacity(reader, 16 * 1024))
 }
 
 fn text(headers: &HeaderMap, name: header::HeaderName) -> String {

@@ -5,6 +5,7 @@
 #![deny(clippy::wildcard_enum_match_arm)]
 
 pub mod import;
+pub mod openapi;
 pub mod page;
 pub mod server;
 
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::Instant;
 
+use self::openapi::OpenApi;
 use super::{AppTools, CallError, Frames, Listing, ToolResult, ToolSet, VettedTool};
 use crate::{
     apps::{AppAccess, upstream::Failure},
@@ -27,6 +29,7 @@ pub(super) enum Source {
     None,
     Server,
     Page,
+    OpenApi(Box<OpenApi>),
 }
 
 /// How an approved call reaches its tool, which decides whether it may be sent again.
@@ -64,10 +67,11 @@ pub struct Reply {
 
 impl Source {
     pub(super) fn new(config: &AppConfig) -> Self {
-        match config.tools {
-            ToolSource::None | ToolSource::OpenApi(_) | ToolSource::Mcp(_) => Self::None,
+        match &config.tools {
+            ToolSource::None | ToolSource::Mcp(_) => Self::None,
             ToolSource::Server => Self::Server,
             ToolSource::Page => Self::Page,
+            ToolSource::OpenApi(config) => Self::OpenApi(OpenApi::new(config).into()),
         }
     }
 }
@@ -79,6 +83,7 @@ impl AppTools {
             Source::None => Some(Listing::of(Arc::default())),
             Source::Page => Some(page::list(&self.app, frames)),
             Source::Server => None,
+            Source::OpenApi(api) => api.list_at_hand(),
         }
     }
 
@@ -90,6 +95,7 @@ impl AppTools {
         match &self.source {
             Source::None | Source::Page => Ok(Arc::default()),
             Source::Server => server::list(self, access, deadline).await,
+            Source::OpenApi(api) => api.list(deadline).await,
         }
     }
 
@@ -98,6 +104,7 @@ impl AppTools {
         match &self.source {
             Source::None | Source::Page => None,
             Source::Server => super::names::ask(&self.app).await,
+            Source::OpenApi(api) => api.all_names(),
         }
     }
 
@@ -106,6 +113,7 @@ impl AppTools {
         match &self.source {
             Source::None | Source::Page => Ok(None),
             Source::Server => server::review(call).await,
+            Source::OpenApi(api) => Ok(Some(api.review(call)?)),
         }
     }
 
@@ -114,12 +122,13 @@ impl AppTools {
         match &self.source {
             Source::None | Source::Page => Ok(page::permit().into()),
             Source::Server => server::call(self, call, grant).await,
+            Source::OpenApi(api) => api.call(call).await.map(Reply::from),
         }
     }
 
     pub fn delivery(&self) -> Delivery {
         match &self.source {
-            Source::None => Delivery::AtMostOnce,
+            Source::None | Source::OpenApi(_) => Delivery::AtMostOnce,
             Source::Page => Delivery::Permit,
             Source::Server => Delivery::Grant,
         }
@@ -130,6 +139,7 @@ impl AppTools {
         match &self.source {
             Source::None | Source::Page => {}
             Source::Server => server::watch(self).await,
+            Source::OpenApi(api) => api.watch(self).await,
         }
     }
 }

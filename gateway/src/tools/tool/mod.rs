@@ -1,6 +1,6 @@
 //! A tool that the gateway has vetted: safe to register, with its schema compiled.
 
-mod fan_out;
+pub mod fan_out;
 mod formats;
 mod lookaround;
 mod schema;

@@ -1,0 +1,3 @@
+//! Outside programs behind the gateway, unchanged. `tests/field` installs them and runs these.
+
+mod gitea;

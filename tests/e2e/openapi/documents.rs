@@ -1,0 +1,45 @@
+use std::fs;
+
+use tempfile::TempDir;
+
+use super::*;
+use crate::approval::{ask, naming, press};
+
+#[tokio::test]
+async fn a_served_document_is_followed_and_an_approval_does_not_pass_to_another_operation() {
+    let (api, _estate, chen) = Api::behind_gateway("").await;
+    let id = ask(&chen, "api_remove", how("echo")).await;
+    press(&chen, &id, "approve").await;
+
+    let mut changed = document();
+    changed["paths"]["/all/{how}"] = changed["paths"]["/do/{how}"].take();
+    changed["paths"]["/act/{how}"].take();
+    *api.shared.document.lock().unwrap() = changed.to_string();
+    wait_for_tools(&chen, &["read", "remove", "write"]).await;
+    assert_eq!(chen.call("api_remove", naming(&id, how("echo"))).await.refusal().0, 409);
+    chen.call_ok("api_read", how("echo")).await;
+    assert_eq!(api.requests(), ["GET /v1/all/echo"]);
+}
+
+#[tokio::test]
+async fn a_file_is_followed_and_the_last_good_list_stays() {
+    let (api, folder) = (Api::start(), TempDir::new().unwrap());
+    let file = folder.path().join("api.yaml");
+    let source = format!("file = {file:?}\ninclude = ['re*', 'list']\nexclude = ['remove']");
+    let mut estate = Estate::gateway(&api.config(&source)).await;
+    let chen = estate.client("chen").await;
+    assert_eq!(chen.call("api_read", how("echo")).await.refusal(), (502, "app_unavailable"));
+
+    fs::write(&file, document().to_string()).unwrap();
+    wait_for_tools(&chen, &["read"]).await;
+    for (text, logged) in
+        [("a: [}".into(), "YAML cannot be read"), (" ".repeat(17 << 20), "16 MiB")]
+    {
+        fs::write(&file, text).unwrap();
+        estate.process("gateway").wait_for_line(logged).await;
+        chen.call_ok("api_read", how("echo")).await;
+    }
+    fs::write(&file, "swagger: '2.0'\npaths: { /a: { get: { operationId: list } } }").unwrap();
+    wait_for_tools(&chen, &["list"]).await;
+    assert_eq!(api.shared.fetches.load(SeqCst), 0);
+}
