@@ -67,7 +67,7 @@ impl Gitea {
 
 /// There are too many tools to register, so the agent reaches them through `call_tool`.
 async fn call(tab: &Tab, name: &str, input: Value) -> Value {
-    tab.call("call_tool", json!({ "name": format!("git_{name}"), "input": input })).await
+    tab.call("call_tool", json!({ "tool": format!("git_{name}"), "input": input })).await
 }
 
 async fn data(tab: &Tab, name: &str, input: Value) -> Value {

@@ -9,7 +9,10 @@ use crate::approval::{dialog::DIALOG, id_in, naming};
 
 #[tokio::test]
 async fn the_doctor_says_what_is_offered_and_calls_nothing() {
-    let (api, estate, _) = Api::behind_gateway("unattended = ['write']\nexclude = ['act']").await;
+    let api = Api::start();
+    let source =
+        "document = '/openapi.json'\ninclude = ['*']\nunattended = ['write']\nexclude = ['act']";
+    let estate = Estate::gateway(&api.config(source)).await;
     let doctor = async || Process::run(estate.loggia(&["doctor"])).await;
     let finished = doctor().await;
     for line in [
@@ -68,10 +71,6 @@ async fn try_finds_the_examples_document_and_an_agent_books_and_cancels() {
         tab.wait_for_text(shown[1]).await;
         let dialog = tab.text_of(DIALOG).await;
         assert!(shown.iter().all(|text| dialog.contains(text)), "{dialog}");
-        if let Ok(to) = std::env::var("SHOT") {
-            tab.screenshot(format!("{to}/{tool}.png")).await;
-            tab.resize(390, 800).await;
-        }
         tab.click(button("Approve")).await;
         tab.wait_for_text("Approved, not yet run").await;
         tab.call_ok(tool, naming(&id, input)).await;

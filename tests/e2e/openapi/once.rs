@@ -31,10 +31,12 @@ async fn a_hundred_repeats_on_two_gateways_run_it_once() {
 #[tokio::test]
 async fn a_lost_answer_stays_lost() {
     let (api, _estate, chen) = Api::behind_gateway("").await;
+    chen.call("api_read", how("drop")).await;
+    assert!(api.requests().len() > 1, "a read that breaks a pooled connection is sent again");
     for (tool, fault) in
         [("api_act", "drop"), ("api_remove", "drop"), ("api_remove", "503"), ("api_write", "408")]
     {
-        // It leaves a pooled connection, on which a broken GET would be sent again.
+        // It leaves a pooled connection.
         chen.call_ok("api_read", how("echo")).await;
         let before = api.requests().len();
         let input = approved(&chen, tool, how(fault)).await;

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::{
     document::{Document, entries, items},
     reserved::Reserved,
-    style::{Style, each, percent_encoded, plain, verbatim},
+    style::{Style, check_count, each, percent_encoded, plain, verbatim},
     text::{essence, is_json, shorten},
 };
 
@@ -233,7 +233,7 @@ fn fields(value: &Value) -> Result<impl Iterator<Item = (&str, &Value)>, String>
     if !value.is_object() {
         return Err("it is sent as a form, so it must be an object".into());
     }
-    // An array repeats its name for each item.
+    check_count(value)?;
     if entries(value).any(|(name, _)| name.len() > 256) {
         return Err("a field's name is too long".into());
     }

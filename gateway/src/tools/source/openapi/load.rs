@@ -36,11 +36,11 @@ use crate::{
 };
 
 const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
-const FILE_PAUSE: Duration = Duration::from_secs(1);
-const MIN_PAUSE: Duration = Duration::from_secs(5);
-const MAX_PAUSE: Duration = Duration::from_secs(300);
-/// Some apps generate their document for each request. They spend this share of their time on it.
-const PAUSE_PER_FETCH: u32 = 50;
+const SHORT_PAUSE: Duration = Duration::from_secs(1);
+const USUAL_PAUSE: Duration = Duration::from_secs(5);
+const MAX_PAUSE: Duration = Duration::from_secs(60);
+/// Some apps generate their document for each request, so the pause is this many times that long.
+const PAUSE_PER_FETCH: u32 = 20;
 
 /// Each takes a core, and up to the memory that `parse` allows.
 static CONVERSIONS: Semaphore = Semaphore::const_new(2);
@@ -83,11 +83,12 @@ impl Loader {
             config::Document::Served(path) => {
                 let began = Instant::now();
                 let fetched = timeout(FETCH_TIMEOUT, self.fetch(app, config, path)).await;
-                self.pause = (began.elapsed() * PAUSE_PER_FETCH).clamp(MIN_PAUSE, MAX_PAUSE);
+                let least = if matches!(fetched, Ok(Ok(_))) { USUAL_PAUSE } else { SHORT_PAUSE };
+                self.pause = (began.elapsed() * PAUSE_PER_FETCH).clamp(least, MAX_PAUSE);
                 fetched.unwrap_or(Err("no answer came in time".into()))
             }
             config::Document::File { path, within } => {
-                self.pause = FILE_PAUSE;
+                self.pause = SHORT_PAUSE;
                 self.read(path.clone(), within.clone()).await.map_err(|cause| cause.to_string())
             }
         };

@@ -21,7 +21,7 @@ mod style;
 mod tests;
 mod text;
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc};
 
 use axum::body::Body;
 use loggia_protocol::{Refusal, Review};
@@ -43,7 +43,6 @@ use crate::{
 
 /// Of one app at once.
 const MAX_LARGE_ANSWERS: usize = 4;
-const RETRY_FIRST_LOAD: Duration = Duration::from_secs(1);
 
 pub struct OpenApi {
     config: OpenApiConfig,
@@ -134,9 +133,8 @@ impl OpenApi {
                     }
                 }
             }
-            let pause = if self.loaded().is_some() { loader.pause } else { RETRY_FIRST_LOAD };
             // An app that comes back has often been deployed anew.
-            _ = timeout(pause, health.changed()).await;
+            _ = timeout(loader.pause, health.changed()).await;
         }
     }
 

@@ -13,7 +13,7 @@ use super::{
     parameter::{Location, Parameter},
     path::{self, Routes, Template},
     reserved::{Reserved, field_key},
-    style::{each, percent_encoded, plain, verbatim},
+    style::{check_count, each, percent_encoded, plain, verbatim},
     text::shorten,
 };
 
@@ -141,6 +141,7 @@ impl Operation {
     }
 
     fn query(&self, parameter: &Parameter, value: &Value) -> Result<Vec<String>, String> {
+        check_count(value)?;
         let fields = parameter.style.fields(&parameter.name, value, percent_encoded)?;
         let pair = |(name, text): (String, String)| {
             // An exploded object's keys become parameters of their own.

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::text::shorten;
 
+const MAX_VALUES: usize = 2000;
 /// All but RFC 3986's unreserved characters.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -115,6 +116,21 @@ impl Style {
             (Self::Delimited { .. }, Value::Array(items)) if items.is_empty() => Vec::new(),
             _ => vec![(name.into(), self.text(name, value, escape)?)],
         })
+    }
+}
+
+/// Each value in a query or a form repeats its name, so many would multiply the request's size.
+pub fn check_count(value: &Value) -> Result<(), String> {
+    fn count(value: &Value) -> usize {
+        match value {
+            Value::Array(items) => items.iter().map(count).sum(),
+            Value::Object(entries) => entries.values().map(count).sum(),
+            _ => 1,
+        }
+    }
+    match count(value) <= MAX_VALUES {
+        true => Ok(()),
+        false => Err(format!("a query or a form takes at most {MAX_VALUES} values")),
     }
 }
 

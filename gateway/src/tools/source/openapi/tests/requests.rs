@@ -170,6 +170,7 @@ fn a_form_nests_as_its_encoding_says() {
     let sent = percent_encoding::percent_decode(request.body()).decode_utf8().unwrap();
     assert_eq!(sent, r#"items[0][tax][ids][]=1&tags=a&tags=b&meta={"a":1}"#);
     assert_eq!(offered.refuses(json!({ "body": "a=1" })), "body");
+    assert_eq!(offered.refuses(json!({ "body": { "tags": vec![0; 2001] } })), "body");
     assert_eq!(offered.refuses(json!({ "body": { "items": { "a][b": 1 } } })), "body");
 }
 
