@@ -101,7 +101,8 @@ fn for_paying() -> Vec<Action<Approvals>> {
         Action::new(
             "approve_payment_run",
             "Pays every approved, unpaid expense in one new payment run, which cannot be undone. \
-             The person reviews and confirms it, then downloads its file on the Payments page.",
+             The person reviews and confirms it, then downloads its file on the Payments page. \
+             Pending and flagged expenses are left out, and the result has their totals.",
             payments::approve_run,
         )
         .consequential(payments::review_run),

@@ -57,6 +57,12 @@ pub async fn totals(db: &mut Db) -> Result<Value> {
         "awaiting_triage": total(Status::Pending),
         "awaiting_manager": total(Status::Flagged),
     });
+    if unpaid.of(Status::Pending).count > 0 {
+        totals["note"] = json!(
+            "More may be owed: awaiting_payment leaves out what awaits triage. No run pays those \
+             expenses until triage_batch has decided them."
+        );
+    }
     if unpaid.of(Status::Held).count > 0 {
         totals["held"] = total(Status::Held);
         totals["held"]["note"] = json!(
@@ -122,6 +128,7 @@ fn with_rows<const N: usize>(
 pub async fn approve_run(call: &mut Call, _: NoInput) -> Result<Value> {
     let mut data = run_summary(&payments::start_run(&mut call.tx, &call.who).await?);
     data["message"] = json!("The person downloads its file on the Payments page, in a moment.");
+    data["not_in_this_run"] = totals(&mut call.tx).await?;
     Ok(data)
 }
 

@@ -26,6 +26,22 @@ async fn a_run_needs_a_managers_approval_of_exactly_its_items() {
 }
 
 #[tokio::test]
+async fn the_totals_and_a_run_say_what_they_leave_out() {
+    let queue = Fixture::new().await;
+    queue.submit("chen", vec![line("a", "meals", 1000)]).await;
+    queue.flagged("chen", "flagged").await;
+    assert_eq!(queue.manager.call("get_payments", json!({})).await.data().get("note"), None);
+
+    queue.submit("chen", vec![line("b", "meals", 250)]).await;
+    let run = queue.manager.approve(RUN, json!({})).await.data();
+    assert_eq!(run["total_usd"], "10.00");
+    let left = &run["not_in_this_run"];
+    assert_eq!([&left["awaiting_payment"]["count"], &left["awaiting_manager"]["count"]], [0, 1]);
+    assert_eq!(left["awaiting_triage"], json!({ "count": 1, "total_usd": "2.50" }));
+    assert!(left["note"].as_str().unwrap().contains("triage_batch"));
+}
+
+#[tokio::test]
 async fn a_run_has_no_file_until_its_copy_is_stored() {
     let queue = Fixture::new().await;
     let item = queue.file("chen", line("a", "meals", 1000)).await;

@@ -31,8 +31,9 @@ fn reading_and_opening() -> Vec<Action<Expense>> {
     vec![
         Action::new(
             "get_session_scope",
-            "Says who is signed in, their roles, the projects that they may charge, today's date \
-             and which report is open. Start here to file an expense report.",
+            "Says who is signed in, their roles, the projects that they may charge, today's date, \
+             which report is open and whether they have unused receipts. Start here to file an \
+             expense report.",
             scope::session,
         )
         .roles(EVERYONE)

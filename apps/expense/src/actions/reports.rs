@@ -10,7 +10,7 @@ use crate::{
     AUDITOR, EMPLOYEE,
     rules::{Employee, Field, Report, clean_text},
     store::{
-        self, receipts,
+        self,
         reports::{self, ReportSet},
     },
 };
@@ -123,10 +123,7 @@ pub async fn create(call: &mut Call, heading: Heading) -> Result<Value> {
     let mut report = blank(call);
     heading.apply(call, &mut report)?;
     let mut result = save_and_open(call, report).await?;
-    let recent = receipts::list(&mut call.tx, &call.who.sub, None, view::PAGE_ROWS).await?;
-    let has_unused = recent.iter().any(|receipt| receipt.used_in.is_none());
-    result["has_unused_receipts"] = has_unused.into();
-    if has_unused {
+    if view::mention_receipts(call, &mut result).await? {
         call.set_next("list_receipts", json!({}));
     }
     Ok(result)

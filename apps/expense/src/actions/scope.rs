@@ -4,8 +4,8 @@ use jiff::tz::Offset;
 use loggia_kit::{NoInput, Result};
 use serde_json::{Value, json};
 
-use super::{Call, open_report};
-use crate::{rules::Category, session};
+use super::{Call, open_report, view};
+use crate::{EMPLOYEE, rules::Category, session};
 
 pub async fn session(call: &mut Call, _: NoInput) -> Result<Value> {
     let open = open_report::mention(call);
@@ -15,14 +15,18 @@ pub async fn session(call: &mut Call, _: NoInput) -> Result<Value> {
         let status = if project.closed { "closed" } else { "active" };
         json!({ "code": code, "name": project.name, "status": status })
     });
-    Ok(json!({
+    let mut result = json!({
         "name": who.name,
         "roles": who.roles,
         "projects": projects.collect::<Vec<_>>(),
         "today": today,
         "policy_version": data.policy.version,
         "open_report_id": open,
-    }))
+    });
+    if who.has_role(EMPLOYEE) {
+        view::mention_receipts(call, &mut result).await?;
+    }
+    Ok(result)
 }
 
 pub async fn policy(call: &mut Call, _: NoInput) -> Result<Value> {

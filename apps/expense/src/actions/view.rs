@@ -10,7 +10,7 @@ use super::Call;
 use crate::{
     rules::{Category, Decision, Line, State},
     session::CheckedReport,
-    store::lines,
+    store::{lines, receipts},
 };
 
 /// Characters of `data` in one page: a report of twenty lines fits.
@@ -127,6 +127,20 @@ pub fn summary_with_findings(checked: &CheckedReport, line_id: Option<&str>) -> 
         result["findings_not_shown"] = (findings.len() as i64 - shown).into();
     }
     result
+}
+
+/// Says whether the person has a receipt left to file and, if not, how they add one.
+pub async fn mention_receipts(call: &mut Call, result: &mut Value) -> Result<bool> {
+    let has_unused = receipts::has_unused(&mut call.tx, &call.who.sub).await?;
+    result["has_unused_receipts"] = has_unused.into();
+    if !has_unused {
+        result["receipt_upload"] = json!({
+            "instruction": "Only the person can upload a receipt. If one is needed, show them the \
+                            page with open_app and ask them to.",
+            "open_app": { "app": call.who.aud, "path": "/receipts" },
+        });
+    }
+    Ok(has_unused)
 }
 
 /// A report in a list. It says where the money is, so that nobody has to open each report.

@@ -57,6 +57,12 @@ pub async fn list(
     query.bind(limit as i64).fetch_all(db).await
 }
 
+pub async fn has_unused(db: &mut AnyConnection, owner: &str) -> sqlx::Result<bool> {
+    let AssertSqlSafe(own) = select("c.owner = $1");
+    let sql = AssertSqlSafe(format!("SELECT 1 FROM ({own}) own WHERE used_in IS NULL LIMIT 1"));
+    Ok(sqlx::query(sql).bind(owner).fetch_optional(db).await?.is_some())
+}
+
 pub struct Upload {
     pub name: String,
     pub media_type: &'static str,

@@ -75,6 +75,31 @@ async fn the_same_bytes_back_one_claim() {
 }
 
 #[tokio::test]
+async fn an_agent_learns_before_any_draft_whether_there_are_receipts_to_file() {
+    let (app, chen) = start().await;
+    upload(&app.person("patel", &["employee"]), "not Chen's").await;
+    let scope = read(&chen, "get_session_scope").await;
+    assert_eq!(scope["has_unused_receipts"], false);
+    let page = &scope["receipt_upload"]["open_app"];
+    assert_eq!(page["app"], "expense");
+    assert_eq!(chen.get(&text(&page["path"])).await.status, 200);
+
+    // The unused one is older than a whole page of used ones.
+    let oldest = upload(&chen, "oldest").await;
+    create(&chen).await;
+    for ride in 0..20 {
+        let receipt = upload(&chen, &ride.to_string()).await;
+        add(&chen, with(taxi(30.0), json!({ "receipt_id": receipt }))).await;
+    }
+    let scope = read(&chen, "get_session_scope").await;
+    assert_eq!(scope["has_unused_receipts"], true);
+    assert_eq!(scope.get("receipt_upload"), None);
+
+    add(&chen, with(taxi(30.0), json!({ "receipt_id": oldest }))).await;
+    assert_eq!(read(&chen, "get_session_scope").await["has_unused_receipts"], false);
+}
+
+#[tokio::test]
 async fn only_a_receipt_that_no_line_has_is_deleted() {
     let (_app, chen) = start().await;
     let (used, spare) = (upload(&chen, "used").await, upload(&chen, "spare").await);
