@@ -141,6 +141,7 @@ async fn a_tour_can_be_stopped_or_declined_and_takes_up_what_was_left() {
     press(&tab, "Confirm presence").await;
     answer(&tab, "Approve").await;
     wait_for_status(&tab, "The account is unlocked").await;
+    tab.click(button("Dismiss")).await;
     start(&tab, RECOVERY).await;
     press(&tab, "Recover").await;
     wait_for_status(&tab, "Press Confirm presence").await;

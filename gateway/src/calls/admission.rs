@@ -1,9 +1,10 @@
 //! Bounds the memory that one person's calls take while they run. Further calls wait their turn.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use http::StatusCode;
 use loggia_protocol::Refusal;
+use parking_lot::Mutex;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
     time::{Instant, timeout_at},
@@ -13,39 +14,52 @@ use crate::{base::per_person::PerPerson, identity::session::Session};
 
 /// A call takes one for its result, and more for large arguments.
 const MEBIBYTES_PER_PERSON: usize = 128;
+/// So that one app that hangs leaves room for calls to the others.
+const MEBIBYTES_PER_QUEUE: usize = 88;
 /// Parsed and checked, arguments can take this many times the room of their text.
 const GROWTH: usize = 128;
 
 #[derive(Default)]
 pub struct Admission(PerPerson<Budget>);
 
-struct Budget(Arc<Semaphore>);
+struct Budget {
+    all: Arc<Semaphore>,
+    queues: Mutex<HashMap<String, Arc<Semaphore>>>,
+}
 
-/// A call's share of its person's budget, until it is dropped.
+/// A call's share of its person's budget, until every clone is dropped.
+#[derive(Clone)]
 pub struct Permit {
-    _share: Option<OwnedSemaphorePermit>,
+    _shares: Option<Arc<[OwnedSemaphorePermit; 2]>>,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self(Semaphore::new(MEBIBYTES_PER_PERSON).into())
+        Self { all: Semaphore::new(MEBIBYTES_PER_PERSON).into(), queues: Mutex::default() }
     }
 }
 
 impl Admission {
-    /// Waits until there is room for a call whose request has `bytes`. With no session only
-    /// built-in tools run, and they wait for nothing.
+    /// Waits until there is room for a call whose request has `bytes`. `queue` is its app, or its
+    /// built-in tool. With no session only built-in tools run, and they wait for nothing.
     pub async fn admit(
         &self,
         session: Option<&Session>,
+        queue: &str,
         bytes: usize,
         deadline: Instant,
     ) -> Result<Permit, Refusal> {
-        let Some(session) = session else { return Ok(Permit { _share: None }) };
+        let Some(session) = session else { return Ok(Permit { _shares: None }) };
         let share = (1 + ((bytes * GROWTH) >> 20)).min(MEBIBYTES_PER_PERSON / 2);
-        let budget = self.0.of(&session.person.sub).0.clone();
-        match timeout_at(deadline, budget.acquire_many_owned(share as u32)).await {
-            Ok(Ok(share)) => Ok(Permit { _share: Some(share) }),
+        let budget = self.0.of(&session.person.sub);
+        let new_queue = || Semaphore::new(MEBIBYTES_PER_QUEUE).into();
+        let queue = budget.queues.lock().entry(queue.into()).or_insert_with(new_queue).clone();
+        let acquire = async {
+            let of_queue = queue.acquire_many_owned(share as u32).await.ok()?;
+            Some([of_queue, budget.all.clone().acquire_many_owned(share as u32).await.ok()?])
+        };
+        match timeout_at(deadline, acquire).await {
+            Ok(Some(shares)) => Ok(Permit { _shares: Some(shares.into()) }),
             _ => Err(Refusal::new(
                 StatusCode::TOO_MANY_REQUESTS,
                 "too_many_calls",

@@ -65,7 +65,7 @@ pub struct Call {
     pub idempotency_key: Option<String>,
     pub trace: Option<Trace>,
     pub deadline: Instant,
-    pub _permit: Permit,
+    pub permit: Permit,
 }
 
 /// A call that has passed every check but the approval.

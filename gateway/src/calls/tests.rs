@@ -74,7 +74,7 @@ impl Fixture {
             idempotency_key: Some("key".into()),
             trace: None,
             deadline,
-            _permit: self.pipeline.admission.admit(None, 0, deadline).await.unwrap(),
+            permit: self.pipeline.admission.admit(None, "shop", 0, deadline).await.unwrap(),
         }
     }
 
@@ -155,14 +155,15 @@ async fn a_retry_that_cannot_have_the_answer_is_not_sent() {
 }
 
 #[tokio::test]
-async fn large_calls_wait_for_their_own_person_s_only() {
+async fn large_calls_wait_only_for_their_own_person_s_calls_to_that_app() {
     let (admission, later) = (Admission::default(), Instant::now() + CALL_TIMEOUT);
     let [chen, other_tab, dana] = [("1", "chen"), ("2", "chen"), ("3", "dana")]
         .map(|(id, sub)| Session::of_employee(id, sub));
-    let admit = |session, deadline| admission.admit(Some(session), 1 << 20, deadline);
+    let admit = |session, deadline| admission.admit(Some(session), "shop", 1 << 18, deadline);
     let (first, _second) = (admit(&chen, later).await.unwrap(), admit(&chen, later).await.unwrap());
     assert_eq!(admit(&chen, Instant::now()).await.err().unwrap().code, "too_many_calls");
     assert!(admit(&dana, later).now_or_never().unwrap().is_ok());
+    assert!(admission.admit(Some(&chen), "wiki", 1 << 18, later).now_or_never().unwrap().is_ok());
     let mut waiting = pin!(admit(&other_tab, later));
     assert!(waiting.as_mut().now_or_never().is_none());
     drop(first);

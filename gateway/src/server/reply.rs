@@ -92,8 +92,23 @@ pub fn too_large(limit: usize) -> Refusal {
 }
 
 pub fn json(status: StatusCode, value: &impl Serialize) -> Response {
+    json_holding(status, value, ())
+}
+
+/// Keeps `guard` until the body is written, so that a client that does not read still counts.
+pub fn json_holding(
+    status: StatusCode,
+    value: &impl Serialize,
+    guard: impl Send + 'static,
+) -> Response {
+    struct Guarded<G>(Vec<u8>, G);
+    impl<G> AsRef<[u8]> for Guarded<G> {
+        fn as_ref(&self) -> &[u8] {
+            &self.0
+        }
+    }
     let body = serde_json::to_vec(value).expect("the gateway's own types have a JSON form");
-    let mut response = Response::new(Body::from(body));
+    let mut response = Response::new(Body::from(Bytes::from_owner(Guarded(body, guard))));
     *response.status_mut() = status;
     let kind = (header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
     response.headers_mut().extend([kind, NOSNIFF, NO_STORE]);

@@ -10,7 +10,12 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{Catalog, LIST_WAIT};
-use crate::{apps::App, base::tool_name::ToolName, config::PublicUrl, policy::ToolNames};
+use crate::{
+    apps::App,
+    base::{json, tool_name::ToolName},
+    config::PublicUrl,
+    policy::ToolNames,
+};
 
 /// The status view asks every two seconds.
 const LIFETIME: Duration = Duration::from_secs(10);
@@ -39,7 +44,7 @@ pub(super) async fn ask(app: &App) -> Names {
         let assertion = app.sign(Claims::TYPE, &claims);
         let request = App::request("/_loggia/tools", assertion, None);
         let (_, body) = app.replicas.fetch(request, deadline).await.ok()?;
-        let list: ToolList<Value> = serde_json::from_slice(&body).ok()?;
+        let list: ToolList<Value> = json::parse(&body).ok()?;
         let offered = list.tools.iter().filter_map(|tool| tool["name"].as_str());
         let withheld = list.withheld.iter().map(|tool| tool.name.as_str());
         names.extend(offered.chain(withheld).map(|name| ToolName::new(app.id(), name).to_string()));

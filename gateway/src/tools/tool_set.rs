@@ -288,7 +288,7 @@ impl ToolCache {
         let (vetted, memory) = self.tools.get_with(Digest::of_bytes(descriptor.get()), || {
             let vetted = parse(app, descriptor.get()).map(Arc::new);
             let bytes = match &vetted {
-                Ok(_) => parsed_bytes(descriptor.get()),
+                Ok(tool) => parsed_bytes(descriptor.get()) + tool.pattern_bytes(),
                 Err(why) => {
                     let tool = ToolName::new(app, &name_in(descriptor, position));
                     tracing::warn!(app, tool = &*tool, why, "dropped a tool");

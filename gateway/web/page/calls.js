@@ -4,9 +4,10 @@
 import { record } from "./activity.js";
 import { contextFor, setContext } from "./contexts.js";
 import { Topic } from "./events.js";
+import { untilAborted } from "./frames/frame-tools.js";
 import { CONTENT_TYPE, framesFor, runInFrame } from "./frames/page-tools.js";
 import { pagesChanged } from "./live.js";
-import { keepDigits, refusal } from "./results.js";
+import { keepDigits, refusal, wasNotRun } from "./results.js";
 import { applyPart, findTool, hasSessionEnded, refresh } from "./surface.js";
 import { isChanging, unwrapCall } from "./tools.js";
 
@@ -55,7 +56,7 @@ export async function call(request) {
   if (run) {
     const onWaiting = () => openRequested.announce({ app: run.app });
     answer.result = await runInFrame(run, { deadline, signal: request.signal, onWaiting });
-    if (run.approval_id && hasRun(answer.result)) await reportRun(run.approval_id, deadline);
+    if (run.approval_id) await untilAborted(deadline, report(run.approval_id, answer.result));
   } else if (!hasSessionEnded) {
     applyAnswer(answer, request, target);
   }
@@ -137,13 +138,13 @@ function applyAnswer({ result, surface, context, open }, { by, signal }, { app, 
   if (changing && result.ok) pagesChanged.announce(app);
 }
 
-/** @param {Result} result of a page tool */
-const hasRun = ({ ok, code }) => ok || code === "tool_failed" || code === "too_large";
-
 /**
- * Until it hears this, the gateway tells a repeat that the call may or may not have run.
+ * Until it hears what became of an approved page tool, the gateway says that it may or may not have run.
  * @param {string} approvalId
- * @param {AbortSignal} signal
+ * @param {Result} result
  */
-const reportRun = (approvalId, signal) =>
-  fetch(`/_loggia/approvals/${approvalId}/ran`, { method: "POST", signal }).catch(() => {});
+async function report(approvalId, result) {
+  const hasRun = result.ok || ["tool_failed", "too_large", "awaiting_person"].includes(result.code ?? "");
+  if (!hasRun && !wasNotRun(result)) return;
+  await fetch(`/_loggia/approvals/${approvalId}/${hasRun ? "ran" : "not-run"}`, { method: "POST" }).catch(() => {});
+}

@@ -12,6 +12,23 @@ const pageToolResults = new WeakSet();
  */
 export const refusal = (code, message) => ({ ok: false, code, message });
 
+/** @type {WeakSet<Result>} */
+const neverRun = new WeakSet();
+
+/**
+ * The refusal of a page tool's call that certainly did not run.
+ * @param {string} code
+ * @param {string} cause
+ */
+export function notRun(code, cause) {
+  const result = refusal(code, `${cause}, so nothing ran.`);
+  neverRun.add(result);
+  return result;
+}
+
+/** @param {Result} result */
+export const wasNotRun = (result) => neverRun.has(result);
+
 /**
  * What a page tool returned, in the shape that the rest of the page knows.
  * @param {unknown} data

@@ -114,4 +114,11 @@ async fn a_page_tool_has_run_only_once_the_page_says_so() {
     assert_eq!(press(&other_session, &id, "ran").await.refusal(), (404, "unknown_approval"));
     assert_eq!(press(&chen, &id, "ran").await.status, 200);
     assert_eq!(refund("third", naming(&id, json!({}))).await.refusal(), (409, "no_change"));
+
+    let id = id_in(refund("ask again", json!({})).await.result());
+    press(&chen, &id, "approve").await;
+    refund("fourth", naming(&id, json!({}))).await;
+    assert_eq!(press(&chen, &id, "not-run").await.status, 200);
+    let repeat = refund("fifth", naming(&id, json!({}))).await;
+    assert_eq!(repeat.result()["data"]["result"]["code"], "not_run");
 }

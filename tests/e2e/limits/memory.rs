@@ -107,3 +107,20 @@ async fn calls_that_each_bring_a_new_list_lock_nobody_out() {
     assert_eq!(answer.result()["tools_added"][0], "x_t0");
     assert_modest_memory(&mut estate);
 }
+
+#[tokio::test]
+async fn compiled_patterns_are_weighed() {
+    let calls = Arc::new(AtomicUsize::default());
+    let app = app(move || {
+        let pattern = format!("^R-{}: .{{1,500}}$", calls.fetch_add(1, Relaxed));
+        let schema = json!({ "type": "object", "properties": { "title": { "pattern": pattern } } });
+        let tool = json!({ "name": "change", "description": "Changes.", "inputSchema": schema });
+        json!({ "result": { "ok": true }, "list": { "tools": [tool] } }).to_string()
+    });
+    let mut estate = Estate::gateway(&app.config("x", "server")).await;
+    let chen = estate.client("chen").await;
+    for _ in 0..200 {
+        chen.call_ok("x_change", json!({})).await;
+    }
+    assert_modest_memory(&mut estate);
+}

@@ -3,6 +3,7 @@
 use loggia_protocol::{Method, Refusal};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::sync::OwnedMutexGuard;
 use webauthn_rs::prelude::PublicKeyCredential;
 
 use super::{
@@ -52,10 +53,14 @@ struct ListItem<'a> {
 
 impl Approvals {
     /// The person's live requests, as the page shows them. `least` is the method in the config.
-    pub async fn list(&self, session: &Session, least: Method) -> sqlx::Result<Json> {
+    /// The next reader waits until the guard is dropped.
+    pub async fn list(
+        &self,
+        session: &Session,
+        least: Method,
+    ) -> sqlx::Result<(Json, OwnedMutexGuard<()>)> {
         let (sub, readers) = (&session.person.sub, self.database.readers());
-        let listing = self.listing.of(sub);
-        let _turn = listing.lock().await;
+        let turn = self.listing.of(sub).lock_owned().await;
         let live = store::live(readers, sub).await?;
         let approvals = live.iter().filter(|approval| !approval.is_due()).map(|approval| {
             let request = &approval.request;
@@ -76,7 +81,7 @@ impl Approvals {
         let approvals = approvals.collect();
         let has_passkey = passkey::store::any(readers, sub).await?;
         let method = if has_passkey { Method::Passkey } else { least };
-        Ok(json::raw(&List { approvals, method, has_passkey }))
+        Ok((json::raw(&List { approvals, method, has_passkey }), turn))
     }
 
     /// Tells the page how a request ended, once it has left the list.

@@ -146,13 +146,22 @@ impl Approvals {
         tx.commit(finished).await?
     }
 
-    /// Takes the page's word that it ran the page tool whose permit this session got.
-    pub async fn finish_permit(&self, sub: &str, session: &str, id: &str) -> Result<(), Refusal> {
+    /// Takes the page's word on whether it ran the page tool whose permit this session got.
+    pub async fn finish_permit(
+        &self,
+        sub: &str,
+        session: &str,
+        id: &str,
+        ran: bool,
+    ) -> Result<(), Refusal> {
         let found = store::find(self.database.readers(), sub, id).await.map_err(unavailable)?;
         let found =
             found.filter(|it| it.request.session == session && it.delivery() == Delivery::Permit);
         let message = "The app's page ran it. The gateway does not see a page tool's result.";
-        let result = ToolResult::done(json::raw(&json!({ "message": message })));
+        let result = match ran {
+            true => ToolResult::done(json::raw(&json!({ "message": message }))),
+            false => Refusal::conflict("not_run", "The app's page could not run it.").into(),
+        };
         match self.finish(&found.ok_or_else(wording::unknown)?, result).await {
             Err(CallError::Gateway(refusal)) => Err(refusal),
             Ok(()) | Err(CallError::App(_)) => Ok(()),

@@ -7,6 +7,7 @@ use axum::{
     extract::{Path, State},
     routing::{get, post},
 };
+use http::StatusCode;
 use serde_json::json;
 
 use super::{Id, Reply, Shared, SignedIn};
@@ -24,7 +25,8 @@ pub fn routes() -> Router<Arc<Gateway>> {
         .route("/_loggia/approvals", get(list))
         .route("/_loggia/approvals/{id}", get(outcome))
         .route("/_loggia/approvals/{id}/challenge", post(challenge))
-        .route("/_loggia/approvals/{id}/ran", post(ran))
+        .route("/_loggia/approvals/{id}/ran", post(|a, b, c| report(a, b, c, true)))
+        .route("/_loggia/approvals/{id}/not-run", post(|a, b, c| report(a, b, c, false)))
         .route("/_loggia/approvals/{id}/approve", post(approve))
         .route("/_loggia/approvals/{id}/decline", post(|a, b, c| refuse(a, b, c, Event::Decline)))
         .route("/_loggia/approvals/{id}/revoke", post(|a, b, c| refuse(a, b, c, Event::Revoke)))
@@ -32,7 +34,8 @@ pub fn routes() -> Router<Arc<Gateway>> {
 
 async fn list(State(gateway): Shared, SignedIn(session): SignedIn) -> Reply {
     let method = gateway.snapshot().config.approval.method;
-    reply::ok(&gateway.approvals.list(&session, method).await?)
+    let (list, turn) = gateway.approvals.list(&session, method).await?;
+    Ok(reply::json_holding(StatusCode::OK, &list, turn))
 }
 
 async fn outcome(State(gateway): Shared, SignedIn(session): SignedIn, Path(id): Id) -> Reply {
@@ -66,7 +69,12 @@ async fn refuse(
     reply::ok(&json!({ "state": approval.state }))
 }
 
-async fn ran(State(gateway): Shared, SignedIn(session): SignedIn, Path(id): Id) -> Reply {
-    gateway.approvals.finish_permit(&session.person.sub, &session.id, &id).await?;
+async fn report(
+    State(gateway): Shared,
+    SignedIn(session): SignedIn,
+    Path(id): Id,
+    ran: bool,
+) -> Reply {
+    gateway.approvals.finish_permit(&session.person.sub, &session.id, &id, ran).await?;
     reply::ok(&json!({ "state": "done" }))
 }

@@ -44,12 +44,13 @@ pub async fn endpoint(
     let call =
         call.map_err(|why| gateway.calls.refuse(&snapshot.catalog, session, tool, caller, why))?;
     on_tool(call.target());
+    let permit = call.permit.clone();
     let answer = match gateway.calls.call(snapshot.catalog.clone(), call).await {
         Ok(answer) => answer,
         Err(CallError::App(result)) => Answer::new(result),
         Err(CallError::Gateway(refusal)) => return Err(refusal),
     };
-    Ok(reply::json(answer.result.result.status, &answer))
+    Ok(reply::json_holding(answer.result.result.status, &answer, permit))
 }
 
 async fn read(
@@ -73,15 +74,18 @@ async fn read(
     };
     let limit = MAX_ARGUMENT_BYTES + for_frames;
     let length = body.size_hint().exact().map_or(limit, |length| limit.min(length as usize));
-    let permit = gateway.calls.admission.admit(session.as_deref(), length, deadline).await?;
+    let tool = ToolName::from(tool);
+    let app = snapshot.catalog.app(tool.app()).map(|it| it.app.id());
+    let queue = app.or(builtin::named(&tool).map(|(_, it)| &*it.name)).unwrap_or_default();
+    let permit = gateway.calls.admission.admit(session.as_deref(), queue, length, deadline).await?;
     let body = reply::read_body(body, limit, deadline).await?;
     let (frames, input) = match is_envelope {
         true => surface::unpack(&snapshot.catalog, session.as_deref(), &body)?,
         false => (Frames::default(), &*body),
     };
-    let (tool, caller) = (ToolName::from(tool), Caller::from_headers(&head.headers));
+    let caller = Caller::from_headers(&head.headers);
     // A button knows its tool by the app's own name for it.
-    let is_button = caller == Caller::Person && snapshot.catalog.app(tool.app()).is_some();
+    let is_button = caller == Caller::Person && app.is_some();
     Ok(Call {
         session,
         frames,
@@ -92,7 +96,7 @@ async fn read(
         arguments: arguments(input)?,
         trace: head.extensions.get().cloned(),
         deadline,
-        _permit: permit,
+        permit,
     })
 }
 

@@ -18,7 +18,7 @@ async fn sessions() -> [AppAccess; 3] {
 
 fn list(tool: &str, is_shared: bool) -> Arc<ToolSet> {
     let tool = serde_json::json!({ "name": tool, "description": "A tool.", "inputSchema": { "type": "object" } });
-    let list = serde_json::json!({ "tools": [tool], "depends_only_on_roles": is_shared });
+    let list = serde_json::json!({ "tools": [tool], "dependsOnlyOnRoles": is_shared });
     ToolCache::new("shop").list("", list.to_string().as_bytes()).unwrap()
 }
 

@@ -72,6 +72,10 @@ impl Pattern {
         Some(Self { source: source.into(), main: compile(&main)?, lookarounds })
     }
 
+    pub fn memory_usage(&self) -> usize {
+        self.lookarounds.iter().map(|it| &it.nfa).chain([&self.main]).map(NFA::memory_usage).sum()
+    }
+
     fn is_match(&self, text: &str) -> bool {
         let ends = vec![OnceCell::new(); self.lookarounds.len()];
         let search = Search { pattern: self, text, ends };

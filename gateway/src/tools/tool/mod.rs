@@ -213,6 +213,13 @@ impl VettedTool {
         schema.check(&self.for_app(arguments))
     }
 
+    pub fn pattern_bytes(&self) -> usize {
+        match self.schema.get() {
+            Some(compiled) => compiled.as_ref().map_or(0, |schema| schema.pattern_bytes),
+            None => Schema::most_pattern_bytes(&self.declared.input_schema),
+        }
+    }
+
     fn compiled(&self) -> Result<&Schema, &str> {
         let compiled = self.schema.get_or_init(|| Schema::compile(&self.declared.input_schema));
         compiled.as_ref().map_err(String::as_str)

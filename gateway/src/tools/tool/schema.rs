@@ -2,6 +2,7 @@
 
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use loggia_protocol::Refusal;
+use regex_automata::nfa::thompson::NFA;
 use serde_json::Value;
 
 use super::{fan_out, formats, lookaround};
@@ -15,6 +16,8 @@ const MAX_ERRORS: usize = 200_000;
 pub struct Schema {
     validator: Validator,
     fan_out: usize,
+    /// About how much memory its patterns take, which can be thousands of times their text.
+    pub pattern_bytes: usize,
 }
 
 impl Schema {
@@ -30,7 +33,7 @@ impl Schema {
         for (name, check) in formats::WIDENED {
             options = options.with_format(name, check);
         }
-        if patterns.into_iter().any(lookaround::is_in) {
+        if patterns.iter().copied().any(lookaround::is_in) {
             options = options.with_keyword("pattern", move |_, pattern, _| {
                 match pattern.as_str().and_then(|it| lookaround::Pattern::new(it, room)) {
                     Some(pattern) => Ok(Box::new(pattern)),
@@ -40,7 +43,14 @@ impl Schema {
                 }
             });
         }
-        Ok(Self { validator: options.build(schema).map_err(unusable)?, fan_out })
+        let validator = options.build(schema).map_err(unusable)?;
+        let pattern_bytes = patterns.iter().map(|it| compiled_bytes(it, room).unwrap_or(0)).sum();
+        Ok(Self { validator, fan_out, pattern_bytes })
+    }
+
+    /// The most that its patterns could take once it is compiled.
+    pub fn most_pattern_bytes(schema: &Value) -> usize {
+        MAX_PATTERN_BYTES * patterns(schema).len().min(FULL_SIZE_PATTERNS)
     }
 
     pub fn check(&self, arguments: &Value) -> Result<(), Refusal> {
@@ -55,6 +65,14 @@ impl Schema {
         let validated = lookaround::bounded(|| self.validator.validate(arguments));
         validated.ok_or_else(too_long)?.map_err(|error| Refusal::from(&error))
     }
+}
+
+/// The validator does not say. It keeps an automaton for each direction, and room to run them.
+fn compiled_bytes(pattern: &str, room: usize) -> Option<usize> {
+    if lookaround::is_in(pattern) {
+        return Some(lookaround::Pattern::new(pattern, room)?.memory_usage());
+    }
+    Some(4 * NFA::new(&jsonschema_regex::to_standard_regex(pattern).ok()?).ok()?.memory_usage())
 }
 
 fn unusable(why: impl std::fmt::Display) -> String {

@@ -10,7 +10,8 @@ import { findApp } from "../surface.js";
 import { request } from "./api.js";
 import { inbox, inboxChanged } from "./inbox.js";
 
-const MAX_OUTCOMES = 4;
+/** A card that needs attention stays until it is dismissed. */
+const MAX_ROUTINE_OUTCOMES = 3;
 
 /**
  * @typedef {object} Tracked
@@ -80,7 +81,8 @@ function compareWithInbox() {
     ended.set(id, tracked);
     void fetchOutcome(tracked);
   }
-  for (const id of [...ended.keys()].slice(0, -MAX_OUTCOMES)) ended.delete(id);
+  const routine = outcomes().filter(({ needsAttention }) => !needsAttention);
+  for (const { approval } of routine.slice(0, -MAX_ROUTINE_OUTCOMES)) ended.delete(approval.id);
 }
 
 /** @param {Tracked} tracked */

@@ -3,7 +3,7 @@
 
 /** @import { Result } from "../types.js" */
 import { Topic } from "../events.js";
-import { passedThrough, refusal } from "../results.js";
+import { notRun, passedThrough, refusal } from "../results.js";
 
 const MAX_LIST_BYTES = 256 * 1024;
 const MAX_RESULT_LENGTH = 4 * 1024 * 1024;
@@ -107,7 +107,7 @@ export class FrameTools {
    */
   async run({ name, input }, { deadline, signal, onWaiting }) {
     const stop = AbortSignal.any(signal ? [signal, deadline] : [deadline]);
-    if (stop.aborted) return refusal("cancelled", "The call ended before the app got it, so nothing ran.");
+    if (stop.aborted) return notRun("cancelled", "The call ended before the app got it");
     const id = ++this.#lastId;
     /** @type {PromiseWithResolvers<Result>} */
     const answered = Promise.withResolvers();
@@ -162,7 +162,7 @@ export class FrameTools {
     run.settle();
     if (run.stage === "answered") return;
     if (run.stage === "waits") {
-      run.answer(refusal("cancelled", "The app's page was left before the form was submitted."));
+      run.answer(notRun("cancelled", "The app's page was left before the form was submitted"));
     } else if (run.stage === "sent" || this.needsSignIn) {
       run.answer(outcomeUnknown("The app went to another page before it answered."));
     } else {
@@ -194,7 +194,7 @@ export function untilAborted(signal, promise) {
  * @returns {Result}
  */
 function resultOf({ json, text, error, missing }, stage) {
-  if (missing) return refusal("unknown_tool", "The app has just withdrawn this tool, so nothing ran.");
+  if (missing) return notRun("unknown_tool", "The app has just withdrawn this tool");
   if (typeof error === "string") return refusal("tool_failed", error.slice(0, MAX_ERROR_LENGTH));
   // A script may have left on purpose or been cut short, and an empty page does not say which.
   if (stage === "navigated" && json === "[]") return outcomeUnknown("The app went to another page before it answered.");

@@ -5,7 +5,7 @@
 /** @import { FrameTools } from "./frame-tools.js" */
 import { selection } from "../budget/state.js";
 import { backoff, Topic } from "../events.js";
-import { refusal } from "../results.js";
+import { notRun } from "../results.js";
 import { setFramedPart, surface, surfaceChanged } from "../surface.js";
 import { untilAborted } from "./frame-tools.js";
 
@@ -89,7 +89,7 @@ export async function framesFor({ name, app }) {
  */
 export async function runInFrame(permitted, options) {
   const tools = sources.get(permitted.app);
-  if (!tools) return refusal("cancelled", "The app's page was closed, so nothing ran.");
+  if (!tools) return notRun("cancelled", "The app's page was closed");
   const result = await tools.run(permitted, options);
   await untilAborted(options.deadline, Promise.resolve(validation).then(validate));
   return result;
