@@ -40,7 +40,7 @@ async fn a_refusal_is_shown_after_the_page_that_asked_has_gone() {
     tab.click(button("Later")).await;
     app.eval(&format!("void setTimeout(() => location.assign({other}))")).await;
     app.wait_for("document.querySelector('h1')?.innerText.includes('Porto')").await;
-    app.wait_for("!!document.querySelector('#opener[data-is-open]')").await;
+    app.wait_for("!!document.querySelector('#open-report-marker[data-is-open]')").await;
     tab.click(button("Review")).await;
     tab.click(button("Approve")).await;
     wait_for_card(&tab, &["Refused", "Lisbon"]).await;
