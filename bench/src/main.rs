@@ -35,6 +35,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("call", || calls::read_only().boxed_local()),
     ("openapi", || openapi::read_only().boxed_local()),
     ("document", || openapi::large_document().boxed_local()),
+    ("search", || openapi::search().boxed_local()),
     ("commit", || calls::group_commit().boxed_local()),
     ("browser", || browser::execute_tool().boxed_local()),
     ("surface", || surface::fifty_apps().boxed_local()),

@@ -140,3 +140,51 @@ async fn an_agent_works_in_gitea_as_the_person_with_config_alone() {
     data(&chen, "repoDelete", naming(&id, repo.clone())).await;
     assert_eq!(gitea.status_of("/api/v1/repos/chen/plans").await, 404);
 }
+
+/// Model-labelled: a request, and the operations that would serve it.
+const REQUESTS: [(&str, &str); 20] = [
+    ("report a bug", "issueCreateIssue"),
+    ("show the open issues in this repo", "issueListIssues issueSearchIssues"),
+    ("comment on an issue", "issueCreateComment"),
+    ("close an issue", "issueEditIssue"),
+    ("open a pull request", "repoCreatePullRequest"),
+    ("merge the pull request", "repoMergePullRequest"),
+    ("make a new repository", "createCurrentUserRepo createOrgRepo adminCreateRepo"),
+    ("delete a repository", "repoDelete"),
+    ("fork this project", "createFork"),
+    ("which branches are there", "repoListBranches"),
+    ("read a file from the repo", "repoGetContents repoGetRawFile repoGetContentsExt repoGetRawFileOrLFS"),
+    ("add a label to an issue", "issueAddLabel"),
+    ("publish a release", "repoCreateRelease"),
+    ("add my ssh key", "userCurrentPostKey"),
+    ("star a repo", "userCurrentPutStar"),
+    ("add someone to a team", "orgAddTeamMember"),
+    ("my unread notifications", "notifyGetList notifyNewAvailable"),
+    ("recent commits", "repoGetAllCommits"),
+    ("ask someone to review my pull request", "repoCreatePullReviewRequests"),
+    ("log time on an issue", "issueAddTime"),
+];
+
+#[tokio::test]
+#[ignore = "needs Gitea: run tests/field"]
+async fn requests_in_people_s_words_find_their_operations() {
+    let gitea = Gitea::start().await;
+    let estate = Estate::gateway(&format!(
+        "[apps.git]\nupstream = '{}'\nroles = ['employee']\ntools = 'openapi'\n\
+         openapi = {{ document = '/swagger.v1.json', include = ['*'] }}",
+        gitea.port.url()
+    ))
+    .await;
+    let chen = estate.client("chen").await;
+    eventually_eq("the tools", 467, async || chen.tools("git_").await.len()).await;
+    let (mut first, mut described) = (0, 0);
+    for (query, wanted) in REQUESTS {
+        let found = chen.call_ok("find_tools", json!({ "query": query })).await;
+        let is_wanted = |tool: &Value| wanted.split(' ').any(|it| tool["name"] == format!("git_{it}"));
+        let rank = found["tools"].as_array().unwrap().iter().position(is_wanted);
+        first += usize::from(rank == Some(0));
+        described += usize::from(rank.is_some());
+    }
+    println!("of {}: {first} first, {described} among those described", REQUESTS.len());
+    assert!(first >= 10 && described >= 18, "{first} first, {described} described");
+}

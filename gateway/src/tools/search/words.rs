@@ -13,11 +13,11 @@ const FILLER: &str = "a about am an and any are as at be been by can could did d
 /// Verbs that tools' authors use for one another.
 const ALIKE: &[&str] = &[
     "list show browse view see",
-    "get read show view see fetch display inspect look",
+    "get read show view see fetch display inspect look retrieve",
     "search find look query",
-    "create add new make start file",
-    "update edit change modify set fix correct rename",
-    "delete remove drop erase discard cancel",
+    "create add new make start file post",
+    "update edit change modify set fix correct rename patch put",
+    "delete remove drop erase discard cancel destroy",
     "validate check verify",
     "submit send",
     "link attach",
