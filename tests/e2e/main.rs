@@ -42,6 +42,7 @@ mod journey;
 mod kit_script;
 mod limits;
 mod markup;
+mod mcp_source;
 mod open_app;
 mod openapi;
 mod operations;

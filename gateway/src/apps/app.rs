@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     base::keys::Keys,
-    config::{AppConfig, PublicUrl},
+    config::{AppConfig, Open, PublicUrl},
     identity::session::{PerSession, Session},
 };
 
@@ -105,6 +105,16 @@ impl App {
         match via {
             Via::Host => &self.on_host,
             Via::Mount => &self.on_mount,
+        }
+    }
+
+    pub fn require_pages(&self) -> Result<(), Refusal> {
+        match self.config.open {
+            Open::Frame => Ok(()),
+            Open::Never => {
+                let message = format!("{} has tools, and no pages to open.", self.config.title);
+                Err(Refusal::not_found("no_pages", message))
+            }
         }
     }
 

@@ -35,6 +35,8 @@ pub enum Kind {
     Signin,
     Signout,
     Config,
+    /// An MCP server's tool appeared, or changed its definition.
+    Tool,
     /// An operator's command.
     Command,
 }

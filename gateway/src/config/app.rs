@@ -6,7 +6,7 @@ use http::{HeaderName, uri::PathAndQuery};
 use url::Url;
 
 use super::{
-    AppConfig, Claim, Table, ToolSource, Value,
+    AppConfig, Claim, Open, Table, ToolSource, Value,
     import::{self, Owner},
     tls,
 };
@@ -28,6 +28,7 @@ pub fn read(id: &str, table: &Table, owner: Owner) -> Option<AppConfig> {
     let ca = table.optional("ca", tls::authorities);
     let roles = table.required("roles", r#"["employee"]"#, |value| value.some(Value::role));
     let tools = tool_source(table, owner);
+    let open = table.or("open", "'frame'", |value| open(value, tools.as_ref()));
     let health_path = table.optional("health_path", |value| target(value, "/healthz"));
     let callback_paths = table.or("callback_paths", "[]", |value| value.list(callback_path));
     let claim_headers = table.or("claim_headers", "{}", claim_headers);
@@ -38,6 +39,7 @@ pub fn read(id: &str, table: &Table, owner: Owner) -> Option<AppConfig> {
         ca: ca.unwrap_or_default(),
         roles: roles?,
         tools: tools?,
+        open: open?,
         shared_origin: false,
         callback_paths: callback_paths?,
         health_path,
@@ -127,6 +129,15 @@ fn tool_source(table: &Table, owner: Owner) -> Option<ToolSource> {
         "page" => ToolSource::Page,
         _ => ToolSource::None,
     })
+}
+
+fn open(value: &Value, tools: Option<&ToolSource>) -> Option<Open> {
+    match (value.choice(&[("frame", Open::Frame), ("never", Open::Never)])?, tools) {
+        (Open::Never, Some(ToolSource::Page)) => {
+            value.refuse("page tools run in the app's frame", "remove `open`")
+        }
+        (open, _) => Some(open),
+    }
 }
 
 /// A path, which may have a query.

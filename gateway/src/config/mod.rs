@@ -118,6 +118,7 @@ pub struct AppConfig {
     /// Who may enter. Never empty.
     pub roles: Vec<String>,
     pub tools: ToolSource,
+    pub open: Open,
     pub shared_origin: bool,
     /// Paths to which another site may post, to finish the app's own login.
     pub callback_paths: Vec<String>,
@@ -134,6 +135,14 @@ pub enum ToolSource {
     OpenApi(Arc<OpenApiConfig>),
     Mcp(Arc<McpConfig>),
     None,
+}
+
+/// Where an app's pages are shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Open {
+    Frame,
+    /// It has only tools, and no request is proxied to it.
+    Never,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

@@ -72,6 +72,7 @@ impl Snapshot {
         registry: Arc<AppRegistry>,
         proxy: Proxy,
         push: &Arc<PushHub>,
+        database: &Database,
         previous: Option<&Self>,
     ) -> Self {
         let ids = registry.config.apps.iter().map(|app| &app.id);
@@ -79,7 +80,8 @@ impl Snapshot {
             |id: &String| previous.and_then(|it| it.traffic.get(id).cloned()).unwrap_or_default();
         Self {
             config: registry.config.clone(),
-            catalog: Catalog::new(&registry, previous.map(|it| &*it.catalog), push).into(),
+            catalog: Catalog::new(&registry, previous.map(|it| &*it.catalog), push, database)
+                .into(),
             proxy: proxy.into(),
             traffic: ids.map(|id| (id.clone(), traffic(id))).collect(),
             since: jiff::Timestamp::now(),
@@ -121,7 +123,7 @@ impl Gateway {
         tokio::spawn(audit::upkeep::run(database.clone(), keys.clone(), stopping.clone()));
         tokio::spawn(oidc::refresh::run(oidc.clone(), stopping.clone(), in_flight.clone()));
         let gateway = Arc::new(Self {
-            snapshot: ArcSwap::from_pointee(Snapshot::new(apps, proxy, &push, None)),
+            snapshot: ArcSwap::from_pointee(Snapshot::new(apps, proxy, &push, &database, None)),
             calls: Pipeline::new(&database, audit.clone(), approvals.clone(), in_flight.clone())
                 .into(),
             audit_readers: <_>::default(),
@@ -153,7 +155,9 @@ impl Gateway {
         let proxy = previous.proxy.with_page(&apps.config.public_url);
         self.config.store(apps.config.clone());
         self.registry.store(apps.clone());
-        self.snapshot.store(Snapshot::new(apps.clone(), proxy, &self.push, Some(&previous)).into());
+        self.snapshot.store(
+            Snapshot::new(apps.clone(), proxy, &self.push, &self.database, Some(&previous)).into(),
+        );
         previous.registry.retire_apps_not_in(Some(&apps));
         self.push.send(None, Push::Everything);
     }

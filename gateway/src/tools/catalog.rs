@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use loggia_database::Database;
 use loggia_protocol::Refusal;
 use serde::Serialize;
 use tokio::time::timeout;
@@ -65,11 +66,16 @@ pub enum Freshness {
 
 impl Catalog {
     /// An app that `previous` has too keeps its cached lists.
-    pub fn new(registry: &AppRegistry, previous: Option<&Self>, push: &Arc<PushHub>) -> Self {
+    pub fn new(
+        registry: &AppRegistry,
+        previous: Option<&Self>,
+        push: &Arc<PushHub>,
+        database: &Database,
+    ) -> Self {
         let apps = registry.apps.iter().map(|app| {
             let kept =
                 previous.and_then(|it| it.app(app.id())).filter(|it| Arc::ptr_eq(&it.app, app));
-            kept.cloned().unwrap_or_else(|| AppTools::start(app.clone(), push.clone()))
+            kept.cloned().unwrap_or_else(|| AppTools::start(app.clone(), push.clone(), database))
         });
         let apps = Vec::from_iter(apps);
         Self {
@@ -88,8 +94,8 @@ impl Catalog {
 
 impl AppTools {
     /// Follows the app until it is retired.
-    fn start(app: Arc<App>, push: Arc<PushHub>) -> Arc<Self> {
-        let (source, vetted) = (Source::new(&app.config), ToolCache::new(app.id()).into());
+    fn start(app: Arc<App>, push: Arc<PushHub>, database: &Database) -> Arc<Self> {
+        let (source, vetted) = (Source::new(&app, database), ToolCache::new(app.id()).into());
         let tools = Arc::new(Self { app, source, vetted, lists: ListCache::default(), push });
         let watched = tools.clone();
         tokio::spawn(tools.app.retired.clone().run_until_cancelled_owned(async move {

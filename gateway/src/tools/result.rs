@@ -22,6 +22,9 @@ pub struct ToolResult {
     pub next: Option<Box<NextCall>>,
     /// The gateway's word on what it left out of `data`.
     pub note: Option<Json>,
+    /// MCP's image blocks. They are outside `data`, which may be cut.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Json>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,7 +62,7 @@ impl ToolResult {
             400..600 => status,
             _ => StatusCode::CONFLICT,
         };
-        Ok(Self { status, note: None, ..self })
+        Ok(Self { status, note: None, images: Vec::new(), ..self })
     }
 
     /// `None` for a success.
@@ -76,10 +79,16 @@ impl ToolResult {
         Self { message: Some(json::raw(&message)), next: Some(Box::new(next.into())), ..self }
     }
 
+    #[must_use]
+    pub fn with_message(self, message: Option<String>) -> Self {
+        Self { message: message.as_ref().map(json::raw), ..self }
+    }
+
     /// About how much memory it takes.
     pub fn bytes(&self) -> usize {
         let next = self.next.as_ref();
-        let parts = [&self.message, &self.data, &self.note].into_iter().flatten();
+        let parts =
+            [&self.message, &self.data, &self.note].into_iter().flatten().chain(&self.images);
         parts.chain(next.map(|next| &next.input)).map(|part| part.get().len()).sum::<usize>()
             + next.map_or(0, |next| next.tool.len())
             + self.code().map_or(0, str::len)
@@ -96,6 +105,7 @@ impl From<Refusal> for ToolResult {
             data: data.as_ref().map(json::raw),
             next: next.map(|next| Box::new((*next).into())),
             note: None,
+            images: Vec::new(),
         }
     }
 }

@@ -71,7 +71,7 @@ pub fn fit(result: &mut ToolResult, fields: &[&str], can_repeat: bool) {
         name_fields(&whole, "", &mut names);
         Vec::from_iter(names.iter().take(MAX_NAMED).cloned())
     };
-    result.note = if !cuts.is_empty() {
+    let note = if !cuts.is_empty() {
         let advice = match can_repeat {
             true => "Repeat with result_fields, or with the tool's own filters or paging.",
             false => "The call ran, so do not repeat it. Read the rest with another tool.",
@@ -84,6 +84,7 @@ pub fn fit(result: &mut ToolResult, fields: &[&str], can_repeat: bool) {
     } else {
         None
     };
+    result.note = note.or(result.note.take());
     result.data = Some(data);
 }
 

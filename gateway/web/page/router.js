@@ -64,7 +64,7 @@ function go(next) {
 function show() {
   if (hasSessionEnded) return;
   for (const app of surface.apps) {
-    if (app.status === "down" || frames.has(app.id)) continue;
+    if (app.status === "down" || app.open === "never" || frames.has(app.id)) continue;
     if (app.id === route.app) openFrame(app, route.path);
     else if (app.tools === "page") openFrame(app, "/");
   }

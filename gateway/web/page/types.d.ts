@@ -37,7 +37,8 @@ export interface App {
   id: string;
   title: string;
   status: "up" | "down" | "loading" | "needs_signin";
-  tools: "server" | "page" | "none";
+  tools: "server" | "page" | "openapi" | "mcp" | "none";
+  open?: "never";
   url: string;
   absent?: Absence[];
 }

@@ -78,9 +78,16 @@ impl Replicas {
         self.all.iter().any(|replica| replica.is_up())
     }
 
+    pub async fn send(&self, request: Request<Body>) -> Result<Response<Incoming>, Failure> {
+        Ok(self.send_to_any(request).await?.1)
+    }
+
     /// Replicas that are up take turns. Those that seem down are the last resort, since one may have
     /// just come back.
-    pub async fn send(&self, mut request: Request<Body>) -> Result<Response<Incoming>, Failure> {
+    pub async fn send_to_any(
+        &self,
+        mut request: Request<Body>,
+    ) -> Result<(&Arc<Replica>, Response<Incoming>), Failure> {
         let count = self.all.len();
         let turn = if count == 1 { 0 } else { self.turn.fetch_add(1, Relaxed) % count };
         let first =
@@ -88,7 +95,7 @@ impl Replicas {
         let mut at = first;
         loop {
             let error = match self.all[at % count].send_within_share(request).await {
-                Ok(response) => return Ok(response),
+                Ok(response) => return Ok((&self.all[at % count], response)),
                 Err(error) => error,
             };
             at += 1;

@@ -24,6 +24,7 @@ const SCHEMAS: &[(&str, &[&str])] = &[
     ("gateway/approvals", &[include_str!("approvals.sql")]),
     ("gateway/passkeys", &[include_str!("passkeys.sql")]),
     ("gateway/policy", &[include_str!("history.sql")]),
+    ("gateway/tools", &[include_str!("tools.sql")]),
 ];
 
 pub async fn open(url: &str) -> anyhow::Result<Database> {

@@ -97,6 +97,7 @@ fn open_app(
         )
     })?;
     AppAccess::check(session, app)?;
+    app.require_pages()?;
     let open = Open { app: app.id().into(), path: path.map(path_to_show).transpose()? };
     Ok(Answer { open: Some(open.clone()), ..Answer::new(ToolResult::done(json::raw(&open))) })
 }

@@ -138,6 +138,7 @@ impl Client {
         };
         log.session = snapshot.config.log.access.then(|| session.clone());
         let access = AppAccess::check(session, app)?;
+        app.require_pages()?;
         let forwarded_for = self.peer.forwarded_for(request.headers(), &snapshot.config);
         let routed =
             Routed { via, dest: log.dest, path: log.uri.path(), forwarded_for, trace: &log.trace };

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use axum::body::Body;
-use http::{Request, Response};
+use http::{HeaderMap, Request, Response};
 use hyper::body::Incoming;
 use loggia_protocol::{Annotations, Scope, Tool, header::ASSERTION};
 
@@ -52,7 +52,16 @@ pub async fn send(
     access: Option<&AppAccess>,
     mut request: Request<Body>,
 ) -> Result<Response<Incoming>, Failure> {
-    let headers = request.headers_mut();
+    add_credentials(app, config, access, request.headers_mut());
+    app.tool_replicas().send(request).await
+}
+
+pub fn add_credentials(
+    app: &App,
+    config: &ImportConfig,
+    access: Option<&AppAccess>,
+    headers: &mut HeaderMap,
+) {
     for (name, value) in &config.headers {
         headers.insert(name, value.clone());
     }
@@ -60,5 +69,4 @@ pub async fn send(
         Some(access) => access.identify(headers, Scope::Tools),
         None => _ = headers.insert(ASSERTION, app.assertion(None, Scope::Relay)),
     }
-    app.tool_replicas().send(request).await
 }

@@ -4,7 +4,9 @@
 
 #![deny(clippy::wildcard_enum_match_arm)]
 
+mod definitions;
 pub mod import;
+pub mod mcp;
 pub mod openapi;
 pub mod page;
 pub mod server;
@@ -12,17 +14,19 @@ pub mod server;
 use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
 use http::{HeaderMap, HeaderValue};
+use loggia_database::Database;
 use loggia_protocol::{Caller, Grant, Review, header};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::Instant;
 
+use self::mcp::Mcp;
 use self::openapi::OpenApi;
 use super::{AppTools, CallError, Frames, Listing, ToolResult, ToolSet, VettedTool};
 use crate::{
-    apps::{AppAccess, upstream::Failure},
+    apps::{App, AppAccess, upstream::Failure},
     base::trace::Trace,
-    config::{AppConfig, ToolSource},
+    config::ToolSource,
 };
 
 pub(super) enum Source {
@@ -30,6 +34,7 @@ pub(super) enum Source {
     Server,
     Page,
     OpenApi(Box<OpenApi>),
+    Mcp(Box<Mcp>),
 }
 
 /// How an approved call reaches its tool, which decides whether it may be sent again.
@@ -66,11 +71,12 @@ pub struct Reply {
 }
 
 impl Source {
-    pub(super) fn new(config: &AppConfig) -> Self {
-        match &config.tools {
-            ToolSource::None | ToolSource::Mcp(_) => Self::None,
+    pub(super) fn new(app: &Arc<App>, database: &Database) -> Self {
+        match &app.config.tools {
+            ToolSource::None => Self::None,
             ToolSource::Server => Self::Server,
             ToolSource::Page => Self::Page,
+            ToolSource::Mcp(config) => Self::Mcp(Mcp::new(app, config, database).into()),
             ToolSource::OpenApi(config) => Self::OpenApi(OpenApi::new(config).into()),
         }
     }
@@ -82,7 +88,7 @@ impl AppTools {
         match &self.source {
             Source::None => Some(Listing::of(Arc::default())),
             Source::Page => Some(page::list(&self.app, frames)),
-            Source::Server => None,
+            Source::Server | Source::Mcp(_) => None,
             Source::OpenApi(api) => api.list_at_hand(),
         }
     }
@@ -96,13 +102,14 @@ impl AppTools {
             Source::None | Source::Page => Ok(Arc::default()),
             Source::Server => server::list(self, access, deadline).await,
             Source::OpenApi(api) => api.list(deadline).await,
+            Source::Mcp(mcp) => mcp.list(self, access, deadline).await,
         }
     }
 
     /// The name of every tool that anyone could have, if the source can tell.
     pub(super) async fn all_names(&self) -> Option<BTreeSet<String>> {
         match &self.source {
-            Source::None | Source::Page => None,
+            Source::None | Source::Page | Source::Mcp(_) => None,
             Source::Server => super::names::ask(&self.app).await,
             Source::OpenApi(api) => api.all_names(),
         }
@@ -111,7 +118,7 @@ impl AppTools {
     /// What the person should read besides the arguments. An error refuses the call.
     pub async fn review(&self, call: &ToolCall<'_>) -> Result<Option<Review>, CallError> {
         match &self.source {
-            Source::None | Source::Page => Ok(None),
+            Source::None | Source::Page | Source::Mcp(_) => Ok(None),
             Source::Server => server::review(call).await,
             Source::OpenApi(api) => Ok(Some(api.review(call)?)),
         }
@@ -123,12 +130,13 @@ impl AppTools {
             Source::None | Source::Page => Ok(page::permit().into()),
             Source::Server => server::call(self, call, grant).await,
             Source::OpenApi(api) => api.call(call).await.map(Reply::from),
+            Source::Mcp(mcp) => Box::pin(mcp.call(call)).await.map(Reply::from),
         }
     }
 
     pub fn delivery(&self) -> Delivery {
         match &self.source {
-            Source::None | Source::OpenApi(_) => Delivery::AtMostOnce,
+            Source::None | Source::OpenApi(_) | Source::Mcp(_) => Delivery::AtMostOnce,
             Source::Page => Delivery::Permit,
             Source::Server => Delivery::Grant,
         }
@@ -140,6 +148,7 @@ impl AppTools {
             Source::None | Source::Page => {}
             Source::Server => server::watch(self).await,
             Source::OpenApi(api) => api.watch(self).await,
+            Source::Mcp(mcp) => mcp.watch(self).await,
         }
     }
 }

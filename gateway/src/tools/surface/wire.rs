@@ -3,7 +3,10 @@
 use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Value, json, value::RawValue};
 
-use crate::tools::{AppSurface, Surface};
+use crate::{
+    config::Open,
+    tools::{AppSurface, Surface},
+};
 
 impl Serialize for Surface<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -55,12 +58,16 @@ fn app(part: &AppSurface) -> Value {
     let absent = part.absent().map(
         |(name, refusal)| json!({ "name": name, "code": refusal.code, "message": refusal.message }),
     );
-    json!({
+    let mut listed = json!({
         "id": app.id(),
         "title": app.config.title,
         "status": part.listing.status,
         "tools": app.config.tools.name(),
         "url": app.frame_url(),
         "absent": Value::from_iter(absent),
-    })
+    });
+    if app.config.open == Open::Never {
+        listed["open"] = json!("never");
+    }
+    listed
 }

@@ -16,6 +16,7 @@ export const KINDS = {
   signin: "Sign-in",
   signout: "Sign-out",
   config: "Config",
+  tool: "Tool's definition",
   command: "Operator's command",
   tally: "Calls only counted",
 };

@@ -23,7 +23,7 @@ export function startFrames() {
   surfaceChanged.listen(() => {
     for (const [id, frame] of frames) {
       const app = findApp(id);
-      const isSame = app?.url === frame.app.url && app.tools === frame.app.tools;
+      const isSame = app?.url === frame.app.url && app.tools === frame.app.tools && app.open === frame.app.open;
       if (isSame) frame.setAvailable(reachable && app.status !== "down");
       else closeFrame(id);
     }

@@ -31,7 +31,7 @@ export function drawStage() {
 
   if (!user) return;
   if (app) {
-    draw(view, [app.id, app.title, app.status, frame?.state], () =>
+    draw(view, [app.id, app.title, app.status, app.open, frame?.state], () =>
       visible
         ? [h("h1", { class: "visually-hidden" }, app.title), signInBanner(app, visible) || outageBanner(app)]
         : withoutFrame(app, frame),
@@ -100,7 +100,11 @@ function outageBanner({ title, status }) {
  * @param {App} app
  * @param {Frame | undefined} frame
  */
-function withoutFrame({ title, status }, frame) {
+function withoutFrame({ title, status, open }, frame) {
+  if (open === "never" && status !== "down") {
+    const why = "It offers tools only. Your agent can use them from any page here.";
+    return state(`${title} has no pages`, why, h("a", { class: "button", href: "/" }, "Go to Home"));
+  }
   if (frame?.state === "stopped") {
     const why = "It sent this page more messages than any app needs. Your other apps are not affected.";
     return state(`${title} was stopped`, why, h("button", { onclick: reopen }, "Open it again"));

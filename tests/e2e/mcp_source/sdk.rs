@@ -1,0 +1,155 @@
+//! Servers on the official TypeScript SDKs, one of each era.
+
+use std::process::Command;
+
+use futures_util::future::join_all;
+use loggia_tests::{
+    Answer, Browser, Client, Estate, Port, Process, button, eventually_eq, http, workspace,
+};
+use serde_json::{Value, json};
+
+use super::{approved, config, sign_out};
+use crate::approval::{id_in, naming};
+
+struct Server {
+    port: Port,
+    process: Process,
+}
+
+impl Server {
+    async fn start(era: &str) -> Self {
+        let port = Port::reserve();
+        Self { process: Self::run(era, &port).await, port }
+    }
+
+    async fn run(era: &str, port: &Port) -> Process {
+        let mut node = Command::new("node");
+        node.arg(workspace().join(format!("tests/fixtures/mcp/{era}.js")));
+        node.arg(port.number().to_string());
+        Process::serve(node, port).await
+    }
+
+    async fn replace_with(&mut self, era: &str) {
+        self.process.kill();
+        self.process = Self::run(era, &self.port).await;
+    }
+
+    /// Runs one of the fixture's controls, and gives its state.
+    async fn control(&self, name: &str) -> Value {
+        Answer::to(http().get(format!("{}/{name}", self.port.url()))).await.body
+    }
+
+    /// For each open session, who has used it.
+    async fn session_users(&self) -> Vec<String> {
+        let state = self.control("state").await;
+        let sessions = state["sessions"].as_object().unwrap().values();
+        let mut users: Vec<_> = sessions.map(Value::to_string).collect();
+        users.sort();
+        users
+    }
+}
+
+/// What holds in either era, for two people at once.
+async fn two_people_work(server: &Server) -> (Estate, Client, Client) {
+    let secret = "headers = { Authorization = 'Bearer for-hr' }";
+    let estate = Estate::gateway(&(config(&[server.port.url()]) + secret)).await;
+    let [chen, patel] = estate.clients(["chen", "patel"]).await;
+
+    let people = [("chen", &chen), ("patel", &patel)].into_iter().cycle().take(20);
+    join_all(people.map(async |(user, client)| {
+        let balance = client.call_ok("hr_leave_balance", json!({ "office": "Zürich" })).await;
+        assert_eq!(balance, json!({ "user": user, "office": "Zürich", "days": 12 }));
+    }))
+    .await;
+
+    let request = chen.call_request("hr_headers", &json!({})).bearer_auth("chens-own");
+    let request = request.header("mcp-session-id", "mine").header("x-user", "ruiz");
+    let headers = Answer::to(request).await.result()["data"].clone();
+    assert_eq!([&headers["authorization"], &headers["x-user"]], ["Bearer for-hr", "chen"]);
+    assert!(headers["x-loggia-assertion"].is_string(), "{headers}");
+    assert!(headers["cookie"].is_null() && headers["mcp-session-id"] != "mine", "{headers}");
+
+    assert_eq!(chen.call_ok("hr_handbook", json!({})).await, "Be kind.");
+    assert_eq!(chen.call_ok("hr_report", json!({})).await, "Ready.");
+    let badge = chen.call("hr_badge", json!({})).await.result().clone();
+    assert_eq!([&badge["data"], &badge["images"][0]["mimeType"]], ["Your badge.", "image/png"]);
+    let payslip = chen.call("hr_payslip", json!({})).await;
+    assert_eq!(payslip.refusal(), (422, "app_refused"));
+    assert_eq!(payslip.result()["message"], "Payroll is closed until Monday.");
+
+    // "Not destructive" is not "read-only".
+    let bonus = approved(&patel, "hr_pay_bonus", json!({ "amount": 5 })).await;
+    server.control("expire").await;
+    let repeats = join_all((0..4).map(async |_| {
+        for _ in 0..25 {
+            patel.call("hr_pay_bonus", bonus.clone()).await;
+        }
+    }));
+    repeats.await;
+    assert_eq!(patel.call("hr_pay_bonus", bonus).await.result()["data"]["result"]["data"], "Paid.");
+    let payments = server.control("state").await["payments"].take();
+    assert_eq!(payments, json!([{ "user": "patel", "amount": 5 }]));
+    (estate, chen, patel)
+}
+
+#[tokio::test]
+async fn a_server_with_sessions_has_one_for_each_sign_in() {
+    let server = Server::start("legacy").await;
+    let (estate, chen, patel) = two_people_work(&server).await;
+    chen.call_ok("hr_handbook", json!({})).await;
+    let again = estate.client("chen").await;
+    assert_eq!(server.session_users().await, [r#"["chen"]"#, r#"["chen"]"#, r#"["patel"]"#]);
+
+    // It pings on both streams, and asks for what the gateway never declared.
+    assert_eq!(again.call_ok("hr_survey", json!({})).await, "The client said -32601.");
+
+    again.call_ok("hr_unlock", json!({})).await;
+    eventually_eq("the new tool", ["hr_org_chart"], async || again.tools("hr_org").await).await;
+    assert_eq!([chen.tools("hr_org").await, patel.tools("hr_org").await], [[""; 0]; 2]);
+
+    sign_out(&chen).await;
+    sign_out(&again).await;
+    eventually_eq("the sessions", [r#"["patel"]"#], async || server.session_users().await).await;
+    estate.write_config("");
+    eventually_eq("the sessions", [""; 0], async || server.session_users().await).await;
+    eventually_eq("the streams", 0, async || server.control("state").await["streams"].take()).await;
+}
+
+#[tokio::test]
+async fn a_server_without_sessions_is_watched_once_for_everyone() {
+    let server = Server::start("modern").await;
+    let (_estate, chen, _) = two_people_work(&server).await;
+    assert_eq!(chen.call("hr_survey", json!({})).await.refusal(), (409, "input_required"));
+    eventually_eq("the streams", 1, async || server.control("state").await["streams"].take()).await;
+}
+
+#[tokio::test]
+async fn the_page_follows_a_server_through_new_tools_an_upgrade_and_a_rollback() {
+    let (mut server, browser) = tokio::join!(Server::start("legacy"), Browser::start());
+    let estate = Estate::gateway(&config(&[server.port.url()])).await;
+    let tab = estate.open_as(&browser, "chen", "/apps/hr/").await;
+    tab.wait_for_text("Hr has no pages").await;
+    let script = estate.client("chen").await;
+
+    for next in ["modern", "legacy"] {
+        tab.wait_for_tool("hr_pay_bonus").await;
+        let bonus = json!({ "amount": 5 });
+        let id = id_in(&tab.call("hr_pay_bonus", bonus.clone()).await);
+        tab.click(button("Approve")).await;
+        assert_eq!(tab.call_ok("hr_pay_bonus", naming(&id, bonus)).await, "Paid.");
+
+        server.control("grow").await;
+        tab.wait_for_tool("hr_org_chart").await;
+        assert_eq!(tab.call_ok("hr_org_chart", json!({})).await, "Flat.");
+
+        server.replace_with(next).await;
+        eventually_eq("a call", 200, async || script.call("hr_handbook", json!({})).await.status)
+            .await;
+        eventually_eq("the page's tools", (true, false), async || {
+            let tools = tab.tools("hr_").await;
+            let has = |name| tools.iter().any(|tool| tool == name);
+            (has("hr_handbook"), has("hr_org_chart"))
+        })
+        .await;
+    }
+}
