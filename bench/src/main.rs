@@ -12,6 +12,7 @@ mod gateway;
 mod growth;
 mod latency;
 mod load;
+mod mcp;
 mod measure;
 mod openapi;
 mod peers;
@@ -36,6 +37,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("openapi", || openapi::read_only().boxed_local()),
     ("document", || openapi::large_document().boxed_local()),
     ("search", || openapi::search().boxed_local()),
+    ("mcp", || mcp::read_only().boxed_local()),
     ("commit", || calls::group_commit().boxed_local()),
     ("browser", || browser::execute_tool().boxed_local()),
     ("surface", || surface::fifty_apps().boxed_local()),

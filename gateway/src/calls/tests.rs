@@ -53,7 +53,7 @@ impl Fixture {
         tokio::spawn(axum::serve(listener, app).into_future());
         Self {
             pipeline: pipeline(&database),
-            catalog: Catalog::new(&registry, None, &Arc::default()).into(),
+            catalog: Catalog::new(&registry, None, &Arc::default(), &database).into(),
             session: Session::of_employee("1", "chen"),
             arrivals: arrivals.into(),
             database,

@@ -18,8 +18,9 @@ use crate::{
 
 /// Put running apps on one page, on loopback, with no config
 ///
-/// It looks for tools at /_loggia/tools, then for an OpenAPI document at the usual paths. Any other
-/// app is treated as one whose script registers its own. One person signs in, with a click. No file is left behind.
+/// It looks for tools at /_loggia/tools, then for an MCP server or an OpenAPI document at the
+/// usual paths. Any other app is treated as one whose script registers its own. One person signs
+/// in, with a click. No file is left behind.
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   loggia try http://127.0.0.1:9100 wiki=localhost:3000 --roles employee,manager")]
@@ -97,16 +98,11 @@ async fn find_tools(app: &mut AppConfig, signer: &Signer, issuer: &str) -> anyho
             app.id
         ),
         Listed::Other(_) => {
-            if let Some((config, operations)) = doctor::openapi::discover(app, signer).await {
+            if let Some((tools, found, operations)) = doctor::import::discover(app, signer).await {
                 let lines = operations.lines().into_iter();
                 let lines = lines.map(|line| format!("\n    {}", super::printable(&line)));
-                let found = format!(
-                    "an OpenAPI document at {}{}",
-                    config.document,
-                    String::from_iter(lines)
-                );
-                app.tools = ToolSource::OpenApi(config.into());
-                return Ok(found);
+                app.tools = tools;
+                return Ok(found + &String::from_iter(lines));
             }
             app.tools = ToolSource::Page;
             "page tools, if its script registers any".into()

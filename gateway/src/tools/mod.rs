@@ -17,7 +17,7 @@ pub use self::{
     result::{CallError, ToolResult, outcome_unknown},
     source::{
         Delivery, ToolCall,
-        mcp::inspect as inspect_mcp,
+        mcp::{Inspection, inspect as inspect_mcp},
         openapi::load as openapi,
         page::{Frames, Report},
         server::tool_path,

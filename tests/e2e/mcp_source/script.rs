@@ -8,7 +8,6 @@ use std::{
 use axum::{
     Json, Router,
     body::Body,
-    extract::State,
     http::{HeaderMap, Method, StatusCode},
     response::{IntoResponse, Response},
     routing::any,
@@ -40,7 +39,9 @@ pub struct Seen {
 impl Script {
     pub fn serve() -> (Mock, Arc<Self>) {
         let script = Arc::<Self>::default();
-        let router = Router::new().route("/mcp", any(Self::answer)).with_state(script.clone());
+        let serving = script.clone();
+        let answer = async move |method, headers, body| serving.answer(method, headers, body);
+        let router = Router::new().route("/mcp", any(answer));
         (Mock::serve(router), script)
     }
 
@@ -65,18 +66,13 @@ impl Script {
         self.seen.lock().unwrap().iter().filter(|seen| seen.method == method).cloned().collect()
     }
 
-    async fn answer(
-        State(script): State<Arc<Self>>,
-        method: Method,
-        headers: HeaderMap,
-        body: String,
-    ) -> Response {
+    fn answer(&self, method: Method, headers: HeaderMap, body: String) -> Response {
         let message: Value = serde_json::from_str(&body).unwrap_or_default();
         let method = message["method"].as_str().unwrap_or(method.as_str()).to_owned();
         let seen = Seen { method, headers, message };
-        script.seen.lock().unwrap().push(seen.clone());
-        let exception = script.exception.lock().unwrap().as_ref().and_then(|it| it(&seen));
-        exception.unwrap_or_else(|| script.by_the_book(&seen))
+        self.seen.lock().unwrap().push(seen.clone());
+        let exception = self.exception.lock().unwrap().as_ref().and_then(|it| it(&seen));
+        exception.unwrap_or_else(|| self.by_the_book(&seen))
     }
 
     fn by_the_book(&self, seen: &Seen) -> Response {

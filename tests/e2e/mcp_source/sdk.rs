@@ -4,7 +4,7 @@ use std::process::Command;
 
 use futures_util::future::join_all;
 use loggia_tests::{
-    Answer, Browser, Client, Estate, Port, Process, button, eventually_eq, http, workspace,
+    Answer, Browser, Client, Estate, Port, Process, binary, button, eventually_eq, http, workspace,
 };
 use serde_json::{Value, json};
 
@@ -152,4 +152,25 @@ async fn the_page_follows_a_server_through_new_tools_an_upgrade_and_a_rollback()
         })
         .await;
     }
+}
+
+#[tokio::test]
+async fn try_finds_a_server_and_the_doctor_sums_it_up() {
+    let server = Server::start("legacy").await;
+    let estate = Estate::gateway(&(config(&[server.port.url()]) + "exclude = ['payslp']")).await;
+    let doctor = Process::run(estate.loggia(&["doctor", "hr"])).await;
+    for words in ["read only (8)", "need approval (1): pay_bonus", r#"did you mean "payslip"?"#] {
+        assert!(doctor.output.contains(words), "{doctor:?}");
+    }
+    assert!(!doctor.status.success());
+    assert_eq!(server.session_users().await, [""; 0]);
+
+    let mut command = binary("loggia");
+    command.args(["try", "--port=0", "--user-header=X-User", &format!("hr={}", server.port)]);
+    let mut trial = Process::spawn(command);
+    let line = trial.wait_for_line("Open ").await;
+    assert!(trial.log().contains("an MCP server at /mcp"), "{}", trial.log());
+    let url = line.split(' ').find(|word| word.starts_with("http")).unwrap();
+    let you = Client::new(url).sign_in("you").await;
+    assert_eq!(you.call_ok("hr_leave_balance", json!({ "office": "Oslo" })).await["user"], "you");
 }

@@ -110,9 +110,9 @@ impl Doctor {
         let signer = Signer::new(issuer, Err("no config names this app")).await?;
         let app = &mut config.apps[0];
         if let Ok(Listed::Other(_)) = doctor::listed(app, &signer).await
-            && let Some((found, _)) = doctor::openapi::discover(app, &signer).await
+            && let Some((found, ..)) = doctor::import::discover(app, &signer).await
         {
-            app.tools = ToolSource::OpenApi(found.into());
+            app.tools = found;
         }
         Ok((config.apps, signer))
     }
@@ -131,10 +131,10 @@ async fn signer_of(config: &Config) -> anyhow::Result<Signer> {
 fn print(report: &Report, tools: &ToolSource) {
     let verdict = match tools {
         _ if !report.passed() => "FAILED".into(),
-        ToolSource::Server | ToolSource::OpenApi(_) => {
+        ToolSource::Server | ToolSource::OpenApi(_) | ToolSource::Mcp(_) => {
             format!("ok, with {}", count(report.tools, "tool"))
         }
-        ToolSource::Page | ToolSource::None | ToolSource::Mcp(_) => {
+        ToolSource::Page | ToolSource::None => {
             "ok: it answers, and has no server tools to check".into()
         }
     };

@@ -5,7 +5,9 @@
 
 mod assertions;
 pub mod command;
-pub mod openapi;
+pub mod import;
+mod mcp;
+mod openapi;
 mod probe;
 mod signer;
 mod tools;
@@ -34,7 +36,7 @@ pub struct Report {
     /// How many tools it showed to any role.
     pub tools: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub operations: Option<openapi::Operations>,
+    pub operations: Option<import::Operations>,
     pub findings: Vec<Finding>,
     /// Of every tool that it offered or withheld, if it gave all of its lists.
     #[serde(skip)]
@@ -81,7 +83,12 @@ pub async fn examine(app: &AppConfig, url: &Url, signer: &Signer) -> Report {
             openapi::check(&replica, config, signer, &mut report).await;
             return report;
         }
-        ToolSource::Page | ToolSource::None | ToolSource::Mcp(_) => {
+        ToolSource::Mcp(config) => {
+            let replica = AppConfig { upstreams: vec![url.clone()], ..app.clone() };
+            mcp::check(&replica, config, signer, &mut report).await;
+            return report;
+        }
+        ToolSource::Page | ToolSource::None => {
             return report;
         }
     }

@@ -38,7 +38,6 @@ pub struct Pages {
 
 /// What a server shows to the gateway itself.
 pub struct Inspection {
-    pub revision: &'static str,
     /// Of every tool, included or not.
     pub names: Vec<String>,
     pub tools: Arc<ToolSet>,
@@ -72,7 +71,6 @@ pub async fn inspect(app: Arc<App>, config: Arc<McpConfig>) -> Result<Inspection
     let tools = listed.await;
     connection.close(client).await;
     Ok(Inspection {
-        revision: connection.version.unwrap_or_default(),
         names: pages.tools.iter().filter_map(|tool| name_in(tool.get())).collect(),
         tools: tools?,
     })

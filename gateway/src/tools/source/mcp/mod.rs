@@ -24,7 +24,7 @@ use serde::Serialize;
 use serde_json::{Value, value::RawValue};
 use tokio::time::Instant;
 
-pub use self::list::inspect;
+pub use self::list::{Inspection, inspect};
 use self::{
     client::{Client, Server},
     connection::Connection,
