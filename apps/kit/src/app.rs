@@ -28,6 +28,12 @@ pub trait App: Sized + Send + Sync + 'static {
 
     fn state(&self, db: &mut Db, who: &Claims) -> impl Future<Output = Result<Self::State>> + Send;
 
+    /// Fills in what a migration's SQL cannot compute. It runs in a transaction at every start,
+    /// after the migrations, so it must find only what is still missing.
+    fn backfill(&self, _db: &mut Db) -> impl Future<Output = sqlx::Result<()>> + Send {
+        async { Ok(()) }
+    }
+
     /// Every action, in the order in which tools are listed. The kit asks once.
     fn actions(&self) -> Vec<Action<Self>>;
 

@@ -68,9 +68,11 @@ impl<A: App> Kit<A> {
             database.migrate(&format!("{}/kit", A::ID), MIGRATIONS).await?;
             database.migrate(A::ID, A::MIGRATIONS).await.map(|()| database)
         };
+        let database = database.await.context("cannot open the database")?;
+        backfill(&app, &database).await.context("cannot upgrade the database")?;
         Ok(Self(Arc::new(Shared {
             id,
-            database: database.await.context("cannot open the database")?,
+            database,
             actions: app.actions(),
             app: Arc::new(app),
             verifier: Arc::new(verifier),
@@ -181,6 +183,12 @@ impl<A: App> Kit<A> {
         self.app().observe(&mut tx, who, traffic).await?;
         tx.commit().await
     }
+}
+
+async fn backfill(app: &impl App, database: &Database) -> anyhow::Result<()> {
+    let mut tx = database.write().await?;
+    app.backfill(&mut tx).await?;
+    Ok(tx.commit().await?)
 }
 
 fn web_url(flag: &str, text: &str) -> anyhow::Result<Url> {
