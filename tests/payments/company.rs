@@ -86,6 +86,17 @@ impl Company {
         backup
     }
 
+    /// Runs `sql` on a backup.
+    pub async fn alter(backup: &Path, sql: &'static str) {
+        let database = Database::open(&url(backup)).await.unwrap();
+        let mut tx = database.write().await.unwrap();
+        sqlx::raw_sql(sql).execute(&mut *tx).await.unwrap();
+        tx.commit().await.unwrap();
+        // A restore copies one file, so nothing may stay in the write-ahead log.
+        sqlx::raw_sql("PRAGMA wal_checkpoint(TRUNCATE)").execute(database.readers()).await.unwrap();
+        database.close().await;
+    }
+
     pub async fn restore(&mut self, side: Side, backup: &Path) {
         let file = self.folder.path().join(random_id());
         std::fs::copy(backup, &file).unwrap();
@@ -94,6 +105,13 @@ impl Company {
             Side::Approvals => self.approvals = open(APPROVALS_DATA, &file).await,
         }
         self.files[side as usize] = file;
+    }
+
+    /// Restarts the expense app with another rate for the euro.
+    pub async fn set_euro_rate(&mut self, rate: &str) {
+        let data = EXPENSE_DATA.replace("EUR = { rate = 1.09", &format!("EUR = {{ rate = {rate}"));
+        assert_ne!(data, EXPENSE_DATA);
+        self.expense = open(&data, &self.files[Side::Expense as usize]).await;
     }
 
     /// Delivers up to `limit` of the flow's events, and says whether there were any.

@@ -5,4 +5,5 @@ mod company;
 mod property;
 mod restores;
 mod runs;
+mod twins;
 mod upgrade;

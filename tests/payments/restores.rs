@@ -20,6 +20,16 @@ async fn sign_and_restore(company: &mut Company, pay: bool) -> (Value, Value) {
     (report, item)
 }
 
+/// Swaps the draft's line for a tram ride of 3.00, signs it, and has it triaged.
+async fn sign_with_another_line(company: &Company, report: &Value) {
+    let line = company.report(report).await["lines"][0]["line_id"].take();
+    company.employee().call("remove_expense_line", json!({ "line_id": line })).await.data();
+    company.employee().call("add_expense_line", taxi("Tram", 3.0)).await.data();
+    company.sign().await;
+    company.relay_all().await;
+    company.triage().await;
+}
+
 #[tokio::test]
 async fn a_line_that_is_signed_again_replaces_its_unpaid_version() {
     let mut company = Company::new().await;
@@ -52,10 +62,34 @@ async fn a_line_that_is_signed_again_after_it_was_paid_goes_to_a_manager() {
 async fn a_line_that_is_left_out_of_the_second_signing_is_not_paid() {
     let mut company = Company::new().await;
     let (report, _) = sign_and_restore(&mut company, false).await;
-    let line = company.report(&report).await["lines"][0]["line_id"].take();
-    company.employee().call("remove_expense_line", json!({ "line_id": line })).await.data();
-    company.employee().call("add_expense_line", taxi("Tram", 3.0)).await.data();
-    company.sign().await;
+    sign_with_another_line(&company, &report).await;
+    assert_eq!(company.pay().await, [paid("Tram", "3.00")]);
+}
+
+#[tokio::test]
+async fn a_replaced_line_stays_replaced_whichever_flow_reaches_a_restored_approvals_first() {
+    for first in [REPORTS, COPIES] {
+        let mut company = Company::new().await;
+        let (report, old) = sign_and_restore(&mut company, false).await;
+        let backup = company.back_up(Side::Approvals).await;
+        sign_with_another_line(&company, &report).await;
+        company.pay().await;
+
+        company.restore(Side::Approvals, &backup).await;
+        company.relay(first, usize::MAX).await;
+        assert_eq!(company.item(&old).await["reasons"], json!(["replaced"]), "{first:?}");
+        company.assert_nothing_to_pay().await;
+    }
+}
+
+#[tokio::test]
+async fn a_recovered_run_does_not_replace_a_later_signing() {
+    let mut company = Company::new().await;
+    let backup = company.back_up(Side::Approvals).await;
+    let (report, _) = sign_and_restore(&mut company, true).await;
+    sign_with_another_line(&company, &report).await;
+
+    company.restore(Side::Approvals, &backup).await;
     company.relay_all().await;
     company.triage().await;
     assert_eq!(company.pay().await, [paid("Tram", "3.00")]);

@@ -161,3 +161,27 @@ async fn a_manager_follows_a_link_to_the_receipt() {
     let unsigned = format!("/receipts/{}", company.upload("private").await.as_str().unwrap());
     assert_eq!(tanaka.get(&unsigned).await.status, 404);
 }
+
+#[tokio::test]
+async fn a_spreadsheet_reads_no_vendor_as_a_number_and_ids_are_unchanged() {
+    let company = Company::new().await;
+    let values = ["0042", "1e5", "1/2", "50%", "$5", "(5)", "12:30 PM", "Sept 5", "TRUE"];
+    let names = ["7-Eleven", "3M", "A1", "May", "Pier 39"];
+    let report = json!({
+        "title": "Trip", "project": "HERON",
+        "employee": { "sub": "0042", "name": "007" },
+        "lines": values.iter().chain(&names).map(|vendor| json!({
+            "id": vendor, "date": "2026-03-02", "merchant": vendor, "category": "transport",
+            "amount_cents": 500, "has_receipt": false,
+        })).collect::<Vec<_>>(),
+    });
+    company.approvals.deliver("expense", REPORTS.1, report).await;
+    company.triage().await;
+
+    let vendors: Vec<_> = company.pay().await.into_iter().map(|row| row.vendor).collect();
+    assert_eq!(vendors[..values.len()], values.map(|value| format!("'{value}")));
+    assert_eq!(vendors[values.len()..], names);
+    let file = company.download(1).await.unwrap();
+    let row = csv::Reader::from_reader(file.as_bytes()).into_records().next().unwrap().unwrap();
+    assert_eq!([&row[1], &row[2], &row[5], &row[6]], ["0042", "'007", "2026-03-02", "5.00"]);
+}

@@ -92,3 +92,47 @@ async fn what_a_twin_reopened_may_have_been_paid_too() {
     let review = company.manager().review("approve_expense", json!({ "id": refile })).await;
     assert!(review.text().contains("may have been paid"));
 }
+
+#[tokio::test]
+async fn what_a_manager_recorded_as_paid_outlasts_a_restore_to_before_its_approval() {
+    let mut company = upgraded().await;
+    let backups = [company.back_up(Side::Expense).await, company.back_up(Side::Approvals).await];
+    let before_triage = "UPDATE items SET status = 'pending' WHERE id = 'first';
+        DELETE FROM item_counts;
+        INSERT INTO item_counts SELECT status, category, COUNT(*) FROM items GROUP BY 1, 2";
+    Company::alter(&backups[1], before_triage).await;
+    settle(&company, json!({ "paid": true, "id": "first" })).await.data();
+    company.relay_all().await;
+
+    // The second time, the expense app has only the copy that the first recovery sent again.
+    for _ in 0..2 {
+        company.restore(Side::Approvals, &backups[1]).await;
+        company.triage().await;
+        company.manager().approve("approve_payment_run", json!({})).await.data();
+        company.assert_nothing_to_pay().await;
+        assert_eq!(company.download(1).await, None);
+        assert_eq!(company.item(&json!("first")).await["status"], "paid");
+        company.restore(Side::Expense, &backups[0]).await;
+        company.relay_all().await;
+    }
+}
+
+#[tokio::test]
+async fn an_item_of_unknown_currency_may_be_a_foreign_line_at_another_rate() {
+    let company = upgraded().await;
+    let (_, item) = company.file(with(taxi("first", 18.0), json!({ "currency": "EUR" }))).await;
+    company.assert_nothing_to_pay().await;
+    assert_eq!(company.item(&item).await["reasons"], json!(["duplicate"]));
+}
+
+#[tokio::test]
+async fn lines_that_were_stored_without_a_fingerprint_give_the_signing_warning() {
+    let mut company = Company::new().await;
+    company.file(taxi("Cab", 20.0)).await;
+    company.draft([taxi("Cab", 20.0)]).await;
+    let backup = company.back_up(Side::Expense).await;
+    Company::alter(&backup, "UPDATE lines SET fingerprint = NULL").await;
+    company.restore(Side::Expense, &backup).await;
+    let review = company.employee().review("submit_expense_report", json!({})).await.text();
+    assert!(review.contains("Same merchant, date and amount"), "{review}");
+}

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::{
     engine::{self, BEFORE_RUNS, Policy, Reason, Role, Status, Verdict},
-    is_manager,
+    is_manager, payments,
     store::{
         decisions::{self, Candidate, Decision, LineState},
         items::{Item, POLICY},
@@ -27,7 +27,8 @@ pub async fn triage(policy: &Policy, tx: &mut Tx, who: &Claims) -> Result<usize>
 pub async fn flag_twins_of_paid(policy: &Policy, tx: &mut Tx) -> Result<()> {
     let mut twins = decisions::unpaid_twins(tx).await?;
     twins.retain(|item| {
-        item.twin_paid_in.is_some_and(|run| !item.reasons.0.contains(&Reason::AlreadyPaid(run)))
+        let flag = item.twin_paid_in.map_or(Reason::Duplicate, Reason::AlreadyPaid);
+        item.has_paid_twin.0 && !item.reasons.0.contains(&flag)
     });
     apply_rules(policy, tx, &twins, Role::Manager, "").await
 }
@@ -72,6 +73,9 @@ pub async fn by_hand(
 /// Records a manager's answer to whether held items were paid.
 pub async fn settle_held(policy: &Policy, tx: &mut Tx, seqs: &[i64], paid: bool) -> Result<()> {
     decisions::set_paid(tx, seqs, paid.then_some(BEFORE_RUNS)).await?;
+    if paid {
+        payments::copy_paid_before_runs(tx, seqs).await?;
+    }
     announce(tx, seqs).await?;
     reject_replaced(tx).await?;
     flag_twins_of_paid(policy, tx).await

@@ -24,6 +24,8 @@ struct Report {
     report_id: String,
     #[serde(default)]
     signature_id: String,
+    #[serde(default)]
+    signed_ms: i64,
     title: String,
     project: String,
     employee: Person,
@@ -37,11 +39,19 @@ struct Line {
     merchant: String,
     category: String,
     amount_cents: i64,
+    original: Option<Money>,
     has_receipt: bool,
     description: Option<String>,
     attendees: Option<NonZeroU32>,
     receipt_sha256: Option<String>,
     refile_of: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Money {
+    /// A decimal number with no trailing zeros.
+    amount: String,
+    currency: String,
 }
 
 #[derive(Deserialize)]
@@ -92,17 +102,20 @@ async fn add_report(policy: &Policy, tx: &mut Tx, report: Report) -> Result<()> 
 }
 
 fn claim_of(policy: &Policy, report: &Report, line: &Line) -> NewItem {
+    let original = line.original.as_ref().map(|it| format!("{} {}", it.amount, it.currency));
     NewItem {
         id: item_id(&format!("{}{}", line.id, report.signature_id)),
         line_id: Some(line.id.clone()),
         report_id: report.report_id.clone(),
         signature_id: report.signature_id.clone(),
+        signed_ms: report.signed_ms,
         refile_of: line.refile_of.clone(),
         employee_sub: report.employee.sub.clone(),
         employee_name: report.employee.name.clone(),
         vendor: line.merchant.clone(),
         category: policy.category_of(&line.category).into(),
         amount_cents: line.amount_cents,
+        original_amount: original.unwrap_or_default(),
         attendees: line.attendees.map_or(1, |count| count.get().into()),
         date: line.date.to_string(),
         has_receipt: Flag(line.has_receipt),

@@ -13,6 +13,7 @@ use crate::{
 const LOST_SIGNING: &str = "lost";
 
 pub async fn submitted(tx: &mut Tx, report: &Report, signature_id: &str) -> Result<()> {
+    let signed_ms = tx.now_ms().await?;
     let line = |line: &Line| {
         json!({
             "id": line.id,
@@ -20,6 +21,7 @@ pub async fn submitted(tx: &mut Tx, report: &Report, signature_id: &str) -> Resu
             "merchant": line.merchant,
             "category": line.category,
             "amount_cents": line.usd.unwrap_or_default().cents(),
+            "original": { "amount": line.amount.normalize().to_string(), "currency": line.currency },
             "attendees": (line.category == Category::Meals).then_some(line.attendees),
             "has_receipt": line.receipt.is_some(),
             "receipt_sha256": line.receipt.as_ref().map(|receipt| receipt.sha256),
@@ -30,6 +32,7 @@ pub async fn submitted(tx: &mut Tx, report: &Report, signature_id: &str) -> Resu
     let data = json!({
         "report_id": report.id,
         "signature_id": signature_id,
+        "signed_ms": signed_ms,
         "title": report.title,
         "project": report.project,
         "employee": report.employee,

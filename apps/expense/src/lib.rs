@@ -44,6 +44,10 @@ impl App for Expense {
         self.session(db, who).await
     }
 
+    async fn backfill(&self, db: &mut Db) -> sqlx::Result<()> {
+        store::lines::add_missing_fingerprints(db).await
+    }
+
     fn actions(&self) -> Vec<Action<Self>> {
         actions::all()
     }

@@ -50,10 +50,14 @@ pub async fn review_approval(call: &mut Call, ExpenseId { id }: ExpenseId) -> Re
         .iter()
         .find(|twin| twin.run.is_some() || twin.status == Status::Approved)
     {
-        Some(twin) => format!(
+        Some(twin) if item.duplicate_of.as_ref() == Some(&twin.claim.id) => format!(
             "This looks like the same expense as {}, which is {}. If you approve, both are paid.",
             twin.claim.id,
             twin.state()
+        ),
+        Some(twin) => format!(
+            "This is linked to {}, and may be the same expense. If you approve, both are paid.",
+            twin.claim.id
         ),
         None => "The policy flagged this expense. Approving sends it to payment.".into(),
     };

@@ -21,7 +21,7 @@ pub struct Facts<'a> {
     pub has_receipt: bool,
     /// It has a twin: another item that may be the same expense, and that was not rejected.
     pub duplicate: bool,
-    /// The last payment run that paid a twin.
+    /// The last payment run that paid a twin which matches it directly.
     pub twin_paid_in: Option<i64>,
     /// It is an unchanged refile of what a manager rejected.
     pub rejected_before: bool,

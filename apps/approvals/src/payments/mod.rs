@@ -9,6 +9,8 @@
 //! | `Reserved` | The run with no rows. | Any lost run has come back, and would have cancelled this one. |
 //! | `Copying` | Its rows, in parts. | The copy is whole, so the file can be released. |
 //! | `Paid` | | |
+//!
+//! Held items that a manager records as paid are copied in the same events, with no run.
 
 pub mod export;
 
@@ -18,9 +20,9 @@ use serde_json::json;
 
 use crate::{
     decide,
-    engine::Policy,
+    engine::{Policy, Status},
     store::{
-        decisions, new_items,
+        decisions, items, new_items,
         runs::{self, Payable, ROWS_PER_PART, Row, Run, Stage},
     },
 };
@@ -31,7 +33,8 @@ pub const STORED: &str = "expense.payment_run.stored";
 /// The data of both events. Part 0 has no rows.
 #[derive(Serialize, Deserialize)]
 pub struct RunPart {
-    run: Run,
+    /// Absent for rows that were paid before there were runs.
+    run: Option<Run>,
     part: i64,
     rows: Vec<Row>,
 }
@@ -85,13 +88,22 @@ pub async fn start_run(tx: &mut Tx, who: &Claims) -> Result<Run> {
     runs::save(tx, &run).await?;
     runs::reserve_items(tx, &run).await?;
     tx.announce(Change::Pages { sub: None });
-    tx.emit(CREATED, RunPart { run: run.clone(), part: 0, rows: Vec::new() }).await?;
+    tx.emit(CREATED, RunPart { run: Some(run.clone()), part: 0, rows: Vec::new() }).await?;
     Ok(run)
+}
+
+pub async fn copy_paid_before_runs(tx: &mut Tx, seqs: &[i64]) -> Result<()> {
+    for (part, seqs) in (1..).zip(seqs.chunks(ROWS_PER_PART as usize)) {
+        let rows = runs::rows_of(tx, seqs).await?;
+        tx.emit(CREATED, RunPart { run: None, part, rows }).await?;
+    }
+    Ok(())
 }
 
 /// Takes the expense app's answer about one part of a run.
 pub async fn receive(policy: &Policy, tx: &mut Tx, stored: RunPart) -> Result<()> {
     let RunPart { run, part, rows } = stored;
+    let Some(run) = run else { return recover_paid_before_runs(policy, tx, rows).await };
     let ours = runs::find(tx, run.number).await?.map(|ours| (ours.id == run.id, ours.stage));
     match (ours, part) {
         (Some((true, Stage::Reserved)), 0) => send_rows(tx, run).await,
@@ -131,16 +143,42 @@ async fn recover(policy: &Policy, tx: &mut Tx, run: Run) -> Result<()> {
     let mut seqs = Vec::new();
     for part in 1..=run.parts() {
         let rows = runs::part(tx, &run, part).await?;
-        let claims: Vec<_> = rows.iter().map(|row| row.claim.clone()).collect();
-        new_items::add(tx, &claims).await?;
-        for row in &rows {
-            seqs.push(runs::restore_approval(tx, row).await?);
-        }
+        seqs.extend(restore_items(tx, &rows).await?);
         // The restore also took it out of the outbox, where a restored expense app would look.
-        tx.emit(CREATED, RunPart { run: run.clone(), part, rows }).await?;
+        tx.emit(CREATED, RunPart { run: Some(run.clone()), part, rows }).await?;
     }
     mark_paid(policy, tx, run, &seqs).await?;
     decide::reject_replaced(tx).await
+}
+
+/// Records again that these were paid, if a restore has lost that.
+async fn recover_paid_before_runs(policy: &Policy, tx: &mut Tx, rows: Vec<Row>) -> Result<()> {
+    let mut lost = Vec::new();
+    for row in rows {
+        if items::find(tx, &row.claim.id).await?.is_none_or(|item| item.status != Status::Paid) {
+            lost.push(row);
+        }
+    }
+    if lost.is_empty() {
+        return Ok(());
+    }
+    runs::cancel_reserved(tx).await?;
+    let seqs = restore_items(tx, &lost).await?;
+    decide::settle_held(policy, tx, &seqs, true).await
+}
+
+/// Puts each row's item in the queue as it was approved, and returns their numbers.
+async fn restore_items(tx: &mut Tx, rows: &[Row]) -> Result<Vec<i64>> {
+    let mut claims: Vec<_> = rows.iter().map(|row| row.claim.clone()).collect();
+    let added = new_items::add(tx, &claims).await?;
+    // A copy arrives out of turn, so only its time can show that it is the later signing.
+    claims.retain(|claim| claim.signed_ms > 0);
+    new_items::mark_replaced(tx, &claims, &added).await?;
+    let mut seqs = Vec::new();
+    for row in rows {
+        seqs.push(runs::restore_approval(tx, row).await?);
+    }
+    Ok(seqs)
 }
 
 async fn mark_paid(policy: &Policy, tx: &mut Tx, run: Run, seqs: &[i64]) -> Result<()> {

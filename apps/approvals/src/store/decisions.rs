@@ -3,7 +3,7 @@
 use loggia_kit::{Db, Result};
 use sqlx::{AssertSqlSafe, FromRow};
 
-use super::{BATCH_SIZE, Flag, Reasons, TWINS, counts, sql_list};
+use super::{BATCH_SIZE, DIRECT_MATCH, Flag, Reasons, TWINS, counts, sql_list};
 use crate::engine::{Facts, Status, Verdict};
 
 /// An item as the rules read it. Its memo and vendor never leave the database.
@@ -21,6 +21,8 @@ pub struct Candidate {
     rejected_before: Flag,
     #[sqlx(try_from = "i64")]
     has_twin: Flag,
+    #[sqlx(try_from = "i64")]
+    pub has_paid_twin: Flag,
     pub twin_paid_in: Option<i64>,
 }
 
@@ -69,8 +71,11 @@ fn candidates(condition: &str) -> AssertSqlSafe<String> {
              rejected_before,
              CAST(CASE WHEN duplicate = 1 AND EXISTS (SELECT 1 FROM {TWINS}) THEN 1 ELSE 0 END
                  AS BIGINT) AS has_twin,
+             CAST(CASE WHEN duplicate = 1 AND EXISTS (SELECT 1 FROM {TWINS} AND t.status = 'paid')
+                 THEN 1 ELSE 0 END AS BIGINT) AS has_paid_twin,
              CASE WHEN duplicate = 1 THEN (
-                 SELECT MAX(CASE WHEN t.status = 'paid' THEN t.run END) FROM {TWINS}
+                 SELECT MAX(CASE WHEN t.status = 'paid' THEN t.run END)
+                 FROM {TWINS} AND {DIRECT_MATCH}
              ) END AS twin_paid_in
          FROM items i WHERE run IS NULL AND {condition}"
     ))

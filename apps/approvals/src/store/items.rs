@@ -5,17 +5,12 @@ use serde::Serialize;
 use serde_json::json;
 use sqlx::{AssertSqlSafe, FromRow};
 
-use super::{Flag, Reasons, new_items::NewItem};
+use super::{DIRECT_MATCH, Flag, Reasons, new_items::NewItem};
 use crate::engine::{PaidIn, Status};
 
 /// What stands for a person's name when the rules decided.
 pub const POLICY: &str = "policy";
 
-/// Of the item `i` and its twins, the one to keep: the furthest towards payment, then the oldest.
-const ORIGINAL: &str = "(SELECT t.id FROM items t
-    WHERE t.twin_group = i.twin_group AND t.status <> 'rejected'
-    ORDER BY CASE WHEN t.run IS NOT NULL THEN 0
-        WHEN t.status IN ('held', 'approved') THEN 1 ELSE 2 END, t.seq LIMIT 1)";
 const UNDECIDED_WITH_TWINS: &str = "i.duplicate = 1 AND i.status IN ('pending', 'flagged')";
 
 #[derive(Debug, FromRow, Serialize)]
@@ -76,10 +71,22 @@ pub struct Filter<'a> {
     pub duplicates: bool,
 }
 
+/// Of the item `i` and its direct matches, the one to keep: the furthest towards payment, then the
+/// oldest.
+fn original() -> String {
+    format!(
+        "(SELECT t.id FROM items t
+          WHERE t.twin_group = i.twin_group AND t.status <> 'rejected' AND {DIRECT_MATCH}
+          ORDER BY CASE WHEN t.run IS NOT NULL THEN 0
+              WHEN t.status IN ('held', 'approved') THEN 1 ELSE 2 END, t.seq LIMIT 1)"
+    )
+}
+
 fn select(rest: &str) -> AssertSqlSafe<String> {
+    let original = original();
     AssertSqlSafe(format!(
         "SELECT i.*,
-             CASE WHEN {UNDECIDED_WITH_TWINS} THEN NULLIF({ORIGINAL}, i.id) END AS duplicate_of
+             CASE WHEN {UNDECIDED_WITH_TWINS} THEN NULLIF({original}, i.id) END AS duplicate_of
          FROM items i WHERE {rest}"
     ))
 }
@@ -134,7 +141,7 @@ pub async fn list(
     ]
     .join(" AND ");
     if filter.duplicates {
-        condition += &format!(" AND {UNDECIDED_WITH_TWINS} AND i.id <> {ORIGINAL}");
+        condition += &format!(" AND {UNDECIDED_WITH_TWINS} AND i.id <> {}", original());
     }
 
     let count = match pattern.is_empty() && !filter.duplicates {

@@ -21,6 +21,12 @@ const BATCH_SIZE: usize = 1000;
 const TWINS: &str = "items t WHERE t.twin_group = i.twin_group AND t.seq <> i.seq
     AND (t.status <> 'rejected' OR t.approved_before_ms IS NOT NULL)";
 
+/// The twins `t` and `i` match each other, and are not merely linked through a third item.
+const DIRECT_MATCH: &str = "(t.fingerprint = i.fingerprint
+    OR t.original_fingerprint = i.original_fingerprint
+    OR t.receipt_sha256 = NULLIF(i.receipt_sha256, '')
+    OR t.line_id IN (i.line_id, i.refile_of) OR t.refile_of IN (i.line_id, i.refile_of))";
+
 /// For `IN (…)`: the two databases share no way to bind a list.
 fn sql_list(numbers: &[i64]) -> String {
     numbers.iter().map(i64::to_string).collect::<Vec<_>>().join(",")

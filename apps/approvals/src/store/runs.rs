@@ -4,7 +4,7 @@ use loggia_kit::{Db, Paging, Refusal, Result};
 use serde::{Deserialize, Serialize, de::IntoDeserializer};
 use sqlx::{AssertSqlSafe, FromRow};
 
-use super::{Flag, TWINS, items::POLICY, new_items::NewItem};
+use super::{Flag, TWINS, items::POLICY, new_items::NewItem, sql_list};
 
 /// Even the longest rows then fit in one event.
 pub const ROWS_PER_PART: u32 = 100;
@@ -153,6 +153,11 @@ pub async fn reserved_items(db: &mut Db, run: &Run) -> sqlx::Result<Vec<i64>> {
 pub async fn reserved_rows(db: &mut Db, run: &Run) -> sqlx::Result<Vec<Row>> {
     let sql = "SELECT * FROM items WHERE status = 'approved' AND run = $1 ORDER BY seq";
     sqlx::query_as(sql).bind(run.number).fetch_all(db).await
+}
+
+pub async fn rows_of(db: &mut Db, seqs: &[i64]) -> sqlx::Result<Vec<Row>> {
+    let sql = format!("SELECT * FROM items WHERE seq IN ({}) ORDER BY seq", sql_list(seqs));
+    sqlx::query_as(AssertSqlSafe(sql)).persistent(false).fetch_all(db).await
 }
 
 /// Deletes a run that has only reserved its items, and frees them.

@@ -6,7 +6,7 @@ use loggia_protocol::Digest;
 use sqlx::{AnyConnection, AssertSqlSafe, FromRow};
 
 use super::{DECISION_OF_LINE, from_json};
-use crate::rules::{Original, Report, SignedTwin};
+use crate::rules::{Line, Original, Report, SignedTwin};
 
 #[derive(FromRow)]
 pub struct LineRow {
@@ -27,9 +27,29 @@ pub(super) async fn replace(db: &mut AnyConnection, report: &Report) -> sqlx::Re
         .bind(&report.id)
         .bind(line.receipt.as_ref().map(|receipt| receipt.sha256.to_string()))
         .bind(line.copy_of.clone())
-        .bind(Digest::of(&(&report.employee.sub, line.identity())).to_string())
+        .bind(fingerprint(report, line))
         .execute(&mut *db)
         .await?;
+    }
+    Ok(())
+}
+
+fn fingerprint(report: &Report, line: &Line) -> String {
+    Digest::of(&(&report.employee.sub, line.identity())).to_string()
+}
+
+/// For lines that were stored before there were fingerprints. An unreadable report gets none.
+pub async fn add_missing_fingerprints(db: &mut AnyConnection) -> sqlx::Result<()> {
+    let ids = sqlx::query_scalar("SELECT DISTINCT report_id FROM lines WHERE fingerprint IS NULL");
+    let ids: Vec<String> = ids.fetch_all(&mut *db).await?;
+    for id in ids {
+        let document = sqlx::query_scalar("SELECT document FROM reports WHERE id = $1");
+        let document: Option<String> = document.bind(id).fetch_optional(&mut *db).await?;
+        let Some(report) = document.and_then(|it| from_json::<Report>(&it).ok()) else { continue };
+        for line in &report.lines {
+            let update = sqlx::query("UPDATE lines SET fingerprint = $1 WHERE id = $2");
+            update.bind(fingerprint(&report, line)).bind(&line.id).execute(&mut *db).await?;
+        }
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ ALTER TABLE lines ADD COLUMN signature_id TEXT;
 UPDATE lines SET signature_id = ''
 WHERE report_id IN (SELECT id FROM reports WHERE signed_seq IS NOT NULL);
 
--- Of employee, merchant, date and amount.
+-- Of employee, merchant, date and amount. The app fills it in for older lines when it starts.
 ALTER TABLE lines ADD COLUMN fingerprint TEXT;
 CREATE INDEX lines_by_fingerprint ON lines (fingerprint);
 

@@ -28,7 +28,9 @@ async fn the_signature_covers_what_was_reviewed_and_sends_it_once() {
             "id": line, "date": taxi(0.0)["date"], "merchant": "City Cab Co.",
             "category": "transport", "amount_cents": 273, "has_receipt": false, "description": "",
             "attendees": null, "receipt_sha256": null, "refile_of": null,
+            "original": { "amount": "2.5", "currency": "EUR" },
         }],
+        "signed_ms": events[0]["signed_ms"].as_i64().unwrap(),
     });
     assert_eq!(events, [expected]);
 }
