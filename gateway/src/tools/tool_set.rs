@@ -113,6 +113,30 @@ impl ToolSet {
     }
 }
 
+/// An imported list before it is vetted. As text, it takes a tenth of the memory.
+#[derive(Default)]
+pub struct Descriptors {
+    tools: Vec<json::Json>,
+    left_out: Vec<(String, String)>,
+}
+
+impl Descriptors {
+    pub fn new(tools: impl Iterator<Item = Result<Tool, LeftOut>>) -> Self {
+        let mut all = Self::default();
+        for tool in tools.take(MAX_ENTRIES) {
+            match tool {
+                Ok(tool) => all.tools.push(json::raw(&tool)),
+                Err(LeftOut { name, reason }) => all.left_out.push((name, reason)),
+            }
+        }
+        all
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.tools.iter().map(|tool| tool.get().len()).sum()
+    }
+}
+
 /// The lists and tools that one app has been seen to offer.
 pub struct ToolCache {
     app: String,
@@ -150,22 +174,16 @@ impl ToolCache {
     pub fn imported_list(
         &self,
         sub: Option<&str>,
-        tools: impl Iterator<Item = Result<Tool, LeftOut>>,
+        Descriptors { tools: descriptors, left_out }: Descriptors,
+        parse: Parse,
     ) -> Result<Arc<ToolSet>, Failure> {
-        let (mut descriptors, mut left_out) = (Vec::new(), Vec::new());
-        for tool in tools.take(MAX_ENTRIES) {
-            match tool {
-                Ok(tool) => descriptors.push(json::raw(&tool)),
-                Err(LeftOut { name, reason }) => left_out.push((name, reason)),
-            }
-        }
         let digest = Digest::of_bytes(json::raw(&(&descriptors, &left_out, sub.is_none())).get());
         let holder = sub.unwrap_or_default();
         self.intern(holder, digest, |digest| {
             let tools = descriptors.iter().map(AsRef::as_ref).collect();
             let list =
                 ToolList { tools, withheld: Vec::new(), depends_only_on_roles: sub.is_none() };
-            let mut list = self.vet_list(holder, digest, list, VettedTool::parse_imported);
+            let mut list = self.vet_list(holder, digest, list, parse);
             for (name, reason) in left_out {
                 list.add(ToolName::new(&self.app, &name), dropped(&reason));
             }

@@ -32,9 +32,20 @@ async fn a_file_is_followed_and_the_last_good_list_stays() {
 
     fs::write(&file, document().to_string()).unwrap();
     wait_for_tools(&chen, &["read"]).await;
-    for (text, logged) in
-        [("a: [}".into(), "YAML cannot be read"), (" ".repeat(17 << 20), "16 MiB")]
-    {
+    let mut expanding = document();
+    let fields = (0..40).map(|at| (format!("{at:0300}"), json!({})));
+    expanding["body"] =
+        json!({ "content": { "*/*": { "schema": { "properties": Value::from_iter(fields) } } } });
+    for at in 0..800 {
+        let operation =
+            json!({ "operationId": format!("re{at}"), "requestBody": { "$ref": "#/body" } });
+        expanding["paths"][format!("/{at}")] = json!({ "post": operation });
+    }
+    for (text, logged) in [
+        ("a: [}".into(), "YAML cannot be read"),
+        (" ".repeat(17 << 20), "16 MiB"),
+        (expanding.to_string(), "expand past 8 MiB"),
+    ] {
         fs::write(&file, text).unwrap();
         estate.process("gateway").wait_for_line(logged).await;
         chen.call_ok("api_read", how("echo")).await;

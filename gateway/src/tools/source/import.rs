@@ -11,7 +11,7 @@ use loggia_protocol::{Annotations, Scope, Tool, header::ASSERTION};
 use crate::{
     apps::{App, AppAccess, upstream::Failure},
     config::ImportConfig,
-    tools::{ToolCache, ToolSet},
+    tools::{ToolCache, ToolSet, VettedTool, tool_set::Descriptors},
 };
 
 /// A tool that cannot be offered.
@@ -28,6 +28,14 @@ pub fn tool_set(
     sub: Option<&str>,
     tools: impl IntoIterator<Item = Result<Tool, LeftOut>>,
 ) -> Result<Arc<ToolSet>, Failure> {
+    cache.imported_list(sub, descriptors(config, tools), VettedTool::parse_imported)
+}
+
+/// The tools that the config offers, with the annotations that it gives them.
+pub fn descriptors(
+    config: &ImportConfig,
+    tools: impl IntoIterator<Item = Result<Tool, LeftOut>>,
+) -> Descriptors {
     let offered = tools.into_iter().filter(|tool| {
         config.offers(tool.as_ref().map_or_else(|left_out| &left_out.name, |tool| &tool.name))
     });
@@ -41,7 +49,7 @@ pub fn tool_set(
         };
         Ok(Tool { annotations, person_only: false, ..tool })
     });
-    cache.imported_list(sub, annotated)
+    Descriptors::new(annotated)
 }
 
 /// Sends `request` to the configured upstream, as the person of `access` or else as the gateway.

@@ -48,7 +48,7 @@ pub struct VettedTool {
     pub has_own_approval_id: bool,
     /// Whether `result_fields` is among its arguments, as the gateway's.
     takes_fields: bool,
-    /// A page tool's is compiled only if a rule needs it.
+    /// A page tool's or a generated one is compiled only when a call needs it.
     schema: Arc<OnceLock<Result<Schema, String>>>,
     approvable: OnceLock<Arc<Self>>,
 }
@@ -56,11 +56,21 @@ pub struct VettedTool {
 impl VettedTool {
     /// The error says why the tool is dropped.
     pub fn parse(app: &str, descriptor: &str) -> Result<Self, String> {
-        Self::parse_strictly(app, descriptor, false)
+        Self::parse_strictly(app, descriptor, false)?.with_compiled_schema()
     }
 
     pub fn parse_imported(app: &str, descriptor: &str) -> Result<Self, String> {
+        Self::parse_strictly(app, descriptor, true)?.with_compiled_schema()
+    }
+
+    /// The gateway wrote this tool's schema itself, so compiling it can wait for the first call.
+    pub fn parse_generated(app: &str, descriptor: &str) -> Result<Self, String> {
         Self::parse_strictly(app, descriptor, true)
+    }
+
+    fn with_compiled_schema(self) -> Result<Self, String> {
+        self.compiled().map_err(String::from)?;
+        Ok(self)
     }
 
     fn parse_strictly(app: &str, descriptor: &str, is_imported: bool) -> Result<Self, String> {
@@ -78,7 +88,6 @@ impl VettedTool {
         {
             return Err(NOT_AN_OBJECT.into());
         }
-        tool.compiled().map_err(String::from)?;
         Ok(tool)
     }
 

@@ -29,12 +29,14 @@ use crate::{
     apps::{App, upstream::read_decoded},
     config::{self, OpenApiConfig},
     tools::{
-        ID_ARGUMENT, ToolCache, ToolSet,
+        ID_ARGUMENT, ToolCache, ToolSet, VettedTool,
         source::import::{self, LeftOut},
         trim::FIELDS_ARGUMENT,
     },
 };
 
+/// Of all the tools as JSON. NetBox's 1,124 take under 3 MiB.
+const MAX_LIST_BYTES: usize = 8 << 20;
 const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
 const SHORT_PAUSE: Duration = Duration::from_secs(1);
 const USUAL_PAUSE: Duration = Duration::from_secs(5);
@@ -198,7 +200,17 @@ fn convert(
         operations.insert(tool.name.clone(), Arc::new(operation));
         Ok(tool)
     });
-    let tools = import::tool_set(import, cache, None, tools).map_err(|it| it.to_string())?;
+    let descriptors = import::descriptors(import, tools);
     document.spend(0)?;
-    Ok(Loaded { tools, operations, in_document: found.into_iter().map(|it| it.name).collect() })
+    if descriptors.bytes() > MAX_LIST_BYTES {
+        return Err(format!(
+            "its tools expand past {} MiB; include fewer operations",
+            MAX_LIST_BYTES >> 20
+        ));
+    }
+    let in_document = found.into_iter().map(|it| it.name).collect();
+    // Vetting then reuses the document's memory.
+    drop(document);
+    let tools = cache.imported_list(None, descriptors, VettedTool::parse_generated);
+    Ok(Loaded { tools: tools.map_err(|failure| failure.to_string())?, operations, in_document })
 }

@@ -1,6 +1,6 @@
 //! An operation's path template, and the check that arguments keep a request on it.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::OnceLock};
 
 use http::Method;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
@@ -23,6 +23,8 @@ pub struct Template {
     pub query: String,
     /// For each segment, the decoded text around its variables.
     segments: Vec<Vec<String>>,
+    /// The routes that could take some of its paths, worked out at its first call.
+    rivals: OnceLock<Vec<usize>>,
 }
 
 impl Template {
@@ -51,7 +53,7 @@ impl Template {
         let around = |segment: &str| segment.split('{').map(decoded).collect();
         let segments = literals.join("{").split('/').filter(is_named).map(around).collect();
         let query = utf8_percent_encode(query, ESCAPED).to_string();
-        Ok(Self { literals, variables, query, segments })
+        Ok(Self { literals, variables, query, segments, rivals: OnceLock::new() })
     }
 
     /// The path with `write(variable)` in the place of each variable.
@@ -68,6 +70,13 @@ impl Template {
         // From the end, where an API's paths differ.
         self.segments.len() == segments.len()
             && self.segments.iter().zip(segments).rev().all(|(around, it)| fits(around, it))
+    }
+
+    fn could_take_from(&self, other: &Self) -> bool {
+        let mut pairs = self.segments.iter().zip(&other.segments);
+        self.segments.len() == other.segments.len()
+            && pairs.all(|(ours, theirs)| theirs.len() > 1 || ours.len() > 1 || ours == theirs)
+            && self.precedence().gt(other.precedence())
     }
 
     /// Routers prefer a fixed segment to a partly fixed one, and that to a variable.
@@ -117,13 +126,16 @@ impl Routes {
     /// Whether a server could give `path` to another operation than the one it was made from:
     /// `/user/{name}` with `logout`, or `/files/{id}` with `7%2Fshare`.
     pub fn has_rival(&self, method: &Method, own: &Template, path: &str) -> bool {
+        let routes = self.0.get(routed_as(method)).map_or(&[][..], Vec::as_slice);
         let reading = decoded(path);
         let segments: Vec<_> = reading.split(['/', '\\']).filter(is_named).collect();
-        let has_grown = segments.len() != own.segments.len();
-        let mut others = self.0.get(routed_as(method)).into_iter().flatten();
-        others.any(|other| {
-            other.matches(&segments) && (has_grown || other.precedence().gt(own.precedence()))
-        })
+        if segments.len() != own.segments.len() {
+            return routes.iter().any(|route| route.matches(&segments));
+        }
+        let rivals = own.rivals.get_or_init(|| {
+            (0..routes.len()).filter(|at| routes[*at].could_take_from(own)).collect()
+        });
+        rivals.iter().any(|at| routes[*at].matches(&segments))
     }
 }
 
