@@ -136,7 +136,9 @@ async fn the_page_follows_a_server_through_new_tools_an_upgrade_and_a_rollback()
         let bonus = json!({ "amount": 5 });
         let id = id_in(&tab.call("hr_pay_bonus", bonus.clone()).await);
         tab.click(button("Approve")).await;
+        tab.wait_for_text("Approved, not yet run").await;
         assert_eq!(tab.call_ok("hr_pay_bonus", naming(&id, bonus)).await, "Paid.");
+        tab.wait_for_no_text("Approved, not yet run").await;
 
         server.control("grow").await;
         tab.wait_for_tool("hr_org_chart").await;
