@@ -43,13 +43,18 @@ pub async fn read_only() {
 pub async fn search() {
     const QUERIES: [&str; 4] =
         ["list the devices", "add a new rack to a site", "remove an invoce", "who owns this team"];
-    let nouns = ["device", "rack", "site", "invoice", "team", "cable", "tenant", "user", "key", "tag"];
+    let nouns =
+        ["device", "rack", "site", "invoice", "team", "cable", "tenant", "user", "key", "tag"];
     let paths = (0..500).map(|at| {
         let (noun, owner) = (nouns[at % 10], nouns[at / 10 % 10]);
         let verbs = [("get", "List"), ("post", "Create"), ("put", "Update"), ("delete", "Delete")];
         let operations = verbs.map(|(method, verb)| {
-            let summary = format!("{verb} the {noun}s that belong to a {owner}, with their details");
-            (method, json!({ "operationId": format!("{owner}{verb}_{noun}{at}"), "summary": summary }))
+            let summary =
+                format!("{verb} the {noun}s that belong to a {owner}, with their details");
+            (
+                method,
+                json!({ "operationId": format!("{owner}{verb}_{noun}{at}"), "summary": summary }),
+            )
         });
         (format!("/{owner}s/{{id}}/{noun}s-{at}"), Value::from_iter(operations))
     });

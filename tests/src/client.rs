@@ -9,7 +9,7 @@ use reqwest::{
 };
 use serde_json::Value;
 
-use crate::PATIENCE;
+use crate::WAIT_TIMEOUT;
 
 /// An HTTP client that follows no redirect and finds every host name on loopback.
 pub fn http() -> reqwest::Client {
@@ -22,7 +22,7 @@ pub fn http_builder() -> ClientBuilder {
         .no_proxy()
         .dns_resolver(Loopback)
         .redirect(redirect::Policy::none())
-        .read_timeout(PATIENCE)
+        .read_timeout(WAIT_TIMEOUT)
 }
 
 /// The system's resolver may not know `*.localhost`.

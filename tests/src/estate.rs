@@ -17,7 +17,7 @@ use tokio::{
 use toml::{Table, Value};
 
 use crate::{
-    Client, PATIENCE, Port, Postgres, Process, Profile, Tab, binary, eventually,
+    Client, Port, Postgres, Process, Profile, Tab, WAIT_TIMEOUT, binary, eventually,
     skip_postgres_pass, workspace,
 };
 
@@ -248,7 +248,7 @@ impl Estate {
         let mut socket = TcpStream::connect(self.ports[name].address()).await.expect("a socket");
         let request = b"GET /.well-known/jwks.json HTTP/1.1\r\nHost: localhost\r\n\r\n";
         socket.write_all(request).await.expect("the request is sent");
-        let reply = timeout(PATIENCE, socket.read(&mut [0; 4096])).await;
+        let reply = timeout(WAIT_TIMEOUT, socket.read(&mut [0; 4096])).await;
         assert!(matches!(reply, Ok(Ok(_))), "{name} listens and does not answer: {reply:?}");
     }
 }

@@ -26,12 +26,12 @@ mod browser;
 mod certificates;
 mod client;
 mod estate;
-mod link;
 mod mock;
 mod port;
 mod postgres;
 mod process;
 mod storage;
+mod tcp_proxy;
 mod wait;
 mod wire;
 mod workspace;
@@ -41,13 +41,13 @@ pub use self::{
     certificates::Authority,
     client::{Answer, Client, http, http_builder},
     estate::{APPS, Estate},
-    link::Link,
     mock::Mock,
     port::Port,
     postgres::Postgres,
     process::{Finished, Process},
     storage::skip_postgres_pass,
-    wait::{PATIENCE, eventually, eventually_eq},
+    tcp_proxy::TcpProxy,
+    wait::{WAIT_TIMEOUT, eventually, eventually_eq},
     wire::{Head, Wire, WireServer},
     workspace::{binary, workspace},
 };

@@ -15,7 +15,7 @@ use nix::{
 };
 use tempfile::TempDir;
 
-use crate::{PATIENCE, Port, Process, eventually};
+use crate::{Port, Process, WAIT_TIMEOUT, eventually};
 
 const SETTINGS: [&str; 7] = [
     "listen_addresses=127.0.0.1",
@@ -103,7 +103,7 @@ impl Drop for Postgres {
         if lock.exists() {
             self.server.signal(Signal::SIGQUIT);
         }
-        while lock.exists() && began.elapsed() < PATIENCE {
+        while lock.exists() && began.elapsed() < WAIT_TIMEOUT {
             thread::sleep(Duration::from_millis(20));
         }
     }

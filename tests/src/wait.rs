@@ -5,11 +5,11 @@ use std::{fmt::Debug, time::Duration};
 use tokio::time::{Instant, sleep};
 
 /// How long anything may take. Only a failing test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(45);
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(45);
 
 /// Repeats `probe` until it gives a value. Its error says what it saw instead.
 pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Result<T, String>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + WAIT_TIMEOUT;
     let mut pause = Duration::from_millis(10);
     loop {
         match probe().await {

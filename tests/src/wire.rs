@@ -7,7 +7,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{PATIENCE, Port};
+use crate::{Port, WAIT_TIMEOUT};
 
 /// One end of a TCP connection.
 pub struct Wire {
@@ -52,7 +52,7 @@ impl Wire {
 
     async fn fill(&mut self) -> bool {
         let mut bytes = [0; 4096];
-        let read = timeout(PATIENCE, self.stream.read(&mut bytes)).await;
+        let read = timeout(WAIT_TIMEOUT, self.stream.read(&mut bytes)).await;
         let count = read.unwrap_or_else(|_| panic!("silence after {:?}", self.unread)).unwrap_or(0);
         self.unread += &String::from_utf8_lossy(&bytes[..count]);
         count > 0
@@ -101,7 +101,7 @@ impl WireServer {
 
     /// The next new connection that brings a request, and that request's head.
     pub async fn accept(&mut self) -> (Wire, Head) {
-        let accepted = timeout(PATIENCE, self.connections.recv()).await;
+        let accepted = timeout(WAIT_TIMEOUT, self.connections.recv()).await;
         let mut wire = accepted.ok().flatten().expect("a request reaches the upstream");
         let head = wire.head().await;
         (wire, head)

@@ -10,7 +10,7 @@ pub const GATEWAY: &str = "loggia";
 pub const MAX_CHARS: usize = 63;
 const SUFFIX_CHARS: usize = 8;
 /// Enough of a name that no tool has to recognize it by.
-const MAX_QUOTED_CHARS: usize = 128;
+const MAX_QUOTED_BYTES: usize = 128;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -45,8 +45,7 @@ impl ToolName {
 /// A name as a caller or a rule wrote it.
 impl From<&str> for ToolName {
     fn from(text: &str) -> Self {
-        let end = text.char_indices().nth(MAX_QUOTED_CHARS).map_or(text.len(), |(at, _)| at);
-        Self(text[..end].into())
+        Self(text[..text.floor_char_boundary(MAX_QUOTED_BYTES)].into())
     }
 }
 

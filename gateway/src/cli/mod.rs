@@ -1,11 +1,11 @@
 //! One module for each subcommand.
 
+mod ad_hoc;
 mod audit;
 mod check;
 mod completions;
 mod doctor;
 mod explain;
-mod guest;
 mod init;
 mod keys;
 pub mod log;

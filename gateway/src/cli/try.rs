@@ -6,8 +6,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    ad_hoc::{self, Address, DEFAULT_PORT},
     doctor::{self, Listed, Signer},
-    guest::{self, Address, DEFAULT_PORT},
     log::{LevelFilter, Log},
     serve::stop_signal,
 };
@@ -43,24 +43,26 @@ impl Try {
     #[tokio::main]
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let _log = Log::start(false, LevelFilter::WARN);
-        let mut guests = Vec::new();
+        let mut ad_hoc_apps = Vec::new();
         for address in self.apps {
-            guests.push(address.meet().await?);
+            ad_hoc_apps.push(address.discover().await?);
         }
-        let expected = guests.iter().filter_map(|guest| guest.issuer.clone()).find(|issuer| {
-            issuer.is_loopback() && !issuer.is_https() && issuer.can_have_app_hosts()
-        });
+        let expected =
+            ad_hoc_apps.iter().filter_map(|ad_hoc_app| ad_hoc_app.issuer.clone()).find(|issuer| {
+                issuer.is_loopback() && !issuer.is_https() && issuer.can_have_app_hosts()
+            });
         let expected = expected.filter(|_| self.port.is_none());
         let port = self.port.or(expected.as_ref().and_then(|issuer| issuer.url().port()));
         let listener = server::bind((Ipv4Addr::LOCALHOST, port.unwrap_or(DEFAULT_PORT)).into())?;
         let listen = listener.local_addr()?;
-        let url = expected.filter(|_| port.is_some()).unwrap_or(guest::loopback_url(listen.port()));
+        let url =
+            expected.filter(|_| port.is_some()).unwrap_or(ad_hoc::loopback_url(listen.port()));
 
         // From here on a signal must not end the process before the folder is removed.
         let (stop, mut hangup) = (stop_signal()?, signal(SignalKind::hangup())?);
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         let store = format!("sqlite:{}", folder.path().join("loggia.db").display());
-        let mut config = guest::config(&guests, &self.roles, &url, listen, &store)?;
+        let mut config = ad_hoc::config(&ad_hoc_apps, &self.roles, &url, listen, &store)?;
 
         // An app fetches the gateway's keys before it answers, so the gateway starts without them.
         let mut apps = std::mem::take(&mut config.apps);

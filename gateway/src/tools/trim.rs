@@ -2,11 +2,11 @@
 //!
 //! Whatever stays is copied as the app wrote it.
 
-use std::{collections::BTreeSet, fmt};
+use std::{borrow::Cow, collections::BTreeSet, fmt};
 
 use serde::{
-    Deserialize, Deserializer, Serialize,
-    de::{MapAccess, Visitor},
+    Deserializer, Serialize,
+    de::{MapAccess, SeqAccess, Visitor},
 };
 use serde_json::{Value, json, value::RawValue};
 
@@ -22,6 +22,8 @@ const MAX_BYTES: usize = 64 * 1024;
 const MAX_DEPTH: usize = 12;
 /// An object with more members than this is a map of items, and is cut like a list.
 const MAX_RECORD_FIELDS: usize = 100;
+/// More items than this cannot fit, so they are only counted.
+const MAX_ITEMS: usize = MAX_BYTES / 2 + 1;
 const MAX_NAMED: usize = 60;
 
 /// One list, map or text that was shortened.
@@ -33,7 +35,8 @@ struct Cut {
 }
 
 enum Node<'a> {
-    List(Vec<&'a RawValue>),
+    /// Its first items, and how many more there are.
+    List(Vec<&'a RawValue>, usize),
     Object(Vec<(&'a RawValue, &'a RawValue)>),
     Scalar,
 }
@@ -98,8 +101,11 @@ fn select<'f>(
 ) -> String {
     match Node::of(value, depth) {
         Node::Scalar => value.get().into(),
-        Node::List(items) => {
-            list(items.iter().map(|item| select(item, paths, depth + 1, unknown, has_members)))
+        Node::List(items, more) => {
+            let selected =
+                items.iter().map(|it| select(it, paths, depth + 1, unknown, has_members));
+            // These will be cut, and only keep the list's length.
+            list(selected.map(Cow::Owned).chain(std::iter::repeat_n("0".into(), more)))
         }
         Node::Object(members) => object(members.into_iter().filter_map(|(key, member)| {
             *has_members = true;
@@ -133,21 +139,22 @@ fn cut(value: &RawValue, room: usize, at: &str, depth: usize, cuts: &mut Vec<Cut
     let mut note =
         |kept, of| cuts.push(Cut { at: if at.is_empty() { "data" } else { at }.into(), kept, of });
     match Node::of(value, depth) {
-        Node::List(items) => {
+        Node::List(items, more) => {
             let kept = fitting(items.iter().map(|item| item.get().len()), room);
             if kept.max(1) < items.len() {
-                note(kept.max(1), items.len());
+                note(kept.max(1), items.len() + more);
             }
             match (kept, items.first()) {
                 (0, Some(first)) => list([cut(first, room, at, depth + 1, cuts)]),
-                _ => list(items[..kept].iter().map(|item| item.get().into())),
+                _ => list(items[..kept].iter().map(|item| item.get())),
             }
         }
         Node::Object(members) => {
             let size =
                 |(key, member): &(&RawValue, &RawValue)| key.get().len() + member.get().len();
             let keys: usize = members.iter().map(|(key, _)| key.get().len() + 2).sum();
-            if members.len() > MAX_RECORD_FIELDS || keys > room {
+            let has_large_member = members.iter().any(|it| size(it) > room / 2);
+            if (members.len() > MAX_RECORD_FIELDS && !has_large_member) || keys > room {
                 let kept = fitting(members.iter().map(size), room);
                 note(kept, members.len());
                 return object(
@@ -193,7 +200,7 @@ fn fair_share(mut sizes: Vec<usize>, mut room: usize) -> usize {
 /// The fields of `value` or its first item, and those of the items of any list in it.
 fn name_fields(value: &RawValue, at: &str, names: &mut BTreeSet<String>) {
     match Node::of(value, 0) {
-        Node::List(items) => {
+        Node::List(items, _) => {
             let first = items.first().filter(|first| first.get().starts_with('{'));
             first.into_iter().for_each(|first| name_fields(first, at, names));
         }
@@ -218,8 +225,12 @@ fn text(value: &RawValue) -> String {
     json::parse(value.get()).unwrap_or_default()
 }
 
-fn list(items: impl IntoIterator<Item = String>) -> String {
-    format!("[{}]", Vec::from_iter(items).join(","))
+fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let mut text = String::from("[");
+    for (at, item) in items.into_iter().enumerate() {
+        text.extend([if at == 0 { "" } else { "," }, item.as_ref()]);
+    }
+    text + "]"
 }
 
 fn object<'a>(members: impl Iterator<Item = (&'a RawValue, String)>) -> String {
@@ -237,26 +248,35 @@ impl<'a> Node<'a> {
     fn of(value: &'a RawValue, depth: usize) -> Self {
         let node = match value.get().as_bytes()[0] {
             _ if depth == MAX_DEPTH => return Self::Scalar,
-            b'[' => Vec::deserialize(value).map(Self::List),
-            b'{' => value.deserialize_map(Members).map(Self::Object),
+            b'[' => value.deserialize_seq(Reader),
+            b'{' => value.deserialize_map(Reader),
             _ => return Self::Scalar,
         };
         node.unwrap_or(Self::Scalar)
     }
 }
 
-/// Reads an object's members in order, as they were written.
-struct Members;
+/// Reads a list's items or an object's members in order, as they were written.
+struct Reader;
 
-impl<'a> Visitor<'a> for Members {
-    type Value = Vec<(&'a RawValue, &'a RawValue)>;
+impl<'a> Visitor<'a> for Reader {
+    type Value = Node<'a>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
+        f.write_str("a list or an object")
     }
 
     fn visit_map<A: MapAccess<'a>>(self, mut members: A) -> Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| members.next_entry().transpose()).collect()
+        let members = std::iter::from_fn(|| members.next_entry().transpose());
+        members.collect::<Result<_, _>>().map(Node::Object)
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(self, mut items: A) -> Result<Self::Value, A::Error> {
+        let mut items = std::iter::from_fn(|| items.next_element().transpose());
+        let first: Vec<_> = items.by_ref().take(MAX_ITEMS).collect::<Result<_, _>>()?;
+        let more =
+            if first.len() == MAX_ITEMS { items.take_while(Result::is_ok).count() } else { 0 };
+        Ok(Node::List(first, more))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use axum::http::StatusCode;
 use futures_util::{StreamExt, future::join_all};
-use loggia_tests::{Answer, Client, Estate, PATIENCE, eventually, eventually_eq};
+use loggia_tests::{Answer, Client, Estate, WAIT_TIMEOUT, eventually, eventually_eq};
 use serde_json::{Value, json};
 use tokio::{net::TcpStream, time::timeout};
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
@@ -72,7 +72,7 @@ async fn a_hundred_repeats_across_two_gateways_run_once() {
     let (socket, _) = tokio_tungstenite::client_async(live, stream).await.unwrap();
     let id = ask(&chen, SUBMIT, json!({})).await;
     let pushed = socket.any(async |push| push.unwrap() == r#"{"type":"approvals"}"#.into());
-    assert!(timeout(PATIENCE, pushed).await.expect("the second gateway tells its tab"));
+    assert!(timeout(WAIT_TIMEOUT, pushed).await.expect("the second gateway tells its tab"));
     assert_eq!(press(&via_second, &id, "approve").await.status, 200);
 
     assert_one_success(&[&chen, &via_second], SUBMIT, naming(&id, json!({}))).await;

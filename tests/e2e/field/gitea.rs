@@ -153,7 +153,10 @@ const REQUESTS: [(&str, &str); 20] = [
     ("delete a repository", "repoDelete"),
     ("fork this project", "createFork"),
     ("which branches are there", "repoListBranches"),
-    ("read a file from the repo", "repoGetContents repoGetRawFile repoGetContentsExt repoGetRawFileOrLFS"),
+    (
+        "read a file from the repo",
+        "repoGetContents repoGetRawFile repoGetContentsExt repoGetRawFileOrLFS",
+    ),
     ("add a label to an issue", "issueAddLabel"),
     ("publish a release", "repoCreateRelease"),
     ("add my ssh key", "userCurrentPostKey"),
@@ -180,7 +183,8 @@ async fn requests_in_people_s_words_find_their_operations() {
     let (mut first, mut described) = (0, 0);
     for (query, wanted) in REQUESTS {
         let found = chen.call_ok("find_tools", json!({ "query": query })).await;
-        let is_wanted = |tool: &Value| wanted.split(' ').any(|it| tool["name"] == format!("git_{it}"));
+        let is_wanted =
+            |tool: &Value| wanted.split(' ').any(|it| tool["name"] == format!("git_{it}"));
         let rank = found["tools"].as_array().unwrap().iter().position(is_wanted);
         first += usize::from(rank == Some(0));
         described += usize::from(rank.is_some());

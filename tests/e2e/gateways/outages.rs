@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::{StreamExt, future::join_all, stream::FuturesUnordered};
-use loggia_tests::{APPS, Client, Estate, Link, Postgres, Process, eventually_eq};
+use loggia_tests::{APPS, Client, Estate, Postgres, Process, TcpProxy, eventually_eq};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
@@ -18,9 +18,9 @@ use crate::{
 const CALL_DEADLINE: Duration = Duration::from_secs(20);
 const REVOCATION_BOUND: Duration = Duration::from_secs(30);
 
-async fn start() -> (Postgres, Link, Estate) {
+async fn start() -> (Postgres, TcpProxy, Estate) {
     let postgres = Postgres::start().await;
-    let link = Link::to(postgres.port()).await;
+    let link = TcpProxy::to(postgres.port()).await;
     let mut estate = Estate::on(&postgres, &APPS, "").await;
     let (direct, linked) = (format!("@{}/", postgres.port()), format!("@{}/", link.port()));
     let store = estate.database("gateway").replace(&direct, &linked);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use loggia_tests::{Authority, Client, Estate, PATIENCE};
+use loggia_tests::{Authority, Client, Estate, WAIT_TIMEOUT};
 use rustls::{
     ClientConfig, RootCertStore,
     crypto::aws_lc_rs::default_provider,
@@ -47,7 +47,9 @@ async fn assert_cut(estate: &Estate, authority: &Authority, frames: Vec<u8>) {
     let bytes = [preface, frame(SETTINGS, 0, 0, &[]), frames].concat();
     let send = async { _ = (writing.write_all(&bytes).await, writing.flush().await) };
     let closed = async { _ = io::copy(&mut reading, &mut io::sink()).await };
-    timeout(PATIENCE, async { tokio::join!(send, closed) }).await.expect("the gateway hangs up");
+    timeout(WAIT_TIMEOUT, async { tokio::join!(send, closed) })
+        .await
+        .expect("the gateway hangs up");
 }
 
 #[tokio::test]

@@ -28,6 +28,8 @@ async fn a_call_that_may_have_run_is_never_sent_again() {
             Some(r#"{"id":ID,"result":{"resultType":"input_required","requestState":"1"}}"#),
             "outcome_unknown",
         ),
+        (200, Some(r#"{"id":ID,"error":{"code":-32001}}"#), "outcome_unknown"),
+        (400, Some("Booked, but the training session has no room"), "app_refused"),
         (400, Some("Bad Request"), "app_refused"),
         (404, Some(r#"{"id":ID,"error":{"code":1,"message":"No such session."}}"#), "app_refused"),
     ];

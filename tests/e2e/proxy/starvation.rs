@@ -11,7 +11,7 @@ use std::{
 
 use axum::Router;
 use futures_util::future::join_all;
-use loggia_tests::{Estate, Mock, PATIENCE, Process, Wire, eventually_eq};
+use loggia_tests::{Estate, Mock, Process, WAIT_TIMEOUT, Wire, eventually_eq};
 use tokio::{
     sync::{Barrier, watch},
     time::timeout,
@@ -34,7 +34,7 @@ async fn an_unread_log_holds_up_no_request_and_says_how_much_it_lost() {
 
     let (client, path) = (estate.anonymous(), format!("/{}", "x".repeat(30_000)));
     for _ in 0..200 {
-        timeout(PATIENCE, client.get(&path).send()).await.expect("an answer").unwrap();
+        timeout(WAIT_TIMEOUT, client.get(&path).send()).await.expect("an answer").unwrap();
     }
     let mut reader = Command::new("grep");
     reader.args(["-m1", "log lines were dropped"]).arg(&pipe);
@@ -83,7 +83,8 @@ async fn a_hung_app_leaves_open_files_for_another() {
     eventually_eq("the settled requests", HUNG, async || settled.load(SeqCst)).await;
 
     let status = async |path| chen.get(path).send().await.unwrap().status().as_u16();
-    let answers = timeout(PATIENCE, join_all((0..AT_ONCE).map(|_| status("/apps/well/")))).await;
+    let answers =
+        timeout(WAIT_TIMEOUT, join_all((0..AT_ONCE).map(|_| status("/apps/well/")))).await;
     assert_eq!(answers.expect("every request reaches the app"), [200; AT_ONCE]);
     release.send_replace(true);
     eventually_eq("the app that hung", 200, async || status("/apps/hung/").await).await;

@@ -14,7 +14,7 @@ use tokio::{
 use tokio_tungstenite::tungstenite::{Message, protocol::WebSocketConfig};
 
 use super::observed::{Observed, text};
-use crate::PATIENCE;
+use crate::WAIT_TIMEOUT;
 
 /// The session of the browser itself, as opposed to a tab's or a frame's.
 pub const BROWSER: &str = "";
@@ -68,7 +68,7 @@ impl Connection {
         method: &str,
         params: Value,
     ) -> Result<Value, String> {
-        match timeout(PATIENCE, self.post(session, method, params)).await {
+        match timeout(WAIT_TIMEOUT, self.post(session, method, params)).await {
             Ok(Ok(mut answer)) if answer["error"].is_null() => Ok(answer["result"].take()),
             Ok(Ok(answer)) => Err(format!("{method} failed: {}", answer["error"])),
             Ok(Err(_)) => Err(format!("Chromium went away during {method}")),

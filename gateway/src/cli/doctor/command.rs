@@ -6,9 +6,9 @@ use serde_json::json;
 use super::{Level, Listed, Report, Signer};
 use crate::{
     cli::{
-        ConfigFile, DEFAULT_CONFIG, count, doctor,
-        guest::{self, Address, DEFAULT_PORT},
-        print_json, printable,
+        ConfigFile, DEFAULT_CONFIG,
+        ad_hoc::{self, Address, DEFAULT_PORT},
+        count, doctor, print_json, printable,
     },
     config::{AppConfig, Config, Mistakes, PublicUrl, ToolSource},
 };
@@ -22,7 +22,7 @@ use crate::{
 #[command(after_help = "Examples:
   loggia doctor                               every app in the config
   loggia doctor expense                       one of them
-  loggia doctor expense=http://10.0.4.9:9101  a new copy of it
+  loggia doctor expense=http://10.0.4.9:9101  a new replica of it
   loggia doctor http://127.0.0.1:9100         an app that no config names yet")]
 pub struct Doctor {
     /// An app's id in the config, its origin, or both as ID=URL [default: every app]
@@ -101,12 +101,12 @@ impl Doctor {
                 return Ok((vec![replica], signer_of(&config).await?));
             }
         }
-        let guest = address.meet().await?;
-        let usual = guest::loopback_url(DEFAULT_PORT);
-        let issuer = self.issuer.clone().or(guest.issuer.clone()).unwrap_or(usual.clone());
+        let ad_hoc_app = address.discover().await?;
+        let usual = ad_hoc::loopback_url(DEFAULT_PORT);
+        let issuer = self.issuer.clone().or(ad_hoc_app.issuer.clone()).unwrap_or(usual.clone());
         let listen = (Ipv4Addr::LOCALHOST, DEFAULT_PORT).into();
         let mut config =
-            guest::config(&[guest], &["employee".into()], &usual, listen, "sqlite:unused")?;
+            ad_hoc::config(&[ad_hoc_app], &["employee".into()], &usual, listen, "sqlite:unused")?;
         let signer = Signer::new(issuer, Err("no config names this app")).await?;
         let app = &mut config.apps[0];
         if let Ok(Listed::Other(_)) = doctor::listed(app, &signer).await

@@ -28,7 +28,7 @@ use crate::{
     policy::{Policy, ToolNames, Unmatched},
 };
 
-/// What was found in one copy of an app.
+/// What was found in one replica of an app.
 #[derive(Serialize)]
 pub struct Report {
     pub app: String,
@@ -61,7 +61,7 @@ pub enum Level {
     Warning,
 }
 
-/// Examines the copy of `app` at `url`.
+/// Examines the replica of `app` at `url`.
 pub async fn examine(app: &AppConfig, url: &Url, signer: &Signer) -> Report {
     let probe = Probe::new(app, url, signer);
     let mut report = Report {

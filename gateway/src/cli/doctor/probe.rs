@@ -1,4 +1,4 @@
-//! The requests that the doctor sends to one copy of an app.
+//! The requests that the doctor sends to one replica of an app.
 
 use std::{slice, time::Duration};
 
@@ -51,7 +51,7 @@ pub async fn expectations(url: &Url) -> anyhow::Result<Expectations> {
     Ok(Expectations::of(&Replicas::at(slice::from_ref(url), &[])).await?)
 }
 
-/// Asks an app's first copy for the list of a person with all of its roles.
+/// Asks an app's first replica for the list of a person with all of its roles.
 pub async fn listed(app: &AppConfig, signer: &Signer) -> anyhow::Result<Listed> {
     Ok(Probe::new(app, &app.upstreams[0], signer).list(&app.roles).await?)
 }

@@ -17,20 +17,19 @@ use crate::{
     },
     calls::{Answer, CALL_TIMEOUT, Call},
     identity::session::Session,
-    server::{Gateway, gateway::Snapshot, reply},
+    server::{Gateway, gateway::Snapshot, reply, route::RequestLog},
     tools::{CallError, Frames, builtin},
 };
 
 pub const PATH: &str = "/_loggia/call/";
 
 /// `allowed` is what the origin check made of the request. A call that fails it is audited too.
-/// `on_tool` hears which tool is called, which for `call_tool` is not the one in the address.
 pub async fn endpoint(
     gateway: &Gateway,
     snapshot: &Snapshot,
     request: Request<Incoming>,
     allowed: Result<(), Refusal>,
-    on_tool: impl FnOnce(&str),
+    log: &mut RequestLog<'_>,
 ) -> Result<Response, Refusal> {
     let (head, body) = request.into_parts();
     let session = gateway.sessions.find(&head.headers, None).await?;
@@ -41,9 +40,12 @@ pub async fn endpoint(
         read(gateway, snapshot, session.clone(), tool, &head, body).await
     };
     let call = call.await;
-    let call =
+    let mut call =
         call.map_err(|why| gateway.calls.refuse(&snapshot.catalog, session, tool, caller, why))?;
-    on_tool(call.target());
+    call.trace = Some(log.trace.clone());
+    if call.target() != tool {
+        log.note_call(call.target());
+    }
     let permit = call.permit.clone();
     let answer = match gateway.calls.call(snapshot.catalog.clone(), call).await {
         Ok(answer) => answer,
@@ -94,7 +96,7 @@ async fn read(
         context: bounded(&head.headers, header::CONTEXT, 256)?,
         idempotency_key: bounded(&head.headers, header::IDEMPOTENCY_KEY, 128)?,
         arguments: arguments(input)?,
-        trace: head.extensions.get().cloned(),
+        trace: None,
         deadline,
         permit,
     })

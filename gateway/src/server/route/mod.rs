@@ -13,7 +13,8 @@ use hyper::body::{Body as _, Incoming};
 use loggia_protocol::Refusal;
 use tower::ServiceExt;
 
-use self::{address::Address, log::RequestLog, peer::Peer};
+pub use self::log::RequestLog;
+use self::{address::Address, peer::Peer};
 use super::{
     Gateway,
     endpoints::{assets, call, handoff, surface},
@@ -77,7 +78,7 @@ impl Client {
 
     async fn route<'a>(
         &self,
-        mut request: Request<Incoming>,
+        request: Request<Incoming>,
         snapshot: &'a Snapshot,
         log: &mut RequestLog<'a>,
     ) -> Result<Response, Refusal> {
@@ -96,9 +97,7 @@ impl Client {
             Address::App(app, via) => self.enter_app(request, snapshot, app, via, log).await,
             // Boxed, so that their larger states do not weigh on every proxied request.
             Address::Call => {
-                request.extensions_mut().insert(log.trace.clone());
-                let count_as = |tool: &str| log.note_call(tool);
-                Box::pin(call::endpoint(gateway, snapshot, request, allowed, count_as)).await
+                Box::pin(call::endpoint(gateway, snapshot, request, allowed, log)).await
             }
             Address::Surface if request.method() == Method::POST => {
                 Box::pin(surface::vet_frames(gateway, snapshot, request)).await

@@ -158,13 +158,6 @@ impl ToolCall<'_> {
     fn add_headers(&self, headers: &mut HeaderMap) {
         headers.insert(header::CALLER, HeaderValue::from_static(self.caller.as_str()));
         self.trace.inspect(|trace| trace.pass_on(headers));
-        for (name, text) in
-            [(header::CONTEXT, self.context), (header::IDEMPOTENCY_KEY, self.idempotency_key)]
-        {
-            if let Some(Ok(value)) = text.map(HeaderValue::try_from) {
-                headers.insert(name, value);
-            }
-        }
     }
 }
 

@@ -225,6 +225,8 @@ impl VettedTool {
     pub fn pattern_bytes(&self) -> usize {
         match self.schema.get() {
             Some(compiled) => compiled.as_ref().map_or(0, |schema| schema.pattern_bytes),
+            // A document's tool, whose patterns are kept only if they are small.
+            None if self.is_imported => 0,
             None => Schema::most_pattern_bytes(&self.declared.input_schema),
         }
     }

@@ -75,3 +75,15 @@ proptest! {
         prop_assert!(short.len() <= 4 * room, "{} bytes", short.len());
     }
 }
+
+#[test]
+fn a_very_long_list_is_counted_and_a_wide_record_keeps_its_small_fields() {
+    for fields in [&[][..], &["id"]] {
+        let (data, note) = fitted(&json!(vec![7; 100_000]).to_string(), fields);
+        assert!(!data.contains('0') && note["cut"][0]["of"] == 100_000, "{note}");
+    }
+    let fields = (0..120).map(|at| (format!("f{at}"), json!(at)));
+    let record =
+        Value::from_iter([("body".into(), json!("x".repeat(99_000)))].into_iter().chain(fields));
+    assert!(fitted(&record.to_string(), &[]).0.ends_with(r#""f119":119}"#));
+}

@@ -10,6 +10,9 @@ use super::{
     cost::{ITERATE, MEASURE, READ, REPEAT, SEARCH},
 };
 
+const COMPARISONS: [&str; 6] =
+    [op::EQUALS, op::NOT_EQUALS, op::LESS, op::LESS_EQUALS, op::GREATER, op::GREATER_EQUALS];
+
 /// Returns the number of nodes.
 pub fn instrument(node: &mut IdedExpr) -> usize {
     used_for(READ, node)
@@ -69,9 +72,13 @@ fn below(node: &mut IdedExpr) -> usize {
 
 fn operands(call: &mut CallExpr) -> usize {
     let name = call.func_name.as_str();
+    // However large the other side is, a comparison with a literal does not walk it.
+    let is_cheap = COMPARISONS.contains(&name)
+        && call.args.iter().any(|it| matches!(it.expr, Expr::Literal(_)));
     let operands = call.target.as_deref_mut().into_iter().chain(&mut call.args).enumerate();
     let nodes = operands.map(|(position, operand)| match (name, position) {
         (op::INDEX | op::OPT_INDEX | op::OPT_SELECT, 0) => below(operand),
+        _ if is_cheap => below(operand),
         (op::IN, 1) => used_for(SEARCH, operand),
         ("size", _) => used_for(MEASURE, operand),
         _ => instrument(operand),

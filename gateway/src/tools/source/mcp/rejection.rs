@@ -16,6 +16,17 @@ const MAX_BODY_BYTES: usize = 16 * 1024;
 /// Of a server's words in a line of the log.
 const SHOWN_CHARS: usize = 200;
 
+/// How the SDKs word it. A tool's own error may speak of a session too, and must not be retried.
+const NO_SESSION: [&str; 5] = [
+    "no valid session id",
+    "invalid or missing session id",
+    "missing session id",
+    "mcp-session-id header",
+    "server not initialized",
+];
+/// The TypeScript SDK's, which a bridge gives while the tool behind it may still be running.
+const REQUEST_TIMEOUT: i64 = -32001;
+
 /// Why a request has no result.
 #[derive(Debug)]
 pub enum Error {
@@ -73,8 +84,11 @@ impl Rejection {
                 format!("it redirects to {path}, and no redirect is followed");
             return rejection;
         }
-        let text =
-            Limited::new(body, MAX_BODY_BYTES).collect().await.unwrap_or_default().to_bytes();
+        let Ok(text) = Limited::new(body, MAX_BODY_BYTES).collect().await.map(|it| it.to_bytes())
+        else {
+            // What cannot be read may have had the request's id.
+            return Self { is_response: true, ..rejection };
+        };
         let messages = Message::parse_all(&text).unwrap_or_default();
         rejection.is_response = messages.iter().any(|message| message.responds_to(id));
         match messages.iter().find_map(Message::error).filter(|error| error.code != 0) {
@@ -89,7 +103,7 @@ impl Rejection {
     /// The specification says 404. The SDKs' own examples answer 400, and so do their copies.
     fn means_no_session(&self) -> bool {
         let message = self.error.message.to_lowercase();
-        let says_so = message.contains("session") || message.contains("not initialized");
+        let says_so = NO_SESSION.iter().any(|words| message.contains(words));
         self.status == StatusCode::NOT_FOUND || (self.status == StatusCode::BAD_REQUEST && says_so)
     }
 
@@ -105,6 +119,7 @@ impl Rejection {
         !is_plain_refusal
             || self.status == StatusCode::REQUEST_TIMEOUT
             || self.error.code == message::INTERNAL_ERROR
+            || (self.error.code == REQUEST_TIMEOUT && self.is_response)
     }
 }
 

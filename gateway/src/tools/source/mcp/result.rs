@@ -97,7 +97,9 @@ fn complete(result: &CallResult) -> ToolResult {
         }
         (_, Some(data)) => {
             // Text usually repeats the data, as JSON or as its one value.
-            parts.retain(|part| !looks_like_json(part) && !data.get().contains(part.get()));
+            parts.retain(|part| {
+                unquoted(part).get() == part.get() && !data.get().contains(part.get())
+            });
             ToolResult::done(data.to_owned()).with_message(prose(&parts))
         }
         (_, None) => ToolResult::done(match parts[..] {
@@ -164,6 +166,12 @@ mod tests {
             (json!([text("42"), text("[1]"), link]), json!(null), json!(["42", [1], link]), None),
             (json!([text("{\"a\": 1}")]), json!({ "a": 1 }), json!({ "a": 1 }), None),
             (json!([text("Hi")]), json!({ "result": "Hi" }), json!({ "result": "Hi" }), None),
+            (
+                json!([text("[WARNING] 3 failed")]),
+                json!([1]),
+                json!([1]),
+                Some("[WARNING] 3 failed"),
+            ),
             (json!([text("Page 1.")]), json!([1]), json!([1]), Some("Page 1.")),
         ] {
             let result = json!({ "content": content, "structuredContent": structured });

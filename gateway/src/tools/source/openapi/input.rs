@@ -94,7 +94,13 @@ fn at_level<'a>(
     for parameter::Described { parameter, schema, description } in parameters {
         optional += usize::from(!parameter.is_required);
         if parameter.is_required || optional <= level.typed {
+            let is_long_id = parameter.location == Location::Path && schema["format"] == "int64";
             let mut schema = converter.convert(schema, Position::default())?;
+            if is_long_id && schema.get("type").is_some_and(|it| it == "integer") {
+                // Past 2^53 it can come only as text. A shorter one as text could slip past a rule.
+                schema.insert("type".into(), json!(["integer", "string"]));
+                schema.insert("pattern".into(), json!("^(9[0-9]{15}|[1-9][0-9]{16,18})$"));
+            }
             if schema.is_empty() && parameter.location == Location::Path {
                 schema.insert("type".into(), json!(["string", "number"]));
             }

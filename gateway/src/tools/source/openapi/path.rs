@@ -124,18 +124,29 @@ impl Routes {
     }
 
     /// Whether a server could give `path` to another operation than the one it was made from:
-    /// `/user/{name}` with `logout`, or `/files/{id}` with `7%2Fshare`.
+    /// `/user/{name}` with `logout` or `logout.json`, or `/files/{id}` with `7%2Fshare`.
     pub fn has_rival(&self, method: &Method, own: &Template, path: &str) -> bool {
         let routes = self.0.get(routed_as(method)).map_or(&[][..], Vec::as_slice);
         let reading = decoded(path);
         let segments: Vec<_> = reading.split(['/', '\\']).filter(is_named).collect();
+        let mut without_format = segments.clone();
+        if let Some(last) = without_format.last_mut() {
+            *last = last.rsplit_once('.').map_or(last, |(stem, _)| stem);
+        }
+        let matches = |route: &Template| route.matches(&segments) || route.matches(&without_format);
         if segments.len() != own.segments.len() {
-            return routes.iter().any(|route| route.matches(&segments));
+            // A router may let a last variable take the rest of the path.
+            let takes_rest = |route: &Template| {
+                route.segments.len() > own.segments.len()
+                    && route.segments.last().is_some_and(|last| last.len() > 1)
+                    && segments.get(..route.segments.len()).is_some_and(|it| route.matches(it))
+            };
+            return routes.iter().any(|route| matches(route) || takes_rest(route));
         }
         let rivals = own.rivals.get_or_init(|| {
             (0..routes.len()).filter(|at| routes[*at].could_take_from(own)).collect()
         });
-        rivals.iter().any(|at| routes[*at].matches(&segments))
+        rivals.iter().any(|at| matches(&routes[*at]))
     }
 }
 

@@ -6,7 +6,7 @@ use std::{io, sync::Arc, time::Duration};
 
 use axum::body::Body;
 use futures_util::{StreamExt, future::join_all};
-use http::{Request, StatusCode};
+use http::{HeaderValue, Request, StatusCode};
 use loggia_protocol::{Change, Grant, Review, Scope, canonical_json, header};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
@@ -107,7 +107,15 @@ fn request(call: &ToolCall, grant: Option<Grant>, below: &str) -> Request<Body> 
         None => serde_json::to_vec(&call.arguments).expect("a JSON value has a JSON form"),
     };
     let mut request = call.access.tool_request(&target, Some(body));
-    call.add_headers(request.headers_mut());
+    let headers = request.headers_mut();
+    call.add_headers(headers);
+    for (name, text) in
+        [(header::CONTEXT, call.context), (header::IDEMPOTENCY_KEY, call.idempotency_key)]
+    {
+        if let Some(Ok(value)) = text.map(HeaderValue::try_from) {
+            headers.insert(name, value);
+        }
+    }
     let grant = grant.map(|grant| call.access.app.sign(Grant::TYPE, &grant));
     request.headers_mut().extend(grant.map(|grant| (header::GRANT, grant)));
     request

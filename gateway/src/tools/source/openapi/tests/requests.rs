@@ -66,6 +66,7 @@ fn a_path_value_is_one_segment_of_its_own_operation() {
         "/users/logout": { "get": {} },
         "/users/{name}.csv": { "get": {} },
         "/users/{name}/keys": { "get": {} },
+        "/users/{name}/secrets/{path}": { "get": {} },
         "/users/new": { "post": {} },
         "/{kind}/{name}": { "get": {} },
     })));
@@ -77,7 +78,9 @@ fn a_path_value_is_one_segment_of_its_own_operation() {
     let nothing = ["", " ", "/", ".", "a/./b", "a\nb"];
     let climbing = ["..", "../a", "a\\..", "%2e%2e", "..;", "_loggia"];
     let other_operations = ["logout", "LogOut", "logout/", "ann/keys", "ann//keys", "ann.csv"];
-    for name in [nothing, climbing, other_operations].concat() {
+    for name in
+        [&nothing[..], &climbing, &other_operations, &["logout.json", "ann/secrets/a/b"]].concat()
+    {
         assert_eq!(offered.refuses(json!({ "name": name })), "name", "{name}");
     }
 }
@@ -209,4 +212,14 @@ fn a_review_has_the_summary_the_method_the_path_and_the_arguments() {
         .with_fact("body.private", "false");
     assert_eq!(review, Ok(expected));
     assert!(offered.operation.review(&json!({ "name": ".." })).is_err());
+}
+
+#[test]
+fn a_64_bit_id_in_a_path_is_given_as_text() {
+    let id =
+        json!({ "name": "id", "in": "path", "schema": { "type": "integer", "format": "int64" } });
+    let offered = first(&getting("/{id}", json!([id])));
+    assert_eq!(offered.target(json!({ "id": 7 })), "/7");
+    assert_eq!(offered.target(json!({ "id": "1234567890123456789" })), "/1234567890123456789");
+    assert_eq!(offered.refuses(json!({ "id": "7" })), "id");
 }

@@ -18,7 +18,7 @@ pub struct Address {
     pub url: Url,
 }
 
-pub struct Guest {
+pub struct AdHocApp {
     pub id: String,
     pub url: Url,
     pub tools: ToolSource,
@@ -44,11 +44,11 @@ impl FromStr for Address {
 
 impl Address {
     /// Asks the app what it expects. Its id is the one given, or its own, or made from its URL.
-    pub async fn meet(self) -> anyhow::Result<Guest> {
+    pub async fn discover(self) -> anyhow::Result<AdHocApp> {
         let Self { id, url } = self;
         let expects = doctor::expectations(&url).await;
         let expects = expects.with_context(|| format!("is an app running at {url}?"))?;
-        Ok(Guest {
+        Ok(AdHocApp {
             id: id.or(expects.aud).unwrap_or_else(|| id_from(&url)),
             issuer: expects.iss.and_then(|issuer| issuer.parse().ok()),
             tools: ToolSource::Server,
@@ -69,16 +69,16 @@ pub fn loopback_url(port: u16) -> PublicUrl {
     format!("http://loggia.localhost:{port}").parse().expect("the name is a loopback one")
 }
 
-/// Every guest admits `roles`, and the one persona has them all.
+/// Every app admits `roles`, and the one persona has them all.
 pub fn config(
-    guests: &[Guest],
+    ad_hoc_apps: &[AdHocApp],
     roles: &[String],
     public_url: &PublicUrl,
     listen: SocketAddr,
     store: &str,
 ) -> anyhow::Result<Config> {
     let mut apps = Map::new();
-    for Guest { id, url, tools, .. } in guests {
+    for AdHocApp { id, url, tools, .. } in ad_hoc_apps {
         let app = json!({ "upstream": url, "roles": roles, "tools": tools.name() });
         let is_new = apps.insert(id.clone(), app).is_none();
         ensure!(is_new, "two apps would have the id `{id}`; name one, like other={url}");

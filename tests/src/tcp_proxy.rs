@@ -11,12 +11,12 @@ use tokio::{
 use crate::Port;
 
 /// Carries TCP to a port on loopback.
-pub struct Link {
+pub struct TcpProxy {
     port: Port,
     is_silent: watch::Sender<bool>,
 }
 
-impl Link {
+impl TcpProxy {
     pub async fn to(far_end: &Port) -> Self {
         let (port, far_end) = (Port::reserve(), far_end.address());
         let listener = TcpListener::bind(port.address()).await.expect("a reserved port");
