@@ -15,14 +15,7 @@ const DECODINGS: usize = 3;
 
 /// Refuses a path that an app could read as climbing out of its root, or as a protocol endpoint.
 pub fn check(path: &str) -> Result<(), Refusal> {
-    let mut reading = Cow::Borrowed(path.as_bytes());
-    for _ in 0..DECODINGS {
-        let Cow::Owned(decoded) = percent_decode(&reading).into() else { break };
-        reading = decoded.into();
-    }
-    for segment in reading.split(|byte| matches!(byte, b'/' | b'\\')) {
-        let end = segment.iter().position(|byte| matches!(byte, b';' | b'?' | b'#' | 0));
-        let name = segment[..end.unwrap_or(segment.len())].trim_ascii();
+    for name in segments(&decoded(path)) {
         if name == b".." {
             return Err(refusal::bad_request("bad_path", "A path cannot have a `..` segment."));
         }
@@ -31,6 +24,33 @@ pub fn check(path: &str) -> Result<(), Refusal> {
         }
     }
     Ok(())
+}
+
+/// Whether an app could read `path` as `endpoint`, or as a path below it.
+pub fn reaches(path: &str, endpoint: &str) -> bool {
+    let names = |path| {
+        let reading = decoded(path);
+        let names = segments(&reading).filter(|name| !matches!(*name, b"" | b"."));
+        Vec::from_iter(names.map(<[u8]>::to_ascii_lowercase))
+    };
+    let (path, endpoint) = (names(path), names(endpoint));
+    path == endpoint || (!endpoint.is_empty() && path.starts_with(&endpoint))
+}
+
+fn decoded(path: &str) -> Cow<'_, [u8]> {
+    let mut reading = Cow::Borrowed(path.as_bytes());
+    for _ in 0..DECODINGS {
+        let Cow::Owned(decoded) = percent_decode(&reading).into() else { break };
+        reading = decoded.into();
+    }
+    reading
+}
+
+fn segments(reading: &[u8]) -> impl Iterator<Item = &[u8]> {
+    reading.split(|byte| matches!(byte, b'/' | b'\\')).map(|segment| {
+        let end = segment.iter().position(|byte| matches!(byte, b';' | b'?' | b'#' | 0));
+        segment[..end.unwrap_or(segment.len())].trim_ascii()
+    })
 }
 
 /// Any segment counts: to a URL parser, `//x/_loggia` has the path `/_loggia`.

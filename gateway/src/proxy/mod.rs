@@ -26,8 +26,8 @@ use crate::{
         AppAccess, AppRegistry, Via,
         upstream::{Activity, Failure, is_event_stream},
     },
-    base::{Current, fetch_dest::FetchDest, push::PushHub, trace::Trace},
-    config::PublicUrl,
+    base::{Current, fetch_dest::FetchDest, path, push::PushHub, refusal, trace::Trace},
+    config::{PublicUrl, ToolSource},
     identity::session::{Sessions, jar},
 };
 
@@ -82,6 +82,13 @@ impl Proxy {
         let upgrade =
             head.extensions.remove::<OnUpgrade>().filter(|_| hop::is_websocket(&head.headers));
         inbound::rewrite(&mut head, access, via, forwarded_for);
+        // Through the proxy, a script could call the tools with no rule, approval or audit entry.
+        if let ToolSource::Mcp(mcp) = &app.config.tools
+            && mcp.import.upstreams.is_none()
+            && path::reaches(head.uri.path(), &mcp.path)
+        {
+            return Err(refusal::not_found());
+        }
         trace.pass_on(&mut head.headers);
         if upgrade.is_some() {
             hop::upgrade_to_websocket(&mut head.headers);

@@ -9,6 +9,7 @@ use super::{
     approved,
     script::{Script, events},
 };
+use crate::approval::{ask, naming, press};
 
 #[tokio::test]
 async fn a_call_that_may_have_run_is_never_sent_again() {
@@ -84,18 +85,42 @@ async fn an_approval_outlives_a_session_that_cannot_be_opened() {
 }
 
 #[tokio::test]
-async fn a_gateway_that_is_killed_during_a_call_does_not_send_it_again() {
+async fn a_kill_at_each_step_runs_it_at_most_once() {
     let (mut estate, chen, script, _mock) = Script::behind_gateway("").await;
+    let mut kill = async || {
+        estate.process("gateway").kill();
+        estate.restart("gateway").await;
+    };
+    let id = ask(&chen, "hr_pay", json!({})).await;
+    kill().await;
+    press(&chen, &id, "approve").await;
+    kill().await;
+    chen.call_ok("hr_pay", naming(&id, json!({}))).await;
+    kill().await;
+    assert_eq!(chen.call("hr_pay", naming(&id, json!({}))).await.refusal().1, "no_change");
+
     let input = approved(&chen, "hr_pay", json!({})).await;
     script.on("tools/call", |_| {
         events(stream::iter([": working\n".into()]).chain(stream::pending()))
     });
     let lost = tokio::spawn(chen.call_request("hr_pay", &input).send());
-    eventually_eq("the calls", 1, async || script.seen("tools/call").len()).await;
-    estate.restart("gateway").await;
+    eventually_eq("the calls", 2, async || script.seen("tools/call").len()).await;
+    kill().await;
     assert!(lost.await.unwrap().is_err());
 
     script.except(|_| None);
     assert_ne!(chen.call("hr_pay", input).await.status, 200);
-    assert_eq!(script.seen("tools/call").len(), 1);
+    assert_eq!(script.seen("tools/call").len(), 2);
+}
+
+#[tokio::test]
+async fn the_endpoint_is_not_proxied() {
+    let app = loggia_tests::Mock::serve(axum::Router::new().fallback(async || "A page."));
+    let config = app.config("hr", "mcp") + "\nmcp.include = ['*']";
+    let estate = loggia_tests::Estate::gateway(&config).await;
+    let chen = estate.client("chen").await;
+    for (path, status) in [("mcp", 404), ("MCP/", 404), ("/%6dcp;x?y", 404), ("mcps", 200)] {
+        let response = chen.post(&format!("/apps/hr/{path}")).send().await.unwrap();
+        assert_eq!(response.status(), status, "{path}");
+    }
 }
