@@ -22,10 +22,6 @@ async fn an_operator_sees_a_copy_go_down_and_a_file_that_was_not_applied() {
     tab.wait_for_text("Did you mean expense_add_expense_line?").await;
     tab.wait_for_text("grants the role \"employees\"").await;
     assert_eq!(tab.text().await.matches("matches no tool").count(), 1);
-    tab.resize(1280, 1500).await;
-    tab.screenshot("/var/tmp/edge_wide.png").await;
-    tab.resize(390, 2400).await;
-    tab.screenshot("/var/tmp/edge_narrow.png").await;
 
     estate.process("identity").kill();
     tab.wait_for_text("2 of 3").await;
