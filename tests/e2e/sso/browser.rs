@@ -181,8 +181,8 @@ async fn a_newcomer_files_a_report_signs_it_with_a_first_passkey_and_gets_a_deci
     })
     .await;
     eventually("the decision to come back", async || {
-        let report = tab.call_ok("expense_get_open_report", json!({})).await.to_string();
-        report.contains("Ada Okafor").then_some(()).ok_or(report)
+        let report = tab.call_ok("expense_get_open_report", json!({})).await;
+        (report["status"] == "approved").then_some(()).ok_or(report.to_string())
     })
     .await;
 }

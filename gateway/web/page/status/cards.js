@@ -7,7 +7,13 @@ import { withCode } from "../views/parts.js";
 import { counted, dayAndClock, roleList } from "../words.js";
 
 const COPY = { up: ["ok", "Up"], draining: ["warn", "Draining"], down: ["danger", "Down"] };
-const TOOLS = { server: "From its server", page: "From its page", none: "None" };
+const TOOLS = {
+  server: "From its server",
+  page: "From its page",
+  openapi: "From its OpenAPI document",
+  mcp: "From its MCP server",
+  none: "None",
+};
 
 /** @param {Status} status */
 export function summary({ apps, flows, config }) {
