@@ -31,8 +31,14 @@ async fn a_hundred_repeats_on_two_gateways_run_it_once() {
 #[tokio::test]
 async fn a_lost_answer_stays_lost() {
     let (api, _estate, chen) = Api::behind_gateway("").await;
-    chen.call("api_read", how("drop")).await;
-    assert!(api.requests().len() > 1, "a read that breaks a pooled connection is sent again");
+    // Each thread has its own pool, so a read may find no connection there.
+    eventually_eq("a read that breaks a pooled connection to be sent again", true, async || {
+        chen.call_ok("api_read", how("echo")).await;
+        let before = api.requests().len();
+        chen.call("api_read", how("drop")).await;
+        api.requests().len() > before + 1
+    })
+    .await;
     for (tool, fault) in
         [("api_act", "drop"), ("api_remove", "drop"), ("api_remove", "503"), ("api_write", "408")]
     {
