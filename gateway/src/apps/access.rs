@@ -12,7 +12,10 @@ use super::{App, AppRegistry};
 use crate::{
     base::Current,
     config::Claim,
-    identity::session::{Session, Sessions},
+    identity::{
+        oauth::Connection,
+        session::{Session, Sessions},
+    },
 };
 
 /// Proof that a session may enter an app. Nothing is sent for a person without one.
@@ -20,6 +23,8 @@ use crate::{
 pub struct AppAccess {
     pub session: Arc<Session>,
     pub app: Arc<App>,
+    /// Set for an agent on `/mcp`.
+    pub connection: Option<Arc<Connection>>,
     assertions: Arc<Assertions>,
 }
 
@@ -47,7 +52,13 @@ impl AppAccess {
             let data = json!({ "required_roles": roles });
             return Err(Refusal::forbidden("app_forbidden", message).with_data(data));
         }
-        Ok(Self { assertions: app.assertions.of(&session), app: app.clone(), session })
+        let assertions = app.assertions.of(&session);
+        Ok(Self { assertions, app: app.clone(), session, connection: None })
+    }
+
+    /// The same access, for an agent that the person has connected.
+    pub fn through(self, connection: Option<&Arc<Connection>>) -> Self {
+        Self { connection: connection.cloned(), ..self }
     }
 
     /// Tells the app who the person is: in the assertion, and in its `claim_headers`.

@@ -34,6 +34,8 @@ pub enum Kind {
     Passkey,
     Signin,
     Signout,
+    /// A person allowed or denied an agent, or its connection ended.
+    Connection,
     Config,
     /// An MCP server's tool appeared, or changed its definition.
     Tool,
@@ -62,6 +64,14 @@ pub struct Entry<'a> {
     pub tool_digest: Option<Digest>,
     /// Who took this step. A step that the gateway took by itself has none.
     pub caller: Option<Caller>,
+    /// `mcp`, with the three fields below. Absent for the page.
+    pub front_end: Option<&'a str>,
+    pub connection: Option<&'a str>,
+    #[serde(borrow)]
+    pub client: Option<Cow<'a, str>>,
+    /// Unless the config names the client, these are its own words.
+    #[serde(borrow)]
+    pub client_name: Option<Cow<'a, str>>,
     #[serde(skip_deserializing)]
     pub arguments: Option<Digest>,
     /// The number of this call's `intent` entry.
@@ -92,6 +102,14 @@ impl<'a> Entry<'a> {
     #[must_use]
     pub fn by(self, sub: &'a str, session: &'a str) -> Self {
         Self { sub: Some(sub.into()), session: Some(session), ..self }
+    }
+
+    /// Names the agent's connection, its client and that client's name, if it used `/mcp`.
+    #[must_use]
+    pub fn through(self, agent: Option<[&'a str; 3]>) -> Self {
+        let Some([connection, client, name]) = agent else { return self };
+        let (client, client_name) = (Some(client.into()), Some(name.into()));
+        Self { front_end: Some("mcp"), connection: Some(connection), client, client_name, ..self }
     }
 
     #[must_use]

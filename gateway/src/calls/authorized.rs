@@ -216,6 +216,8 @@ impl Pipeline {
             declared: json::raw(&tool.declared),
             arguments: json::raw(&call.arguments),
             caller: call.caller,
+            agent: call.agent().cloned(),
+            page: call.agent().map(|_| catalog.config.public_url.to_string()),
             context: call.context.clone(),
             review: review?.as_ref().map(json::raw),
             reasons: verdict.confirm_reasons().into_iter().map(String::from).collect(),
@@ -232,7 +234,8 @@ impl Pipeline {
     ) -> Result<Approval, CallError> {
         let Call { tool, arguments, caller, .. } = call;
         let (sub, session) = (&access.session.person.sub, &access.session.id);
-        self.approvals.named_by(Repeat { id, sub, session, tool, arguments, caller: *caller }).await
+        let (caller, agent) = (*caller, call.agent());
+        self.approvals.named_by(Repeat { id, sub, session, agent, tool, arguments, caller }).await
     }
 }
 

@@ -17,7 +17,7 @@ use crate::{
 type Found = (Arc<VettedTool>, Arc<ToolSet>);
 
 pub async fn app_of<'a>(catalog: &'a Catalog, call: &Call) -> Result<&'a Arc<AppTools>, Refusal> {
-    match catalog.app(call.tool.app()) {
+    match catalog.app_for(call.tool.app(), call.connection.as_ref()) {
         Some(app) => Ok(app),
         None => Err(Box::pin(unknown(catalog, call)).await),
     }
@@ -43,7 +43,7 @@ pub async fn fitting_tool(
     // A browser holds no input to its schema, so a page app may count on seeing all of it. But
     // where a rule reads the arguments, a value of another type could slip past it.
     if !access.app.config.tools.runs_in_page()
-        || catalog.policy.reads_arguments(tool.called_by(&access.session.person))
+        || catalog.policy.reads_arguments(tool.called_by(access))
     {
         tool.check_arguments(&call.arguments)?;
     }
@@ -63,14 +63,14 @@ fn find(listing: Listing, access: &AppAccess, call: &Call) -> Option<Result<Foun
         Availability::Available(tool) | Availability::NotNow(tool, _) => {
             match tool.declared.person_only && call.caller != Caller::Person {
                 true => Err(person_only(access)),
-                false => Ok((tool.clone(), list.clone())),
+                false => tool.outside_scope(access).map_or(Ok((tool.clone(), list.clone())), Err),
             }
         }
     })
 }
 
 async fn unknown(catalog: &Catalog, call: &Call) -> Refusal {
-    unknown_tool(&Surface::compose(catalog, call.session.clone(), &call.frames).await, &call.tool)
+    unknown_tool(&call.surface(catalog).await, &call.tool)
 }
 
 /// Suggests the nearest of the person's tools, or the same name with its prefix.

@@ -35,9 +35,12 @@ use crate::{
     apps::AppAccess,
     audit::{Audit, Kind},
     base::{refusal::not_signed_in, store, tool_name::ToolName, trace::Trace},
-    identity::session::Session,
+    identity::{
+        oauth::{Agent, Connection},
+        session::Session,
+    },
     policy::{Allowance, History, Limits},
-    tools::{self, AppTools, CallError, Catalog, Frames, ToolCall, ToolSet, VettedTool},
+    tools::{self, AppTools, CallError, Catalog, Frames, Surface, ToolCall, ToolSet, VettedTool},
 };
 
 /// Agent clients give up after 20 seconds or so, and an answer must reach them first.
@@ -56,6 +59,8 @@ pub struct Pipeline {
 
 pub struct Call {
     pub session: Option<Arc<Session>>,
+    /// Set for a call through `/mcp`.
+    pub connection: Option<Arc<Connection>>,
     pub tool: ToolName,
     pub arguments: Value,
     /// The page tools of the tab that calls.
@@ -140,7 +145,7 @@ impl Pipeline {
 
         // 2. Access to the app.
         let source = lookup::app_of(catalog, &call).await?.clone();
-        let access = AppAccess::check(session, &source.app)?;
+        let access = AppAccess::check(session, &source.app)?.through(call.connection.as_ref());
 
         // 3. A tool that is open to these roles, and arguments that fit its schema.
         let named = self.named_approval(&source, &access, &mut call).await?;
@@ -178,6 +183,17 @@ impl Pipeline {
 
         // 8. The approval gets the result. A call that was never sent gets back what it spent.
         self.settle(spent, sent, record).await
+    }
+}
+
+impl Call {
+    fn agent(&self) -> Option<&Agent> {
+        self.connection.as_ref().map(|connection| &connection.agent)
+    }
+
+    async fn surface<'a>(&self, catalog: &'a Catalog) -> Surface<'a> {
+        Surface::compose(catalog, self.session.clone(), self.connection.as_ref(), &self.frames)
+            .await
     }
 }
 

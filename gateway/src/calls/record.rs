@@ -11,7 +11,7 @@ use crate::{
     apps::AppAccess,
     audit::{self, ABANDONED, Audit, Claimed, Kind, NOT_REFUSED, PERMITTED},
     base::tool_name::ToolName,
-    identity::session::Session,
+    identity::{oauth::Connection, session::Session},
     tools::{CallError, Catalog, Frames, builtin, outcome_unknown},
 };
 
@@ -24,6 +24,7 @@ pub struct CallRecord<'a> {
     catalog: &'a Catalog,
     detach: Detach,
     session: Option<Arc<Session>>,
+    connection: Option<Arc<Connection>>,
     tool: ToolName,
     /// The tab that calls has the tool in a frame.
     is_in_frame: bool,
@@ -47,12 +48,17 @@ impl Pipeline {
         &self,
         catalog: &Catalog,
         session: Option<Arc<Session>>,
+        connection: Option<Arc<Connection>>,
         tool: &str,
         caller: Caller,
         refusal: Refusal,
     ) -> Refusal {
         let record = CallRecord::new(&self.audit, catalog, session, tool.into(), caller);
-        record.map(|mut record| record.write(&refusal.code)).err().unwrap_or(refusal)
+        let written = record.map(|mut record| {
+            record.connection = connection;
+            record.write(&refusal.code);
+        });
+        written.err().unwrap_or(refusal)
     }
 }
 
@@ -66,6 +72,7 @@ impl<'a> CallRecord<'a> {
     ) -> Result<Self, Refusal> {
         let mut record =
             Self::new(audit, catalog, call.session.clone(), call.tool.clone(), call.caller)?;
+        record.connection.clone_from(&call.connection);
         record.is_in_frame = call.frames.has(&call.tool);
         record.arguments = Some(Digest::of(&call.arguments));
         record.detach = detach;
@@ -85,6 +92,7 @@ impl<'a> CallRecord<'a> {
             catalog,
             detach: Detach::default(),
             session,
+            connection: None,
             tool,
             is_in_frame: false,
             caller,
@@ -171,6 +179,7 @@ impl<'a> CallRecord<'a> {
             intent: self.intent,
             detail: self.detail.clone(),
             ..audit::Entry::new(kind, outcome)
+                .through(self.connection.as_ref().map(|it| it.agent.for_audit()))
         };
         match &self.session {
             Some(session) => entry.by(&session.person.sub, &session.id),

@@ -18,7 +18,7 @@ impl Pipeline {
         tool: &VettedTool,
         call: &Call,
     ) -> Result<(Verdict<'p>, Allowance), Refusal> {
-        let subject = tool.called_by(&access.session.person);
+        let subject = tool.called_by(access);
         let candidates = policy.candidates(subject, &call.arguments, call.caller);
         let untrusted = match candidates.depend_on_history() {
             true => Box::pin(self.history.untrusted(&access.session.id)).await?,

@@ -66,6 +66,7 @@ impl Fixture {
         let deadline = Instant::now() + CALL_TIMEOUT;
         Call {
             session: Some(self.session.clone()),
+            connection: None,
             tool: ToolName::new("shop", tool),
             arguments: json!({}),
             frames: Frames::default(),

@@ -41,6 +41,9 @@ pub struct Explain {
     /// Who the call says made it
     #[arg(long, value_parser = ["agent", "person"], default_value = "agent")]
     caller: String,
+    /// The MCP client that calls. Without one, the call comes from the page
+    #[arg(long, value_name = "ID", conflicts_with = "caller")]
+    client: Option<String>,
     /// `user.sub` in conditions
     #[arg(long)]
     sub: Option<String>,
@@ -74,6 +77,7 @@ impl Explain {
             hints: self.hints,
             args,
             caller: serde_json::from_value::<Caller>(self.caller.into())?,
+            client: self.client,
             after_untrusted: self.after_untrusted,
         };
         let explanation = question.explain(&config);

@@ -30,6 +30,8 @@ pub struct Question {
     pub hints: Vec<Hint>,
     pub args: serde_json::Map<String, serde_json::Value>,
     pub caller: Caller,
+    /// Set for a call through `/mcp`.
+    pub client: Option<String>,
     pub after_untrusted: Vec<String>,
 }
 
@@ -77,6 +79,7 @@ fn question(table: &Table, known: &mut KnownApps) -> Option<Question> {
     let caller = table.or("caller", "'agent'", |value| {
         value.choice(&[("agent", Caller::Agent), ("person", Caller::Person)])
     });
+    let client = table.optional("client", Value::line);
     let after_untrusted =
         table.or("after_untrusted", "[]", |list| list.list(|id| known.app_id(id)));
     Some(Question {
@@ -88,6 +91,7 @@ fn question(table: &Table, known: &mut KnownApps) -> Option<Question> {
         hints: hints?,
         args: args?.collect(),
         caller: caller?,
+        client,
         after_untrusted: after_untrusted?,
     })
 }

@@ -103,7 +103,8 @@ impl Question {
         let mut annotations = Annotations::default();
         self.hints.iter().for_each(|hint| *hint.of(&mut annotations) = true);
         let Self { sub, name, email, roles, tool, .. } = self;
-        Subject { user: User { sub, name, email, roles }, tool, annotations }
+        let (user, client) = (User { sub, name, email, roles }, self.client.as_deref());
+        Subject { user, client, tool, annotations }
     }
 }
 

@@ -12,6 +12,7 @@ use crate::{
     apps::{App, AppAccess, AppRegistry},
     base::push::{Push, PushHub},
     config::Config,
+    identity::oauth::Connection,
     policy::Policy,
 };
 
@@ -89,6 +90,24 @@ impl Catalog {
 
     pub fn app(&self, id: &str) -> Option<&Arc<AppTools>> {
         self.by_id.get(id)
+    }
+
+    /// To a connected agent, an app that it was not given does not exist.
+    pub fn app_for(
+        &self,
+        id: &str,
+        connection: Option<&Arc<Connection>>,
+    ) -> Option<&Arc<AppTools>> {
+        self.app(id).filter(|_| connection.is_none_or(|it| it.scope.allows_app(id)))
+    }
+
+    pub fn apps_for(
+        &self,
+        connection: Option<&Arc<Connection>>,
+    ) -> impl Iterator<Item = &Arc<AppTools>> {
+        self.apps
+            .iter()
+            .filter(move |tools| connection.is_none_or(|it| it.scope.allows_app(tools.app.id())))
     }
 }
 

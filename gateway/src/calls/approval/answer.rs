@@ -73,6 +73,8 @@ impl Approvals {
                 "description": declared["description"],
                 "reasons": request.reasons,
                 "caller": request.caller,
+                "client_name": request.agent.as_ref().map(|it| &it.client_name),
+                "is_verified": request.agent.as_ref().map(|it| it.is_verified),
                 "from_this_session": request.session == session.id,
                 "expires_in_ms": approval.left_ms(),
             });

@@ -17,6 +17,7 @@ use crate::{
         store::{transaction::TxResult, unavailable},
         tool_name::ToolName,
     },
+    identity::oauth::Agent,
     tools::{CallError, Delivery, ToolResult},
 };
 
@@ -33,6 +34,7 @@ pub struct Repeat<'a> {
     pub id: &'a str,
     pub sub: &'a str,
     pub session: &'a str,
+    pub agent: Option<&'a Agent>,
     pub tool: &'a ToolName,
     pub arguments: &'a Value,
     pub caller: Caller,
@@ -173,6 +175,7 @@ impl Approvals {
         &self,
         sub: &str,
         session: &str,
+        agent: Option<&Agent>,
         id: Option<&str>,
     ) -> Result<Value, Refusal> {
         let readers = self.database.readers();
@@ -181,7 +184,7 @@ impl Approvals {
             None => store::recent(readers, sub, session).await,
         };
         let mut approvals = found.map_err(unavailable)?;
-        approvals.retain(|approval| approval.request.session == session);
+        approvals.retain(|it| it.request.session == session && it.request.came_through(agent));
         if id.is_some() && approvals.is_empty() {
             return Err(wording::unknown());
         }
@@ -195,7 +198,9 @@ impl Approvals {
 
 async fn ask(tx: &mut ApprovalTx<'_>, request: Request, within: Duration) -> TxResult<Approval> {
     let mut earlier = tx.live_in(&request.session).await?;
-    earlier.retain(|it| it.request.app == request.app);
+    earlier.retain(|it| {
+        it.request.app == request.app && it.request.came_through(request.agent.as_ref())
+    });
     let arguments = request.arguments_digest();
     let is_same_call = |it: &Request| it.tool == request.tool && it.arguments_digest() == arguments;
 
@@ -226,6 +231,8 @@ async fn ask(tx: &mut ApprovalTx<'_>, request: Request, within: Duration) -> TxR
 fn mismatch(request: &Request, repeat: &Repeat) -> Option<Mismatch> {
     if request.session != repeat.session {
         Some(Mismatch::Session)
+    } else if !request.came_through(repeat.agent) {
+        Some(Mismatch::Agent)
     } else if !request.is_open_to(repeat.caller) {
         Some(Mismatch::Caller)
     } else if request.tool != *repeat.tool {

@@ -9,6 +9,7 @@ mod decide;
 mod model;
 mod state;
 mod store;
+mod wait;
 mod wording;
 
 use std::sync::Arc;
@@ -30,6 +31,7 @@ use crate::{
         push::PushHub,
         tool_name::ToolName,
     },
+    identity::oauth::Agent,
     tools::{Delivery, ToolResult},
 };
 
@@ -54,6 +56,10 @@ pub struct Request {
     pub declared: Json,
     pub arguments: Json,
     pub caller: Caller,
+    /// The connection that asked, which alone may run it.
+    pub agent: Option<Agent>,
+    /// The page's origin, for an agent that must send the person there.
+    pub page: Option<String>,
     pub context: Option<String>,
     pub review: Option<Json>,
     /// Of the rules that ask for a person.
@@ -127,6 +133,11 @@ impl Request {
             state_digest: Option<String>,
         }
         json::parse::<Review>(self.review.as_ref()?.get()).ok()?.state_digest
+    }
+
+    /// With no `agent`, whether it came from the page.
+    fn came_through(&self, agent: Option<&Agent>) -> bool {
+        self.agent.as_ref().map(|it| &it.connection) == agent.map(|it| &it.connection)
     }
 
     /// What a button began is not the agent's to see or to run.

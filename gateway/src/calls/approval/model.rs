@@ -216,8 +216,15 @@ impl World {
         let Request { session, tool, caller, .. } = &request;
         let arguments = &request.arguments();
         let it = &mut self.model[at];
-        let repeat =
-            Repeat { id: &it.stored.id, sub: "chen", session, tool, arguments, caller: *caller };
+        let repeat = Repeat {
+            id: &it.stored.id,
+            sub: "chen",
+            session,
+            agent: None,
+            tool,
+            arguments,
+            caller: *caller,
+        };
         let got = match gateway.named_by(repeat).await {
             Ok(approval) => {
                 gateway.spend(&approval, request.rules_digest, Delivery::Grant, || Ok(())).await
@@ -291,7 +298,7 @@ impl World {
     async fn check(&self) {
         for it in self.model.iter().rev().take(8) {
             let Approval { id, request, .. } = &it.stored;
-            let report = self.gateways[0].report("chen", &request.session, Some(id)).await;
+            let report = self.gateways[0].report("chen", &request.session, None, Some(id)).await;
             assert_eq!(report.unwrap()["approvals"][0]["state"], it.state, "{it:?}");
         }
     }
@@ -340,6 +347,8 @@ impl World {
             declared: json::raw(&declared),
             arguments: json::raw(&json!({ "amount": intent.amount })),
             caller: Caller::Agent,
+            agent: None,
+            page: None,
             context: None,
             review: Some(json::raw(&Review::new("Pay", "").of_state(&intent.state))),
             reasons: Vec::new(),

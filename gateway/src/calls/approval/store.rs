@@ -23,6 +23,7 @@ use crate::{
             unavailable,
         },
     },
+    identity::oauth::Agent,
 };
 
 /// How long a settled approval, with its arguments and result, is kept for repeats.
@@ -271,6 +272,7 @@ impl ApprovalTx<'_> {
             caller: actor,
             arguments: Some(request.arguments_digest()),
             ..audit::Entry::new(Kind::Approval, outcome)
+                .through(request.agent.as_ref().map(Agent::for_audit))
         };
         audit::append(&mut self.transaction, &entry.with_detail(detail)).await.map(drop)
     }

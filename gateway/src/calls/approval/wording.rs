@@ -18,6 +18,7 @@ const MAX_REPORTED_BYTES: usize = 16 * 1024;
 /// How a call differs from the one that its approval is for.
 pub enum Mismatch {
     Session,
+    Agent,
     Caller,
     Tool,
     Arguments,
@@ -27,6 +28,7 @@ impl Mismatch {
     pub fn refusal(self) -> Refusal {
         let (code, cause) = match self {
             Self::Session => ("approval_other_session", "Another session asked for this approval"),
+            Self::Agent => ("approval_other_agent", "Another agent asked for this approval"),
             Self::Caller => ("approval_other_caller", "A button asked for this approval"),
             Self::Tool => ("approval_other_tool", "This approval is for another tool"),
             Self::Arguments => ("approval_other_arguments", "This approval is for other arguments"),
@@ -62,6 +64,14 @@ impl Approval {
     pub fn refusal(&self) -> Refusal {
         let seconds = self.seconds_left();
         let refusal = match self.state {
+            State::Pending if self.request.page.is_some() => self.with_repeat(Refusal::forbidden(
+                "approval_pending",
+                format!(
+                    "Nothing has run. Give the person the link in data.url, where they have \
+                     {seconds} s to answer. Then repeat the call with approval_id: the repeat \
+                     waits a while for their answer."
+                ),
+            )),
             State::Pending => self.with_repeat(Refusal::forbidden(
                 "approval_pending",
                 format!(
@@ -216,6 +226,9 @@ impl Approval {
             json!({ ID_ARGUMENT: self.id, "tool": self.request.tool, "state": self.state });
         if self.state.is_live() {
             summary["expires_in_seconds"] = json!(self.seconds_left());
+        }
+        if let Some(page) = &self.request.page {
+            summary["url"] = json!(format!("{page}/approvals/{}", self.id));
         }
         summary
     }

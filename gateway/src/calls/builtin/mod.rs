@@ -54,7 +54,7 @@ pub async fn run(
 ) -> Result<Answer, Refusal> {
     tool.check_arguments(&call.arguments)?;
     let text = |field: &str| call.arguments[field].as_str().filter(|it| !it.trim().is_empty());
-    let surface = async || Surface::compose(catalog, call.session.clone(), &call.frames).await;
+    let surface = || call.surface(catalog);
     let data = match builtin {
         Builtin::GetSigninStatus => signin_status(&surface().await),
         Builtin::ExplainMissingTool => explain::missing_tool(&surface().await, text("name"))?,
@@ -62,7 +62,7 @@ pub async fn run(
         Builtin::GetApprovalState => {
             let session = call.session.as_ref().ok_or_else(not_signed_in)?;
             let id = text(ID_ARGUMENT);
-            Box::pin(approvals.report(&session.person.sub, &session.id, id)).await?
+            Box::pin(approvals.report(&session.person.sub, &session.id, call.agent(), id)).await?
         }
         Builtin::OpenApp => return open_app(catalog, &call, text("app"), text("path")),
         Builtin::CallTool => unreachable!("`call_tool` becomes the call that it names"),
@@ -88,18 +88,27 @@ fn open_app(
     path: Option<&str>,
 ) -> Result<Answer, Refusal> {
     let session = call.session.clone().ok_or_else(not_signed_in)?;
-    let app = id.and_then(|id| catalog.app(id)).map(|it| &it.app).ok_or_else(|| {
-        let open = catalog.config.apps.iter().filter(|app| app.admits(&session.person.roles));
-        let ids: Vec<_> = open.map(|app| &*app.id).collect();
-        Refusal::not_found(
-            "unknown_app",
-            format!("There is no such app. `app` is one of: {}.", ids.join(", ")),
-        )
-    })?;
+    let connection = call.connection.as_ref();
+    let app =
+        id.and_then(|id| catalog.app_for(id, connection)).map(|it| &it.app).ok_or_else(|| {
+            let apps = catalog.apps_for(connection).map(|it| &it.app.config);
+            let open = apps.filter(|app| app.admits(&session.person.roles));
+            let ids: Vec<_> = open.map(|app| &*app.id).collect();
+            Refusal::not_found(
+                "unknown_app",
+                format!("There is no such app. `app` is one of: {}.", ids.join(", ")),
+            )
+        })?;
     AppAccess::check(session, app)?;
     app.require_pages()?;
     let open = Open { app: app.id().into(), path: path.map(path_to_show).transpose()? };
-    Ok(Answer { open: Some(open.clone()), ..Answer::new(ToolResult::done(json::raw(&open))) })
+    let mut data = json!(open);
+    if connection.is_some() {
+        // The person may have no tab open.
+        let path = open.path.as_deref().unwrap_or("/");
+        data["url"] = json!(format!("{}/apps/{}{path}", catalog.config.public_url, open.app));
+    }
+    Ok(Answer { open: Some(open), ..Answer::new(ToolResult::done(json::raw(&data))) })
 }
 
 /// Refuses a path that the page or the proxy would, so that the agent is not told it is showing.

@@ -8,6 +8,8 @@ use crate::base::tool_name::ToolName;
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
     pub user: User<'a>,
+    /// The client, for a call through `/mcp`.
+    pub client: Option<&'a str>,
     /// As registered, with the app's prefix.
     pub tool: &'a ToolName,
     pub annotations: Annotations,

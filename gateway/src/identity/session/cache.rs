@@ -77,6 +77,16 @@ impl Sessions {
         let Some(digest) = cookie::get(headers, name).map(Digest::of_bytes) else {
             return Ok(None);
         };
+        let now = self.require_trusted()?;
+        let session = match self.cached(digest, app) {
+            Some(session) => Some(session),
+            None => Box::pin(self.load(digest, app)).await?,
+        };
+        Ok(session.inspect(|session| self.note_use(session, now)))
+    }
+
+    /// Refuses while a revocation may have been missed. Gives the time on the cache's clock.
+    pub fn require_trusted(&self) -> Result<u64, Refusal> {
         let now = self.now();
         if self.is_stale(now) {
             let message = "The gateway cannot reach its database, so it cannot tell whether this \
@@ -84,11 +94,17 @@ impl Sessions {
             let status = StatusCode::SERVICE_UNAVAILABLE;
             return Err(Refusal::new(status, "store_unavailable", message));
         }
-        let session = match self.cached(digest, app) {
-            Some(session) => Some(session),
-            None => Box::pin(self.load(digest, app)).await?,
-        };
-        Ok(session.inspect(|session| self.note_use(session, now)))
+        Ok(now)
+    }
+
+    /// [`Self::find`] for an agent's token, which names its session.
+    pub async fn find_by_id(&self, id: &str) -> Result<Option<Arc<Session>>, Refusal> {
+        self.confirmed(|| self.current(id)).await
+    }
+
+    /// Counts as the session's activity.
+    pub fn touch(&self, session: &Session) {
+        self.note_use(session, self.now());
     }
 
     /// The session with this id as it is now, unless it has ended.
@@ -203,9 +219,21 @@ impl Sessions {
         digest: Digest,
         app: Option<&str>,
     ) -> Result<Option<Arc<Session>>, Refusal> {
+        let session = self.confirmed(|| self.read(digest, app)).await?;
+        Ok(session.inspect(|session| {
+            let target = CookieTarget { session: session.clone(), app: app.map(Into::into) };
+            self.by_cookie.pin().insert(digest, target);
+        }))
+    }
+
+    /// What `read` finds, once the provider has confirmed it.
+    async fn confirmed<F: Future<Output = sqlx::Result<Option<Arc<Session>>>>>(
+        &self,
+        read: impl Fn() -> F,
+    ) -> Result<Option<Arc<Session>>, Refusal> {
         let deadline = Instant::now() + PROVIDER_CHECK_TIMEOUT;
         loop {
-            let Some(session) = self.read(digest, app).await.map_err(unavailable)? else {
+            let Some(session) = read().await.map_err(unavailable)? else {
                 return Ok(None);
             };
             if !session.is_confirmed() {
@@ -218,8 +246,6 @@ impl Sessions {
                 })?;
             }
             if !session.is_invalidated() {
-                let target = CookieTarget { session: session.clone(), app: app.map(Into::into) };
-                self.by_cookie.pin().insert(digest, target);
                 return Ok(Some(session));
             }
         }

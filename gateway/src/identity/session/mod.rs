@@ -90,7 +90,7 @@ impl Session {
         self.invalidated.cancelled().await;
     }
 
-    fn is_invalidated(&self) -> bool {
+    pub(crate) fn is_invalidated(&self) -> bool {
         self.is_invalidated.load(Ordering::Acquire)
     }
 

@@ -40,8 +40,8 @@ pub async fn endpoint(
         read(gateway, snapshot, session.clone(), tool, &head, body).await
     };
     let call = call.await;
-    let mut call =
-        call.map_err(|why| gateway.calls.refuse(&snapshot.catalog, session, tool, caller, why))?;
+    let mut call = call
+        .map_err(|why| gateway.calls.refuse(&snapshot.catalog, session, None, tool, caller, why))?;
     call.trace = Some(log.trace.clone());
     if call.target() != tool {
         log.note_call(call.target());
@@ -90,6 +90,7 @@ async fn read(
     let is_button = caller == Caller::Person && app.is_some();
     Ok(Call {
         session,
+        connection: None,
         frames,
         tool: if is_button { ToolName::new(tool.app(), tool.local()) } else { tool },
         caller,

@@ -40,7 +40,7 @@ pub async fn endpoint<B>(
     let (request, _) = request.into_parts();
     reply::require_method(&request.method, Method::GET)?;
     let session = gateway.sessions.find(&request.headers, None).await?;
-    let surface = Surface::compose(&snapshot.catalog, session, &Frames::default()).await;
+    let surface = Surface::compose(&snapshot.catalog, session, None, &Frames::default()).await;
     let etag = surface.etag();
     let body = match reply::is_fresh(&request.headers, &etag) {
         true => StatusCode::NOT_MODIFIED.into_response(),

@@ -8,7 +8,6 @@ use tokio::time::{Instant, timeout_at};
 use crate::{
     apps::AppAccess,
     base::push::Push,
-    identity::session::Session,
     policy::Policy,
     tools::{AppTools, Availability, Frames, Freshness, Listing, Status, VettedTool},
 };
@@ -25,14 +24,12 @@ pub struct AppSurface {
 impl AppSurface {
     /// Each app's part, asking those whose lists are not current all at once.
     pub async fn gather(
-        apps: Vec<&Arc<AppTools>>,
-        session: &Arc<Session>,
+        apps: Vec<(&Arc<AppTools>, AppAccess)>,
         frames: &Frames,
         policy: &Arc<Policy>,
     ) -> Vec<Self> {
         let (mut parts, mut fetches) = (Vec::new(), Vec::new());
-        for tools in apps {
-            let Ok(access) = AppAccess::check(session.clone(), &tools.app) else { continue };
+        for (tools, access) in apps {
             let (listing, freshness) = match tools.app.tool_replicas().any_up() {
                 true => tools.cached(&access, frames),
                 false => (Listing::without_tools(Status::Down), Freshness::Exact),
@@ -51,7 +48,7 @@ impl AppSurface {
                 parts[at].listing = fetched.unwrap_or(Listing::without_tools(Status::Loading));
             } else {
                 // The part stays as it last was, and the tab hears when there is more to fetch.
-                let (tools, sub) = (tools.clone(), session.person.sub.clone());
+                let (tools, sub) = (tools.clone(), parts[at].access.session.person.sub.clone());
                 tokio::spawn(async move {
                     _ = fetch.await;
                     tools.push.send(Some(&sub), Push::Tools { app: tools.app.id().into() });
@@ -96,7 +93,7 @@ impl AppSurface {
         let is_findable =
             |tool: &Arc<VettedTool>| match rules.iter().any(|it| it.covers_tool(&tool.name)) {
                 true => self.kept_from_agents(tool).is_none(),
-                false => !tool.declared.person_only,
+                false => !tool.declared.person_only && tool.outside_scope(&self.access).is_none(),
             };
         let tools = self.listing.tools.iter().flat_map(|list| &list.tools);
         tools.map(|(_, it)| it.tool().is_some_and(is_findable)).collect()
@@ -120,12 +117,14 @@ impl AppSurface {
 
     /// Why an agent is not offered a tool, whatever the app's state.
     fn kept_from_agents(&self, tool: &VettedTool) -> Option<Refusal> {
-        let denial = self.policy.always_denies(tool.called_by(&self.access.session.person));
-        denial.or_else(|| tool.declared.person_only.then(|| person_only(&self.access)))
+        let denial = self.policy.always_denies(tool.called_by(&self.access));
+        denial
+            .or_else(|| tool.declared.person_only.then(|| person_only(&self.access)))
+            .or_else(|| tool.outside_scope(&self.access))
     }
 
     pub fn as_listed<'t>(&self, tool: &'t Arc<VettedTool>) -> &'t Arc<VettedTool> {
-        let subject = tool.called_by(&self.access.session.person);
+        let subject = tool.called_by(&self.access);
         if self.policy.may_confirm(subject) { tool.approvable() } else { tool }
     }
 }

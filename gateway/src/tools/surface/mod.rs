@@ -13,7 +13,10 @@ pub use self::{
     wire::AppSurfaces,
 };
 use super::{Catalog, Frames, VettedTool, builtin};
-use crate::{apps::App, identity::session::Session};
+use crate::{
+    apps::{App, AppAccess},
+    identity::{oauth::Connection, session::Session},
+};
 
 pub struct Surface<'a> {
     catalog: &'a Catalog,
@@ -25,18 +28,28 @@ pub struct Surface<'a> {
 }
 
 impl<'a> Surface<'a> {
+    /// An app that a `connection` was not given is not even among the locked ones.
     pub async fn compose(
         catalog: &'a Catalog,
         session: Option<Arc<Session>>,
+        connection: Option<&Arc<Connection>>,
         frames: &Frames,
     ) -> Self {
         let Some(signed_in) = &session else {
             return Self { catalog, session, parts: Vec::new(), locked: Vec::new() };
         };
-        let (open, locked): (Vec<_>, Vec<_>) =
-            catalog.apps.iter().partition(|it| it.app.config.admits(&signed_in.person.roles));
-        let parts = AppSurface::gather(open, signed_in, frames, &catalog.policy).await;
-        Self { catalog, session, parts, locked: locked.iter().map(|it| &it.app).collect() }
+        let (mut open, mut locked) = (Vec::new(), Vec::new());
+        for tools in catalog.apps_for(connection) {
+            match tools.app.config.admits(&signed_in.person.roles) {
+                true => open.extend(
+                    AppAccess::check(signed_in.clone(), &tools.app)
+                        .map(|access| (tools, access.through(connection))),
+                ),
+                false => locked.push(&tools.app),
+            }
+        }
+        let parts = AppSurface::gather(open, frames, &catalog.policy).await;
+        Self { catalog, session, parts, locked }
     }
 
     /// The gateway's own tools, then each app's.

@@ -21,6 +21,7 @@ use super::{
     trim::{self, FIELDS_ARGUMENT},
 };
 use crate::{
+    apps::AppAccess,
     base::{
         json::{self, Json},
         tool_name::{GATEWAY, MAX_CHARS, ToolName},
@@ -202,15 +203,21 @@ impl VettedTool {
         })
     }
 
-    pub fn called_by<'a>(&'a self, person: &'a Person) -> Subject<'a> {
-        let Person { sub, name, email, roles, .. } = person;
+    pub fn called_by<'a>(&'a self, access: &'a AppAccess) -> Subject<'a> {
+        let Person { sub, name, email, roles, .. } = &access.session.person;
+        let client = access.connection.as_ref().map(|it| &*it.agent.client);
         let user = User { sub, name, email, roles };
-        Subject { user, tool: &self.name, annotations: self.declared.annotations }
+        Subject { user, client, tool: &self.name, annotations: self.declared.annotations }
     }
 
     pub fn is_changing(&self) -> bool {
         let hints = self.declared.annotations;
         !hints.read_only_hint || hints.consequential_hint
+    }
+
+    /// Why the person's consent keeps a connected agent from this tool.
+    pub fn outside_scope(&self, access: &AppAccess) -> Option<Refusal> {
+        access.connection.as_ref().filter(|_| self.is_changing())?.scope.refuse_change()
     }
 
     pub fn check_arguments(&self, arguments: &Value) -> Result<(), Refusal> {

@@ -202,11 +202,14 @@ impl Compiler<'_> {
     }
 
     fn compared(&self, variable: &IdedExpr, other: &IdedExpr) {
-        const CALLERS: [&str; 2] = ["agent", "person"];
-        if matches!(&variable.expr, Expr::Ident(name) if name == "caller")
-            && let Some(word) = literal_text(other).filter(|word| !CALLERS.contains(word))
-        {
-            self.refuse(format!("`caller` is never {word:?}"), &choose_from(word, &CALLERS));
+        let Expr::Ident(name) = &variable.expr else { return };
+        let words = match name.as_str() {
+            "caller" => ["agent", "person"],
+            "front_end" => ["page", "mcp"],
+            _ => return,
+        };
+        if let Some(word) = literal_text(other).filter(|word| !words.contains(word)) {
+            self.refuse(format!("`{name}` is never {word:?}"), &choose_from(word, &words));
         }
     }
 

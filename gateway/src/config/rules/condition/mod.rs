@@ -1,4 +1,4 @@
-//! A rule's `when`: a CEL expression over `args`, `user`, `tool` and `caller`.
+//! A rule's `when`: a CEL expression over the call and who makes it.
 
 mod compile;
 mod cost;

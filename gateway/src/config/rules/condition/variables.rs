@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::functions::{ROOT, number};
 use crate::config::rules::{Hint, Subject};
 
-pub const NAMES: [&str; 4] = ["args", "user", "tool", "caller"];
+pub const NAMES: [&str; 6] = ["args", "user", "tool", "caller", "front_end", "client"];
 
 /// The fields of a variable whose shape is fixed.
 pub fn fields(variable: &str) -> Option<&'static [&'static str]> {
@@ -43,6 +43,8 @@ impl<'a> Variables<'a> {
             let value = match name {
                 "caller" => text(caller.as_str()),
                 _ if self.scope.get_variable(name).is_some() => continue,
+                "front_end" => text(if self.subject.client.is_some() { "mcp" } else { "page" }),
+                "client" => text(self.subject.client.unwrap_or_default()),
                 "user" => self.user(),
                 "tool" => self.tool(),
                 _ => json(self.args),
