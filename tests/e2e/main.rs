@@ -59,6 +59,7 @@ mod registry;
 mod released;
 mod reload;
 mod restarts;
+mod rollout;
 mod server_tools;
 mod sso;
 mod status;

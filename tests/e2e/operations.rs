@@ -76,6 +76,10 @@ async fn metrics_count_requests_and_calls_and_are_only_on_the_admin_listener() {
         r#"loggia_calls_total{app="loggia",status="4xx"} 0"#,
         r#"loggia_request_duration_seconds_bucket{app="identity",le="+Inf"} 5"#,
         r#"loggia_request_duration_seconds_count{app="identity"} 5"#,
+        r#"loggia_tool_calls_total{app="identity",outcome="ok",tool="identity_get_run_receipt"} 2"#,
+        r#"loggia_tool_calls_total{app="identity",outcome="refused",tool="unknown"} 2"#,
+        r#"loggia_tool_call_duration_seconds_count{app="loggia",tool="get_signin_status"} 1"#,
+        "loggia_pauses{} 0",
         "loggia_store_up{} 1",
     ] {
         assert!(metrics.lines().any(|it| it == line), "{line} is not in\n{metrics}");

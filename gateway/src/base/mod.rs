@@ -2,6 +2,7 @@
 
 pub mod fetch_dest;
 pub mod headers;
+pub mod histogram;
 pub mod json;
 pub mod keys;
 pub mod open_files;

@@ -8,11 +8,14 @@ mod builtin;
 mod detach;
 mod forward;
 mod lookup;
+mod metrics;
+pub mod pauses;
 mod record;
 mod resend;
 mod rules;
 #[cfg(test)]
 mod tests;
+mod upkeep;
 
 use std::{sync::Arc, time::Duration};
 
@@ -22,15 +25,16 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::TaskTracker;
 
-pub use self::answer::Answer;
 use self::{
     admission::{Admission, Permit},
     approval::Approvals,
     authorized::Authorized,
     detach::Detach,
+    pauses::Pauses,
     record::CallRecord,
     resend::{ClaimResult, Resends},
 };
+pub use self::{answer::Answer, metrics::ToolMetrics};
 use crate::{
     apps::AppAccess,
     audit::{Audit, Kind},
@@ -39,7 +43,7 @@ use crate::{
         oauth::{Agent, Connection},
         session::Session,
     },
-    policy::{Allowance, History, Limits},
+    policy::{Allowance, History, Limits, Observations, Observed},
     tools::{self, AppTools, CallError, Catalog, Frames, Surface, ToolCall, ToolSet, VettedTool},
 };
 
@@ -53,6 +57,9 @@ pub struct Pipeline {
     resends: Resends,
     limits: Limits,
     history: History,
+    pub pauses: Pauses,
+    pub observations: Observations,
+    pub metrics: ToolMetrics,
     /// Work that a drain waits for.
     tasks: TaskTracker,
 }
@@ -82,6 +89,7 @@ struct Checked {
     /// The list that the call was checked against, unless it repeats one that withdrew its tool.
     list: Option<Arc<ToolSet>>,
     allowance: Allowance,
+    observed: Observed,
 }
 
 type CallResult = Result<Answer, CallError>;
@@ -98,6 +106,9 @@ impl Pipeline {
             resends: Resends::new(database.clone()),
             limits: Limits::default(),
             history: History::new(database.clone()),
+            pauses: Pauses::new(database.clone()),
+            observations: Observations::new(database.clone()),
+            metrics: ToolMetrics::default(),
             audit,
             approvals,
             tasks,
@@ -109,8 +120,9 @@ impl Pipeline {
         let (pipeline, detach) = (self.clone(), Detach::default());
         let armed = detach.clone();
         let work = Box::pin(async move {
-            let unwrapped = builtin::unwrap_call_tool(&mut call);
-            let mut record = CallRecord::open(&pipeline.audit, &catalog, &call, armed)?;
+            let allowed = pipeline.pauses.check_wrapper(&call);
+            let unwrapped = builtin::unwrap_call_tool(&mut call).and(allowed);
+            let mut record = CallRecord::open(&pipeline, &catalog, &call, armed)?;
             let outcome = match unwrapped {
                 Ok(()) => pipeline.run(&catalog, call, &mut record).await,
                 Err(refusal) => Err(refusal.into()),
@@ -124,6 +136,7 @@ impl Pipeline {
     async fn run(&self, catalog: &Catalog, call: Call, record: &mut CallRecord<'_>) -> CallResult {
         let deadline = call.deadline;
         if let Some((builtin, tool)) = tools::builtin::named(&call.tool) {
+            self.pauses.check(&call)?;
             let ran = Box::pin(builtin::run(&self.approvals, catalog, builtin, tool, call));
             return Ok(with_deadline(deadline, ran).await.inspect(|_| record.mark(Kind::Call))?);
         }
@@ -140,8 +153,9 @@ impl Pipeline {
     }
 
     async fn authorize(&self, catalog: &Catalog, mut call: Call) -> Result<Authorized, CallError> {
-        // 1. A session.
+        // 1. A session, and no pause.
         let session = call.session.clone().ok_or_else(not_signed_in)?;
+        self.pauses.check(&call)?;
 
         // 2. Access to the app.
         let source = lookup::app_of(catalog, &call).await?.clone();
@@ -156,10 +170,11 @@ impl Pipeline {
 
         // 4. The rules.
         let policy = &catalog.policy;
-        let (verdict, allowance) = self.apply_rules(policy, &access, &tool, &call).await?;
+        let (verdict, allowance, observed) =
+            self.apply_rules(policy, &access, &tool, &call).await?;
 
         // 5. A person's approval, if the tool or a rule wants one.
-        let checked = Checked { call, access, source, tool, list, allowance };
+        let checked = Checked { call, access, source, tool, list, allowance, observed };
         let authorized = self.require_approval(catalog, checked, &verdict, named).await?;
         self.note_untrusted(policy, &authorized.checked).await?;
         Ok(authorized)
@@ -174,6 +189,7 @@ impl Pipeline {
     ) -> CallResult {
         // 6. The call counts against its rate limits, and uses up its approval or its key.
         let spent = self.spend(authorized, claim, record).await?;
+        self.note_observed(&spent.checked, record);
 
         // 7. The audit log, then the app.
         let sent = match record.commit_intent(&spent).await {

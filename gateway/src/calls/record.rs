@@ -1,16 +1,18 @@
 //! The audit step: every call leaves an entry, however it ends.
 
-use std::{mem, sync::Arc};
+use std::{mem, sync::Arc, time::Instant};
 
 use http::StatusCode;
 use loggia_protocol::{Caller, Digest, Refusal};
 use serde_json::{Value, json};
 
-use super::{Call, CallResult, Pipeline, authorized::Spent, detach::Detach, resend::key_reused};
+use super::{
+    Call, CallResult, Pipeline, ToolMetrics, authorized::Spent, detach::Detach, resend::key_reused,
+};
 use crate::{
     apps::AppAccess,
     audit::{self, ABANDONED, Audit, Claimed, Kind, NOT_REFUSED, PERMITTED},
-    base::tool_name::ToolName,
+    base::tool_name::{GATEWAY, ToolName},
     identity::{oauth::Connection, session::Session},
     tools::{CallError, Catalog, Frames, builtin, outcome_unknown},
 };
@@ -21,6 +23,8 @@ pub struct Recorded<'a>(&'a Spent);
 /// What is known of a call so far. If the caller hangs up, dropping it still writes the entry.
 pub struct CallRecord<'a> {
     audit: &'a Audit,
+    metrics: &'a ToolMetrics,
+    began: Instant,
     catalog: &'a Catalog,
     detach: Detach,
     session: Option<Arc<Session>>,
@@ -53,7 +57,7 @@ impl Pipeline {
         caller: Caller,
         refusal: Refusal,
     ) -> Refusal {
-        let record = CallRecord::new(&self.audit, catalog, session, tool.into(), caller);
+        let record = CallRecord::new(self, catalog, session, tool.into(), caller);
         let written = record.map(|mut record| {
             record.connection = connection;
             record.write(&refusal.code);
@@ -65,13 +69,13 @@ impl Pipeline {
 impl<'a> CallRecord<'a> {
     /// Refuses the call if the log has no room for it.
     pub fn open(
-        audit: &'a Audit,
+        pipeline: &'a Pipeline,
         catalog: &'a Catalog,
         call: &Call,
         detach: Detach,
     ) -> Result<Self, Refusal> {
         let mut record =
-            Self::new(audit, catalog, call.session.clone(), call.tool.clone(), call.caller)?;
+            Self::new(pipeline, catalog, call.session.clone(), call.tool.clone(), call.caller)?;
         record.connection.clone_from(&call.connection);
         record.is_in_frame = call.frames.has(&call.tool);
         record.arguments = Some(Digest::of(&call.arguments));
@@ -80,7 +84,7 @@ impl<'a> CallRecord<'a> {
     }
 
     fn new(
-        audit: &'a Audit,
+        Pipeline { audit, metrics, .. }: &'a Pipeline,
         catalog: &'a Catalog,
         session: Option<Arc<Session>>,
         tool: ToolName,
@@ -89,6 +93,8 @@ impl<'a> CallRecord<'a> {
         audit.check_room(catalog.config.audit.max_queued)?;
         Ok(Self {
             audit,
+            metrics,
+            began: Instant::now(),
             catalog,
             detach: Detach::default(),
             session,
@@ -112,7 +118,11 @@ impl<'a> CallRecord<'a> {
     pub fn under_approval(&mut self, id: &str, call: &Call) {
         self.detach.arm();
         self.arguments = Some(Digest::of(&call.arguments));
-        self.detail = Some(json!({ "approval": id }));
+        self.add_detail("approval", json!(id));
+    }
+
+    pub fn add_detail(&mut self, key: &str, value: Value) {
+        self.detail.get_or_insert_default()[key] = value;
     }
 
     pub fn mark(&mut self, kind: Kind) {
@@ -163,8 +173,11 @@ impl<'a> CallRecord<'a> {
 
     fn write(&mut self, outcome: &str) {
         let Some(kind) = mem::take(&mut self.kind) else { return };
+        let entry = self.entry(kind, outcome);
+        let app = entry.app.unwrap_or(GATEWAY);
+        self.metrics.count(app, entry.tool, kind, outcome, self.began.elapsed());
         if self.session.is_some() || self.audit.allow_signed_out(outcome) {
-            self.audit.note(&self.entry(kind, outcome));
+            self.audit.note(&entry);
         }
     }
 

@@ -1,13 +1,20 @@
 //! The policy's steps in a call.
 
-use loggia_protocol::Refusal;
+use std::time::Duration;
 
-use super::{Call, Checked, Pipeline};
+use loggia_protocol::Refusal;
+use serde_json::json;
+use tokio::time::timeout;
+
+use super::{Call, Checked, Pipeline, record::CallRecord};
 use crate::{
     apps::AppAccess,
-    policy::{Allowance, Policy, Verdict},
+    policy::{Allowance, Observed, Policy, Verdict},
     tools::VettedTool,
 };
+
+/// How long a call waits for a history that only an observed rule reads.
+const OBSERVED_HISTORY_TIMEOUT: Duration = Duration::from_millis(250);
 
 impl Pipeline {
     /// Refuses a call that a rule denies. The allowance is spent when the call is forwarded.
@@ -17,19 +24,33 @@ impl Pipeline {
         access: &AppAccess,
         tool: &VettedTool,
         call: &Call,
-    ) -> Result<(Verdict<'p>, Allowance), Refusal> {
+    ) -> Result<(Verdict<'p>, Allowance, Observed), Refusal> {
         let subject = tool.called_by(access);
         let candidates = policy.candidates(subject, &call.arguments, call.caller);
-        let untrusted = match candidates.depend_on_history() {
-            true => Box::pin(self.history.untrusted(&access.session.id)).await?,
-            false => Vec::new(),
+        let history = || Box::pin(self.history.untrusted(&access.session.id));
+        let untrusted = if candidates.depend_on_history() {
+            history().await?
+        } else if candidates.observe_history() {
+            let read = timeout(OBSERVED_HISTORY_TIMEOUT, history()).await;
+            read.ok().and_then(Result::ok).unwrap_or_default()
+        } else {
+            Vec::new()
         };
         let verdict = candidates.verdict(&untrusted);
         if let Some(refusal) = verdict.refusal() {
             return Err(refusal);
         }
         let allowance = self.limits.allowance(&verdict, subject);
-        Ok((verdict, allowance))
+        let observed = Observed::new(&verdict, subject, &self.limits);
+        Ok((verdict, allowance, observed))
+    }
+
+    /// Records what observed rules would have done to a call that nothing else has stopped.
+    pub(super) fn note_observed(&self, checked: &Checked, record: &mut CallRecord) {
+        let findings = self.observations.count(&checked.observed, &checked.tool.name);
+        if !findings.is_empty() {
+            record.add_detail("observed", json!(findings));
+        }
     }
 
     /// Marks the session before a call that can bring untrusted content, so that no gateway sees
@@ -48,7 +69,7 @@ impl Pipeline {
         if policy.distrusts(app) {
             return mark.await;
         }
-        // Only a rule that is added later could use this mark, so the call does not wait for it.
+        // Only an observed rule, or one added later, could use this mark, so the call does not wait for it.
         self.tasks.spawn(mark);
         Ok(())
     }

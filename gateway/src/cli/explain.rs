@@ -1,22 +1,32 @@
 use std::{
     io::{self, Write},
+    path::Path,
     process::ExitCode,
+    time::Duration,
 };
 
 use anyhow::{Context, bail};
+use loggia_database::{Database, with_timeout};
 use loggia_protocol::{Caller, strict_json};
 use serde_json::Value;
 
 use super::{ConfigFile, print_json};
 use crate::{
-    config::{Question, rules::Hint},
+    calls::pauses,
+    config::{
+        Question,
+        rules::{Hint, Pause},
+    },
     policy::Explanation,
 };
 
+const STORE_TIMEOUT: Duration = Duration::from_secs(2);
+
 /// Say what would happen to a call, and which rule decides
 ///
-/// The answer comes from the config alone. The app is not asked whether the tool exists, and may
-/// still refuse by its own roles, schema or state. Exits with 0 whatever the decision.
+/// The answer comes from the config, and from the store's pauses if there is a store. The app is not
+/// asked whether the tool exists, and may still refuse by its own roles, schema or state. Exits with 0
+/// whatever the decision.
 #[derive(clap::Args)]
 #[command(after_help = r#"Example:
   loggia explain --roles employee --tool expense_add_expense_line --args '{"amount": 1200}'"#)]
@@ -53,7 +63,11 @@ pub struct Explain {
     /// `user.email` in conditions
     #[arg(long)]
     email: Option<String>,
-    /// Print {decision, code, rule, reason, listed, rules: [{name, effect, applies, detail}]}
+    /// Leave the store unread, and answer as if nothing were paused
+    #[arg(long)]
+    ignore_pauses: bool,
+    /// Print {decision, decision_if_enforced, code, rule, reason, listed,
+    /// rules: [{name, effect, observe, applies, detail}]}
     #[arg(long)]
     json: bool,
 }
@@ -79,11 +93,31 @@ impl Explain {
             caller: serde_json::from_value::<Caller>(self.caller.into())?,
             client: self.client,
             after_untrusted: self.after_untrusted,
+            pauses: if self.ignore_pauses { Vec::new() } else { stored_pauses(&config.store) },
         };
         let explanation = question.explain(&config);
         if self.json { print_json(&explanation) } else { print(&explanation) }?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Neither creates nor migrates the store, which a laptop or a CI job may well lack.
+#[tokio::main(flavor = "current_thread")]
+async fn stored_pauses(url: &str) -> Vec<Pause> {
+    if url.strip_prefix("sqlite:").is_some_and(|file| !Path::new(file).is_file()) {
+        return Vec::new();
+    }
+    let read = async {
+        let database = Database::open(url).await.map_err(|_| loggia_database::no_answer())?;
+        let listed = pauses::store::list(&database).await;
+        database.close().await;
+        listed
+    };
+    let listed = with_timeout(STORE_TIMEOUT, read).await.unwrap_or_else(|_| {
+        eprintln!("warning: the store cannot be read, so this answer leaves out any pause");
+        Vec::new()
+    });
+    listed.into_iter().map(|it| it.pause).collect()
 }
 
 fn print(explanation: &Explanation) -> io::Result<()> {
@@ -93,7 +127,11 @@ fn print(explanation: &Explanation) -> io::Result<()> {
         writeln!(out, "The tool is not listed for this person.")?;
     }
     for rule in &explanation.rules {
-        let state = if rule.applies { "applies" } else { "skipped" };
+        let state = match (rule.applies, rule.observe) {
+            (true, false) => "applies",
+            (true, true) => "observes",
+            (false, _) => "skipped",
+        };
         writeln!(out, "  {state}  {} ({}): {}", rule.name, rule.effect, rule.detail)?;
     }
     Ok(())

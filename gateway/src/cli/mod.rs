@@ -10,6 +10,7 @@ mod init;
 mod keys;
 pub mod log;
 mod passkeys;
+mod pause;
 mod progress;
 mod schema;
 mod serve;
@@ -42,6 +43,8 @@ pub enum Command {
     Check(check::Check),
     Doctor(Box<doctor::command::Doctor>),
     Explain(Box<explain::Explain>),
+    Pause(pause::Pause),
+    Resume(pause::Resume),
     Audit(audit::Audit),
     #[command(subcommand)]
     Passkeys(passkeys::Passkeys),
@@ -65,6 +68,8 @@ impl Command {
             Self::Audit(command) => command.run(),
             Self::Check(command) => command.run(),
             Self::Explain(command) => command.run(),
+            Self::Pause(command) => command.run(),
+            Self::Resume(command) => command.run(),
             Self::Sessions(command) => command.run(),
             Self::Keys(command) => command.run(),
             Self::Passkeys(command) => command.run(),

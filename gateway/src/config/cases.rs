@@ -5,7 +5,10 @@ use std::fmt;
 use loggia_protocol::Caller;
 use serde::Serialize;
 
-use super::{KnownApps, Place, Table, Value, rules::Hint};
+use super::{
+    KnownApps, Place, Table, Value,
+    rules::{self, Hint, Pause},
+};
 use crate::base::tool_name::ToolName;
 
 #[derive(Clone, Debug)]
@@ -16,6 +19,8 @@ pub struct Case {
     pub expect: Decision,
     /// A rule that must apply.
     pub rule: Option<String>,
+    /// The decision if every observed rule were enforced.
+    pub expect_enforced: Option<Decision>,
 }
 
 /// A call that nobody has made.
@@ -33,6 +38,7 @@ pub struct Question {
     /// Set for a call through `/mcp`.
     pub client: Option<String>,
     pub after_untrusted: Vec<String>,
+    pub pauses: Vec<Pause>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -58,7 +64,9 @@ impl Case {
             [("allow", Decision::Allow), ("confirm", Decision::Confirm), ("deny", Decision::Deny)];
         let expect = table.required("expect", r#""deny""#, |value| value.choice(&decisions));
         let rule = table.optional("rule", Value::line);
-        Some(Self { place: table.place(), name, question: question?, expect: expect?, rule })
+        let expect_enforced = table.optional("expect_enforced", |value| value.choice(&decisions));
+        let (place, question, expect) = (table.place(), question?, expect?);
+        Some(Self { place, name, question, expect, rule, expect_enforced })
     }
 }
 
@@ -82,6 +90,9 @@ fn question(table: &Table, known: &mut KnownApps) -> Option<Question> {
     let client = table.optional("client", Value::line);
     let after_untrusted =
         table.or("after_untrusted", "[]", |list| list.list(|id| known.app_id(id)));
+    let agents_paused = table.or("agents_paused", "false", Value::flag);
+    let paused = table.or("paused", "[]", |list| list.list(|glob| rules::glob(glob, known)));
+    let pauses = paused?.into_iter().map(Some).chain(agents_paused?.then_some(None));
     Some(Question {
         sub: sub.unwrap_or_default(),
         name: name.unwrap_or_default(),
@@ -93,5 +104,6 @@ fn question(table: &Table, known: &mut KnownApps) -> Option<Question> {
         caller: caller?,
         client,
         after_untrusted: after_untrusted?,
+        pauses: pauses.map(|tools| Pause { tools, reason: None }).collect(),
     })
 }

@@ -14,6 +14,9 @@ impl Case {
         let applies = |name: &String| found.rules.iter().any(|r| r.applies && r.name == *name);
         let wanted = match &self.rule {
             _ if found.decision != self.expect => self.expect.to_string(),
+            _ if self.expect_enforced.is_some_and(|it| it != found.decision_if_enforced) => {
+                format!("{} once observed rules are enforced", self.expect_enforced?)
+            }
             Some(rule) if !applies(rule) => format!("the rule `{rule}` to apply"),
             _ => return None,
         };

@@ -6,7 +6,7 @@ use loggia_protocol::Annotations;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Policy;
+use super::{Policy, Verdict};
 use crate::config::{
     Config, Decision, Question,
     rules::{Effect, Subject, User},
@@ -15,6 +15,8 @@ use crate::config::{
 #[derive(Debug, Serialize)]
 pub struct Explanation {
     pub decision: Decision,
+    /// The decision if every observed rule were enforced.
+    pub decision_if_enforced: Decision,
     /// The code of the refusal that the agent would get.
     pub code: Option<String>,
     /// The rule that decides, unless app entry or an annotation does, or nothing applies.
@@ -30,6 +32,7 @@ pub struct Explanation {
 pub struct RuleOutcome {
     pub name: String,
     pub effect: Effect,
+    pub observe: bool,
     pub applies: bool,
     /// Why the rule does not apply or cannot be evaluated; otherwise its reason.
     pub detail: String,
@@ -37,25 +40,18 @@ pub struct RuleOutcome {
 
 impl Question {
     pub fn explain(&self, config: &Config) -> Explanation {
-        if let Some(refused) = self.refused_entry(config) {
+        if let Some(refused) = self.refused_before_rules(config) {
             return refused;
         }
         let (policy, subject) = (Policy::new(config), self.subject());
         let args = Value::Object(self.args.clone());
         let verdict = policy.candidates(subject, &args, self.caller).verdict(&self.after_untrusted);
 
-        let (decision, code, reason) = if let Some(refusal) = verdict.refusal() {
-            (Decision::Deny, Some(refusal.code.into()), refusal.message)
-        } else if verdict.needs_confirmation() {
-            let reasons = Some(verdict.confirm_reasons().join(" ")).filter(|text| !text.is_empty());
-            let reason = reasons.unwrap_or("The app marks this tool as consequential.".into());
-            (Decision::Confirm, Some("approval_required".into()), reason)
-        } else {
-            (Decision::Allow, None, "No rule denies the call or asks for a person.".into())
-        };
+        let (decision, code, reason) = decide(&verdict);
 
         let rules = policy.rules.iter().filter(|rule| rule.covers_tool(&self.tool)).map(|rule| {
-            let found = verdict.matches.iter().find(|found| found.rule.name == rule.name);
+            let mut matches = verdict.matches.iter().chain(&verdict.observed);
+            let found = matches.find(|found| found.rule.name == rule.name);
             let detail = match found.map(|found| &found.failure) {
                 Some(None) => rule.reason.clone(),
                 Some(Some(cause)) => format!("it cannot be evaluated: {cause}"),
@@ -68,6 +64,7 @@ impl Question {
             RuleOutcome {
                 name: rule.name.clone(),
                 effect: rule.effect,
+                observe: rule.observe,
                 applies: found.is_some(),
                 detail,
             }
@@ -79,12 +76,14 @@ impl Question {
             reason,
             listed: policy.always_denies(subject).is_none(),
             rules: rules.collect(),
+            decision_if_enforced: decide(&verdict.enforcing_all()).0,
         }
     }
 
-    fn refused_entry(&self, config: &Config) -> Option<Explanation> {
-        let app = config.app(self.tool.app());
-        let (code, reason) = match app {
+    fn refused_before_rules(&self, config: &Config) -> Option<Explanation> {
+        let pause = self.pauses.iter().find(|pause| pause.covers(&self.tool, self.caller));
+        let (code, reason) = match config.app(self.tool.app()) {
+            _ if pause.is_some() => ("paused", pause?.refusal().message),
             None => ("unknown_tool", format!("`{}` is not APP_TOOL for any app.", self.tool)),
             Some(app) if !app.admits(&self.roles) => {
                 let roles = app.roles.join(" or ");
@@ -95,8 +94,16 @@ impl Question {
             }
             Some(_) => return None,
         };
-        let (decision, code) = (Decision::Deny, Some(code.into()));
-        Some(Explanation { decision, code, rule: None, reason, listed: false, rules: Vec::new() })
+        let unpaused = || Self { pauses: Vec::new(), ..self.clone() }.explain(config);
+        Some(Explanation {
+            decision: Decision::Deny,
+            decision_if_enforced: Decision::Deny,
+            code: Some(code.into()),
+            rule: None,
+            reason,
+            listed: pause.is_some() && unpaused().listed,
+            rules: Vec::new(),
+        })
     }
 
     pub(super) fn subject(&self) -> Subject<'_> {
@@ -108,6 +115,19 @@ impl Question {
     }
 }
 
+/// The decision, the refusal's code and the reason.
+fn decide(verdict: &Verdict) -> (Decision, Option<String>, String) {
+    if let Some(refusal) = verdict.refusal() {
+        (Decision::Deny, Some(refusal.code.into()), refusal.message)
+    } else if verdict.needs_confirmation() {
+        let reasons = Some(verdict.confirm_reasons().join(" ")).filter(|text| !text.is_empty());
+        let reason = reasons.unwrap_or("The app marks this tool as consequential.".into());
+        (Decision::Confirm, Some("approval_required".into()), reason)
+    } else {
+        (Decision::Allow, None, "No rule denies the call or asks for a person.".into())
+    }
+}
+
 /// The decision and its reason, on one line.
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -115,6 +135,10 @@ impl fmt::Display for Explanation {
         match &self.rule {
             Some(rule) => write!(f, "{decision}, by the rule `{rule}`: {reason}"),
             None => write!(f, "{decision}: {reason}"),
+        }?;
+        if self.decision_if_enforced != *decision {
+            write!(f, " With observed rules enforced: {}.", self.decision_if_enforced)?;
         }
+        Ok(())
     }
 }

@@ -41,6 +41,14 @@ impl Default for Limits {
 
 impl Limits {
     pub fn allowance(&self, verdict: &Verdict, subject: Subject) -> Allowance {
+        self.allowance_of(verdict.limits(), subject)
+    }
+
+    pub(super) fn allowance_of<'r>(
+        &self,
+        limits: impl IntoIterator<Item = (&'r Rule, Rate)>,
+        subject: Subject,
+    ) -> Allowance {
         let window = |(rule, rate): (&Rule, Rate)| {
             let key = (rule.digest, subject.user.sub.into(), subject.tool.to_string());
             self.0.get_with(key, || {
@@ -48,7 +56,7 @@ impl Limits {
                 Arc::new(Window { rule, reason, rate, calls: Mutex::default() })
             })
         };
-        Allowance(verdict.limits().map(window).collect())
+        Allowance(limits.into_iter().map(window).collect())
     }
 }
 

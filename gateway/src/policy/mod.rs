@@ -7,6 +7,7 @@ mod check;
 mod explain;
 mod history;
 mod limits;
+mod observe;
 #[cfg(test)]
 mod tests;
 mod unmatched;
@@ -22,6 +23,7 @@ pub use self::{
     explain::Explanation,
     history::History,
     limits::{Allowance, Limits},
+    observe::{Observations, Observed},
     unmatched::{ToolNames, Unmatched},
     verdict::{Candidates, Verdict},
 };
@@ -60,7 +62,7 @@ impl Policy {
     /// The refusal that every call would get, whatever its arguments. Such a tool is not listed.
     pub fn always_denies(&self, subject: Subject) -> Option<Refusal> {
         let mut variables = Variables::new(subject, &Value::Null);
-        let rules = self.rules_for(subject).filter(|rule| !rule.reads_arguments());
+        let rules = self.enforced_for(subject).filter(|rule| !rule.reads_arguments());
         let tested = rules.map(|rule| (rule, rule.test(&mut variables, Caller::Agent)));
         Candidates::new(tested, subject.annotations).verdict(&[]).refusal()
     }
@@ -74,23 +76,31 @@ impl Policy {
                 && rule.covers_session(&[])
                 && rule.tools.iter().any(|glob| can_match(glob.as_str(), app))
         };
-        self.rules.iter().filter(can_refuse).collect()
+        self.enforced().filter(can_refuse).collect()
     }
 
     /// Whether some call of the tool could need a person's approval.
     pub fn may_confirm(&self, subject: Subject) -> bool {
         subject.annotations.consequential_hint
-            || self.rules_for(subject).any(|rule| rule.effect == Effect::Confirm)
+            || self.enforced_for(subject).any(|rule| rule.effect == Effect::Confirm)
     }
 
     /// Whether some rule's verdict depends on a call's arguments.
     pub fn reads_arguments(&self, subject: Subject) -> bool {
-        self.rules_for(subject).any(Rule::reads_arguments)
+        self.enforced_for(subject).any(Rule::reads_arguments)
     }
 
     /// Whether any rule depends on untrusted content from `app`.
     pub fn distrusts(&self, app: &str) -> bool {
-        self.rules.iter().flat_map(|rule| &rule.after_untrusted).any(|id| id == app)
+        self.enforced().flat_map(|rule| &rule.after_untrusted).any(|id| id == app)
+    }
+
+    fn enforced(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().filter(|rule| !rule.observe)
+    }
+
+    fn enforced_for<'p>(&'p self, subject: Subject) -> impl Iterator<Item = &'p Rule> {
+        self.rules_for(subject).filter(|rule| !rule.observe)
     }
 
     fn rules_for<'p>(&'p self, subject: Subject) -> impl Iterator<Item = &'p Rule> {

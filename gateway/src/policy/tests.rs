@@ -353,3 +353,20 @@ fn a_role_that_nothing_grants_fails_check_wherever_it_is_named() {
         assert!(found.contains("c.toml:5: ") && found.contains("mean `contractor`?"), "{found}");
     }
 }
+
+#[test]
+fn cases_know_observed_rules_and_pauses() {
+    let rule = "rules = [{ name = 'r', tools = ['shop_*'], effect = 'deny', observe = true }]";
+    for (keys, passes) in [
+        ("expect = 'allow', expect_enforced = 'deny', rule = 'r'", true),
+        ("expect = 'allow', expect_enforced = 'allow'", false),
+        ("expect = 'deny'", false),
+        ("expect = 'deny', agents_paused = true", true),
+        ("expect = 'allow', agents_paused = true, caller = 'person'", true),
+        ("expect = 'deny', paused = ['shop_b*'], caller = 'person'", true),
+        ("expect = 'allow', paused = ['shop_sell']", true),
+    ] {
+        let case = format!("cases = [{{ roles = ['employee'], tool = 'shop_buy', {keys} }}]");
+        assert_eq!(check(&parse(&format!("{rule}\n{case}")).unwrap()).is_ok(), passes, "{keys}");
+    }
+}

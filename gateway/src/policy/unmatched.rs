@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use glob::Pattern;
 use serde::Serialize;
 
 use super::Policy;
@@ -31,28 +32,37 @@ impl Policy {
 
     pub fn unmatched<'a>(&'a self, apps: &'a [AppConfig], known: &ToolNames) -> Vec<Unmatched<'a>> {
         let patterns = self.rules.iter().flat_map(|it| it.tools.iter().map(move |glob| (it, glob)));
-        let unmatched = patterns.filter_map(|(rule, glob)| {
-            let pattern = glob.as_str();
-            let (compared, unknown): (Vec<_>, Vec<_>) = apps
-                .iter()
-                .filter(|app| can_match(pattern, &app.id))
-                .partition(|app| !app.tools.has_tools() || known.contains_key(&*app.id));
-            let names = compared.iter().filter_map(|app| known.get(&*app.id)).flatten();
-            if compared.is_empty() || names.clone().any(|name| glob.matches(name)) {
-                return None;
-            }
-            // An app with no tools is no evidence against a pattern that another could match.
-            if !unknown.is_empty() && names.clone().next().is_none() {
-                return None;
-            }
-            Some(Unmatched {
-                rule: &rule.name,
-                pattern,
-                nearest: nearest(pattern, names.map(String::as_str)).map(String::from),
-                apps: compared.iter().map(|app| app.id.as_str()).collect(),
-                is_certain: unknown.is_empty(),
-            })
-        });
-        unmatched.collect()
+        patterns.filter_map(|(rule, glob)| Unmatched::find(&rule.name, glob, apps, known)).collect()
+    }
+}
+
+impl<'a> Unmatched<'a> {
+    /// `None` if the pattern matches a tool, or may.
+    pub fn find(
+        rule: &'a str,
+        glob: &'a Pattern,
+        apps: &'a [AppConfig],
+        known: &ToolNames,
+    ) -> Option<Self> {
+        let pattern = glob.as_str();
+        let (compared, unknown): (Vec<_>, Vec<_>) = apps
+            .iter()
+            .filter(|app| can_match(pattern, &app.id))
+            .partition(|app| !app.tools.has_tools() || known.contains_key(&*app.id));
+        let names = compared.iter().filter_map(|app| known.get(&*app.id)).flatten();
+        if compared.is_empty() || names.clone().any(|name| glob.matches(name)) {
+            return None;
+        }
+        // An app with no tools is no evidence against a pattern that another could match.
+        if !unknown.is_empty() && names.clone().next().is_none() {
+            return None;
+        }
+        Some(Self {
+            rule,
+            pattern,
+            nearest: nearest(pattern, names.map(String::as_str)).map(String::from),
+            apps: compared.iter().map(|app| app.id.as_str()).collect(),
+            is_certain: unknown.is_empty(),
+        })
     }
 }

@@ -17,6 +17,8 @@ pub struct Candidates<'p>(Verdict<'p>);
 pub struct Verdict<'p> {
     /// Sorted by name.
     pub(super) matches: Vec<Match<'p>>,
+    /// Of rules with `observe`, which have no part in any decision.
+    pub(super) observed: Vec<Match<'p>>,
     consequential: bool,
 }
 
@@ -26,8 +28,9 @@ impl<'p> Candidates<'p> {
         annotations: Annotations,
     ) -> Self {
         let held = tested.filter(|(_, holds)| !matches!(holds, Ok(false)));
-        let matches = held.map(|(rule, holds)| Match { rule, failure: holds.err() }).collect();
-        Self(Verdict { matches, consequential: annotations.consequential_hint })
+        let held = held.map(|(rule, holds)| Match { rule, failure: holds.err() });
+        let (observed, matches) = held.partition(|found| found.rule.observe);
+        Self(Verdict { matches, observed, consequential: annotations.consequential_hint })
     }
 
     /// Whether the verdict depends on what the session has read.
@@ -35,9 +38,16 @@ impl<'p> Candidates<'p> {
         self.0.matches.iter().any(|found| !found.rule.after_untrusted.is_empty())
     }
 
+    /// Whether some observed rule does.
+    pub fn observe_history(&self) -> bool {
+        self.0.observed.iter().any(|found| !found.rule.after_untrusted.is_empty())
+    }
+
     /// `untrusted` names the apps from which the session has had untrusted content.
     pub fn verdict(mut self, untrusted: &[String]) -> Verdict<'p> {
-        self.0.matches.retain(|found| found.rule.covers_session(untrusted));
+        for matches in [&mut self.0.matches, &mut self.0.observed] {
+            matches.retain(|found| found.rule.covers_session(untrusted));
+        }
         self.0
     }
 }
@@ -78,6 +88,13 @@ impl<'p> Verdict<'p> {
     pub fn digest(&self) -> Digest {
         let digests = self.matches.iter().flat_map(|found| found.rule.digest.0);
         Digest::of_bytes(digests.collect::<Vec<_>>())
+    }
+
+    /// As it would be if no rule had `observe`.
+    pub(super) fn enforcing_all(mut self) -> Self {
+        self.matches.append(&mut self.observed);
+        self.matches.sort_by_key(|found| &found.rule.name);
+        self
     }
 
     pub(super) fn limits(&self) -> impl Iterator<Item = (&'p Rule, Rate)> {

@@ -18,7 +18,11 @@ use crate::{
         push::{Push, PushHub},
         store,
     },
-    calls::{Pipeline, approval::Approvals},
+    calls::{
+        Pipeline,
+        approval::Approvals,
+        pauses::{self, store::Operator},
+    },
     config::{Config, Mistake},
     identity::{
         oidc::{self, Oidc},
@@ -142,6 +146,8 @@ impl Gateway {
             config,
             registry,
         });
+        gateway.calls.pauses.refresh().await?;
+        gateway.in_flight.spawn(gateway.calls.clone().follow_store(gateway.stopping.clone()));
         tokio::spawn(super::upkeep::run(gateway.clone(), seen, personas));
         Ok(gateway)
     }
@@ -162,8 +168,11 @@ impl Gateway {
         self.push.send(None, Push::Everything);
     }
 
-    /// Ends the personas' approval requests and removes their passkeys, for the demo's reset.
+    /// For the demo's reset: lifts every pause, ends the personas' approval requests and removes
+    /// their passkeys.
     pub async fn reset_personas(&self) -> Result<(), Refusal> {
+        let resumed = pauses::store::resume_all(&self.database, Operator::Shell("demo")).await;
+        resumed.and(self.calls.pauses.refresh().await).map_err(store::unavailable)?;
         for Person { sub, .. } in personas::of(&self.snapshot().config) {
             self.approvals.outdate_all(&sub).await?;
             passkey::manage::reset(&self.database, &sub).await.map_err(store::unavailable)?;

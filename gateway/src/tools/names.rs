@@ -25,11 +25,11 @@ const SECONDS_LEFT: i64 = 60;
 
 type Names = Option<BTreeSet<String>>;
 
-/// Of the apps that a rule could cover, and that answer.
-pub async fn tool_names(catalog: &Catalog) -> ToolNames<'_> {
+/// Of the apps whose ids are wanted, and that answer.
+pub async fn tool_names(catalog: &Catalog, is_wanted: impl Fn(&str) -> bool) -> ToolNames<'_> {
     static RECENT: LazyLock<Cache<(u64, String), Names>> =
         LazyLock::new(|| Cache::builder().time_to_live(LIFETIME).build());
-    let apps = catalog.apps.iter().filter(|it| catalog.policy.may_cover(it.app.id()));
+    let apps = catalog.apps.iter().filter(|it| is_wanted(it.app.id()));
     let names = apps.map(|tools| async move {
         let id = tools.app.id();
         Some((id, RECENT.get_with((catalog.version, id.into()), tools.all_names()).await?))

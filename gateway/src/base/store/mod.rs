@@ -23,7 +23,7 @@ const SCHEMAS: &[(&str, &[&str])] = &[
     ("gateway/oidc", &[include_str!("oidc.sql")]),
     ("gateway/approvals", &[include_str!("approvals.sql")]),
     ("gateway/passkeys", &[include_str!("passkeys.sql")]),
-    ("gateway/policy", &[include_str!("history.sql")]),
+    ("gateway/policy", &[include_str!("history.sql"), include_str!("rollout.sql")]),
     ("gateway/tools", &[include_str!("tools.sql")]),
 ];
 

@@ -1,6 +1,7 @@
 //! `[[rules]]`.
 
 mod condition;
+mod pause;
 mod rule;
 mod subject;
 
@@ -12,6 +13,7 @@ use loggia_protocol::Digest;
 use self::condition::Condition;
 pub use self::{
     condition::{Unevaluable, Variables},
+    pause::Pause,
     rule::{Effect, Rate, Rule},
     subject::{Hint, Subject, User},
 };
@@ -52,6 +54,7 @@ fn rule(value: &Value, names: &mut HashSet<String>, known: &mut KnownApps) -> Op
         table.optional("after_untrusted", |list| list.some(|id| known.app_id(id)));
     let effect = table.required("effect", r#""confirm""#, effect);
     let reason = table.optional("reason", Value::text);
+    let observe = table.or("observe", "false", Value::flag);
 
     let (name, effect) = (name?, effect?);
     let reason = reason.unwrap_or_else(|| match effect {
@@ -63,6 +66,7 @@ fn rule(value: &Value, names: &mut HashSet<String>, known: &mut KnownApps) -> Op
         name,
         effect,
         reason,
+        observe: observe?,
         digest: Digest::of(&value.json()?),
         tools: tools?,
         roles,
@@ -88,19 +92,21 @@ fn effect(value: &Value) -> Option<Effect> {
     Some(Effect::Limit(Rate { calls: calls?, per: per? }))
 }
 
-fn glob(value: &Value, known: &mut KnownApps) -> Option<Pattern> {
-    let glob =
-        value.parse(r#"write it like "expense_add_expense_line" or "expense_*""#, |text| {
-            let allowed = |c: char| c.is_ascii_alphanumeric() || "_-*?".contains(c);
-            let glob = Pattern::new(text).ok().filter(|_| text.chars().all(allowed));
-            glob.ok_or(format!("{text:?} is not a tool's name with `*` and `?` as wildcards"))
-        })?;
+pub(super) fn glob(value: &Value, known: &mut KnownApps) -> Option<Pattern> {
+    let fix = r#"write it like "expense_add_expense_line" or "expense_*""#;
+    let glob = value.parse(fix, parse_glob)?;
     let text = glob.as_str();
     if !known.ids.iter().any(|id| can_match(text, id)) {
         let problem = format!("{text:?} can match no app's tool, since each is named APP_TOOL");
         known.no_such_app(problem, text.split(['_', '*']).next().unwrap_or_default(), value);
     }
     Some(glob)
+}
+
+pub fn parse_glob(text: &str) -> Result<Pattern, String> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "_-*?".contains(c);
+    let glob = Pattern::new(text).ok().filter(|_| text.chars().all(allowed));
+    glob.ok_or(format!("{text:?} is not a tool's name with `*` and `?` as wildcards"))
 }
 
 /// Whether `glob` matches some name that starts with `{id}_` and goes on.

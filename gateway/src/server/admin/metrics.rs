@@ -11,6 +11,8 @@ use prometheus_client::{
 
 use super::{Traffic, traffic::ByStatus};
 use crate::{
+    base::histogram::Histogram,
+    calls::ToolMetrics,
     config::Flow,
     relay,
     server::{Gateway, gateway::Snapshot},
@@ -43,7 +45,11 @@ impl Collector for Scrape {
         let traffic: Vec<_> = apps.chain([("loggia", &gateway.traffic)]).collect();
         by_status(&mut out, "requests", "Requests answered.", &traffic, |it| &it.requests)?;
         by_status(&mut out, "calls", "Tool calls answered.", &traffic, |it| &it.calls)?;
-        durations(&mut out, &traffic)?;
+        let durations =
+            traffic.iter().map(|(app, it)| (vec![("app", app.to_string())], &it.durations));
+        let help = "Time to the head of the response.";
+        histogram(&mut out, "request_duration_seconds", help, durations)?;
+        tool_calls(&mut out, &gateway.calls.metrics)?;
 
         let replicas = snapshot.registry.apps.iter().flat_map(|app| {
             let labels = |address| vec![("app", app.id().into()), ("upstream", address)];
@@ -71,6 +77,7 @@ impl Collector for Scrape {
         one("store_up", "Whether the database has answered in the last 30 seconds.", is_up.into())?;
         let mistakes = gateway.unapplied.load().len() as i64;
         one("config_mistakes", "Mistakes that keep a saved file out of force.", mistakes)?;
+        one("pauses", "Pauses in force.", gateway.calls.pauses.list().len() as i64)?;
         one("live_tabs", "Tabs with an open socket.", gateway.push.tabs() as i64)
     }
 }
@@ -92,18 +99,33 @@ fn by_status(
     Ok(())
 }
 
-fn durations(out: &mut DescriptorEncoder, traffic: &[(&str, &Traffic)]) -> fmt::Result {
-    let (name, help) = ("request_duration_seconds", "Time to the head of the response.");
-    let mut family = out.encode_descriptor(name, help, None, MetricType::Histogram)?;
-    for (app, traffic) in traffic {
-        let (sum, buckets) = traffic.durations();
-        let count = buckets.iter().map(|(_, count)| count).sum();
-        let labels = [("app", *app)];
-        family
-            .encode_family(&labels)?
-            .encode_histogram::<NoLabelSet>(sum, count, &buckets, None)?;
+fn tool_calls(out: &mut DescriptorEncoder, metrics: &ToolMetrics) -> fmt::Result {
+    let tools = metrics.read();
+    let labels = |app: &String, tool: &String| vec![("app", app.clone()), ("tool", tool.clone())];
+    let help = "Calls of each tool, by how they ended.";
+    let mut family = out.encode_descriptor("tool_calls", help, None, MetricType::Counter)?;
+    for (app, tool, counts) in &tools {
+        for (outcome, count) in counts.outcomes() {
+            let labels = [labels(app, tool), vec![("outcome", outcome.into())]].concat();
+            family.encode_family(&labels)?.encode_counter::<NoLabelSet, _, u64>(&count, None)?;
+        }
     }
-    Ok(())
+    let durations = tools.iter().map(|(app, tool, counts)| (labels(app, tool), &counts.durations));
+    histogram(out, "tool_call_duration_seconds", "Time to a call's answer.", durations)
+}
+
+fn histogram<'a>(
+    out: &mut DescriptorEncoder,
+    name: &str,
+    help: &str,
+    values: impl IntoIterator<Item = (Labels, &'a Histogram)>,
+) -> fmt::Result {
+    let mut family = out.encode_descriptor(name, help, None, MetricType::Histogram)?;
+    values.into_iter().try_for_each(|(labels, histogram)| {
+        let (sum, buckets) = histogram.read();
+        let count = buckets.iter().map(|(_, count)| count).sum();
+        family.encode_family(&labels)?.encode_histogram::<NoLabelSet>(sum, count, &buckets, None)
+    })
 }
 
 fn gauge(

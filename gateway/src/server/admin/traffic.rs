@@ -1,5 +1,4 @@
-//! Counts of what an app, or the gateway itself, was asked. They are plain atomics, since the
-//! metrics library's histogram takes a lock.
+//! Counts of what an app, or the gateway itself, was asked.
 
 use std::{
     sync::atomic::{AtomicU64, Ordering::Relaxed},
@@ -8,16 +7,13 @@ use std::{
 
 use http::StatusCode;
 
-/// Upper bounds in microseconds, before the bucket for everything slower.
-const BUCKETS: [u64; 9] =
-    [1_000, 5_000, 10_000, 25_000, 100_000, 250_000, 1_000_000, 5_000_000, 20_000_000];
+use crate::base::histogram::Histogram;
 
 #[derive(Default)]
 pub struct Traffic {
     pub requests: ByStatus,
     pub calls: ByStatus,
-    durations: [AtomicU64; BUCKETS.len() + 1],
-    total_micros: AtomicU64,
+    pub durations: Histogram,
 }
 
 #[derive(Default)]
@@ -25,17 +21,8 @@ pub struct ByStatus([AtomicU64; 5]);
 
 impl Traffic {
     pub fn count_request(&self, status: StatusCode, took: Duration) {
-        let micros = took.as_micros() as u64;
         self.requests.count(status);
-        self.durations[BUCKETS.partition_point(|bound| *bound < micros)].fetch_add(1, Relaxed);
-        self.total_micros.fetch_add(micros, Relaxed);
-    }
-
-    /// The total in seconds, and each bucket's upper bound and own count.
-    pub fn durations(&self) -> (f64, Vec<(f64, u64)>) {
-        let bounds = BUCKETS.iter().map(|micros| *micros as f64 / 1e6).chain([f64::INFINITY]);
-        let counts = self.durations.iter().map(|count| count.load(Relaxed));
-        (self.total_micros.load(Relaxed) as f64 / 1e6, bounds.zip(counts).collect())
+        self.durations.record(took);
     }
 }
 

@@ -10,6 +10,7 @@ pub mod handoff;
 pub mod live;
 pub mod oidc;
 pub mod passkeys;
+pub mod pauses;
 pub mod signin;
 pub mod status;
 pub mod surface;
@@ -54,6 +55,7 @@ pub fn router(gateway: &Arc<Gateway>) -> Router {
         .route("/_loggia/live", any(live::endpoint))
         .merge(approvals::routes())
         .merge(passkeys::routes())
+        .merge(pauses::routes())
         .layer(from_fn(deadline::layer))
         .merge(audit::router())
         .route("/_loggia/{*file}", assets::files(&assets::FILES))

@@ -1,37 +1,85 @@
 //! What an operator sees of a running gateway.
 
-use axum::extract::State;
+use std::sync::Arc;
+
+use axum::extract::{FromRequestParts, State};
+use http::request::Parts;
+use loggia_database::{QUERY_TIMEOUT, with_timeout};
 use loggia_protocol::Refusal;
 use serde_json::{Value, json};
 
 use super::{Reply, Shared, SignedIn};
 use crate::{
-    config::Flow,
+    calls::pauses::{matches_builtin, store::Stored},
+    config::{AppConfig, Flow, rules::can_match},
+    identity::session::Session,
+    policy::{ToolNames, Unmatched},
     relay::{self, Progress},
-    server::reply,
+    server::{
+        Gateway,
+        reply::{self, Refused},
+    },
     tools::{AppTools, names::tool_names},
 };
 
-pub async fn endpoint(State(gateway): Shared, SignedIn(session): SignedIn) -> Reply {
-    let snapshot = gateway.snapshot();
-    if !snapshot.config.is_operator(&session.person.roles) {
-        let message = "The status is for the people who operate this gateway.";
-        return Err(Refusal::forbidden("role_required", message).into());
+/// Extracts the session of a person with a role in `[operators]`, or refuses.
+pub struct OperatorSession(pub Arc<Session>);
+
+impl FromRequestParts<Arc<Gateway>> for OperatorSession {
+    type Rejection = Refused;
+
+    async fn from_request_parts(
+        parts: &mut Parts,
+        gateway: &Arc<Gateway>,
+    ) -> Result<Self, Refused> {
+        let SignedIn(session) = SignedIn::from_request_parts(parts, gateway).await?;
+        if !gateway.snapshot().config.is_operator(&session.person.roles) {
+            let message = "The status is for the people who operate this gateway.";
+            return Err(Refusal::forbidden("role_required", message).into());
+        }
+        Ok(Self(session))
     }
+}
+
+pub async fn endpoint(State(gateway): Shared, _: OperatorSession) -> Reply {
+    let snapshot = gateway.snapshot();
+    let (policy, pauses) = (&snapshot.catalog.policy, gateway.calls.pauses.list());
     let flows = &snapshot.config.flows;
     // The rest is still worth seeing while the store is away.
-    let progress = relay::progress_of(&gateway.database, flows).await.ok();
-    let flows = progress.map(|it| Value::from_iter(flows.iter().zip(it).map(flow)));
+    let (progress, observed) = tokio::join!(
+        relay::progress_of(&gateway.database, flows),
+        with_timeout(QUERY_TIMEOUT, gateway.calls.observations.report(policy)),
+    );
+    let flows = progress.ok().map(|it| Value::from_iter(flows.iter().zip(it).map(flow)));
     let apps = Value::from_iter(snapshot.catalog.apps.iter().map(|it| app(it)));
     let mut config = snapshot.config.sources.summary();
     config["in_force_since"] = json!(snapshot.since);
     config["unapplied"] = json!(**gateway.unapplied.load());
     config["loose_ends"] = json!(snapshot.config.loose_ends);
-    let tools = tool_names(&snapshot.catalog).await;
-    config["unmatched"] = json!(snapshot.catalog.policy.unmatched(&snapshot.config.apps, &tools));
+    let is_paused =
+        |app: &str| pauses.iter().flat_map(|it| it.pause.pattern()).any(|it| can_match(it, app));
+    let tools = tool_names(&snapshot.catalog, |app| policy.may_cover(app) || is_paused(app)).await;
+    config["unmatched"] = json!(policy.unmatched(&snapshot.config.apps, &tools));
+    let pauses = Value::from_iter(pauses.iter().map(|it| pause(it, &snapshot.config.apps, &tools)));
     let version = env!("CARGO_PKG_VERSION");
-    let report = json!({ "version": version, "apps": apps, "flows": flows, "config": config });
-    reply::ok(&report)
+    reply::ok(&json!({
+        "version": version,
+        "apps": apps,
+        "flows": flows,
+        "config": config,
+        "pauses": pauses,
+        "observed": observed.ok(),
+    }))
+}
+
+/// A misspelt name would leave its tool running while the operator thinks that it is stopped.
+fn pause(stored: &Stored, apps: &[AppConfig], tools: &ToolNames) -> Value {
+    let glob = stored.pause.tools.as_ref().filter(|glob| !matches_builtin(glob));
+    let unmatched = glob.and_then(|glob| Unmatched::find("", glob, apps, tools));
+    let unmatched = unmatched.filter(|it| it.is_certain);
+    let mut described = json!(stored);
+    described["unmatched"] = json!(unmatched.map(|it| json!({ "nearest": it.nearest })));
+    described
 }
 
 fn flow((flow, progress): (&Flow, Progress)) -> Value {

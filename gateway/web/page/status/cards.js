@@ -117,7 +117,7 @@ function duration(seconds) {
  * @param {Child[][]} rows
  * @param {string} whenEmpty
  */
-function table(columns, rows, whenEmpty) {
+export function table(columns, rows, whenEmpty) {
   if (rows.length === 0) return h("p", { class: "muted" }, whenEmpty);
   /** @type {(content: Child, column: number) => Node} */
   const cell = (content, column) => h("td", { "data-label": column > 0 && columns[column] }, h("div", {}, content));
@@ -137,7 +137,7 @@ const notice = (tone, title, ...detail) => h("div", { class: `notice ${tone}` },
 const badge = ([tone, label]) => h("span", { class: `badge ${tone}` }, label);
 
 /** @param {string} title */
-const header = (title) => h("header", {}, h("h2", {}, title));
+export const header = (title) => h("header", {}, h("h2", {}, title));
 
 /** @param {string} digest */
 const short = (digest) => h("code", { title: digest }, digest.slice(0, 12));

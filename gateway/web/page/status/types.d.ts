@@ -5,6 +5,26 @@ export interface Status {
   /** Null while the database does not answer. */
   flows: Flow[] | null;
   config: Config;
+  pauses: Pause[];
+  /** Null while the database does not answer. */
+  observed: ObservedRule[] | null;
+}
+
+export interface Pause {
+  /** A pattern, or null for every agent. */
+  tools: string | null;
+  reason: string | null;
+  by: string;
+  since: string;
+  unmatched: { nearest: string | null } | null;
+}
+
+export interface ObservedRule {
+  rule: string;
+  effect: string;
+  calls: number;
+  first: string | null;
+  tools: { tool: string; would: "deny" | "confirm" | "rate_limit"; calls: number; last: string }[];
 }
 
 export interface AppStatus {

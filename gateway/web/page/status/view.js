@@ -3,6 +3,8 @@
 /** @import { Status } from "./types.js" */
 import { draw, h } from "../dom.js";
 import { appsCard, configCard, flowsCard, summary } from "./cards.js";
+import { observedCard } from "./observed.js";
+import { pausesCard } from "./pauses.js";
 
 const REFRESH_MS = 2000;
 const FETCH_DEADLINE_MS = 15_000;
@@ -13,28 +15,39 @@ export function statusView() {
   const apps = h("section", { class: "card", "aria-label": "Apps" });
   const flows = h("section", { class: "card", "aria-label": "Flows" });
   const config = h("section", { class: "card", "aria-label": "Config" });
-  const report = h("div", { class: "stack loose", hidden: true }, tiles, apps, flows, config);
-  const purpose = h("p", {}, "Apps, flows and config, as this gateway sees them now.");
+  const observed = h("section", { class: "card", "aria-label": "Observed rules" });
+  const pauses = pausesCard(refresh);
+  const report = h("div", { class: "stack loose", hidden: true }, tiles, pauses.element, apps, observed, flows, config);
+  const purpose = h("p", {}, "Apps, policy, flows and config, as this gateway sees them now.");
   const heading = h("div", { class: "page-heading" }, h("div", {}, h("h1", {}, "Status"), purpose));
-  // It has no control, so the keyboard could not otherwise scroll it.
-  const element = h("div", { class: "page status", tabindex: "0" }, heading, failure, report);
+  const element = h("div", { class: "page status" }, heading, failure, report);
+  /** Counts fetches, so that a slow answer cannot replace a later one. */
+  let latest = 0;
 
   /** @param {Status} status */
   function show(status) {
     report.hidden = false;
     draw(tiles, status, () => summary(status));
+    pauses.show(status.pauses);
+    draw(observed, status.observed, () => observedCard(status.observed));
     draw(apps, status.apps, () => appsCard(status.apps));
     draw(flows, status.flows, () => flowsCard(status.flows));
     draw(config, [status.config, status.version], () => configCard(status.config, status.version));
   }
 
+  async function refresh() {
+    const sequence = ++latest;
+    const { status, refusal, forbidden } = await fetchStatus();
+    if (sequence < latest) return;
+    if (status) show(status);
+    if (forbidden) report.hidden = true;
+    const title = report.hidden ? "The status cannot be shown" : "What follows is out of date";
+    draw(failure, [title, refusal], () => !status && [h("strong", {}, title), h("p", {}, refusal)]);
+  }
+
   async function follow() {
     do {
-      const { status, refusal, forbidden } = await fetchStatus();
-      if (status) show(status);
-      if (forbidden) report.hidden = true;
-      const title = report.hidden ? "The status cannot be shown" : "What follows is out of date";
-      draw(failure, [title, refusal], () => !status && [h("strong", {}, title), h("p", {}, refusal)]);
+      await refresh();
       await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
     } while (element.isConnected);
   }

@@ -1,0 +1,35 @@
+//! Rolling policy out: observed rules, pauses and approvers.
+
+mod observe;
+mod pause;
+
+use loggia_tests::{Answer, Client, Estate, Process};
+use serde_json::{Value, json};
+
+const TIP: &str = "bank_tip";
+const MARKUP: &str = "<img src=x onerror=alert(1)>";
+
+async fn status(operator: &Client) -> Value {
+    Answer::to(operator.get("/_loggia/status")).await.body
+}
+
+async fn as_button(client: &Client, tool: &str, input: Value) -> Answer {
+    Answer::to(client.call_request(tool, &input).header("x-loggia-caller", "person")).await
+}
+
+/// The output of a command that must succeed.
+async fn loggia(estate: &Estate, arguments: &[&str]) -> String {
+    let finished = Process::run(estate.loggia(arguments)).await;
+    assert!(finished.status.success(), "{arguments:?}: {}", finished.output);
+    finished.output
+}
+
+async fn explain(estate: &Estate, tool: &str, input: &Value) -> Value {
+    let input = input.to_string();
+    let arguments = ["explain", "--json", "--roles", "employee", "--tool", tool, "--args", &input];
+    serde_json::from_str(&loggia(estate, &arguments).await).unwrap()
+}
+
+fn wrapped(tool: &str) -> Value {
+    json!({ "tool": tool, "input": {} })
+}

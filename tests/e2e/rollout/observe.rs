@@ -1,0 +1,85 @@
+//! A rule with `observe` stops nothing, and is counted.
+
+use loggia_tests::{Browser, eventually_eq};
+use serde_json::{Value, json};
+
+use super::{TIP, explain, status};
+use crate::approval::{
+    ask, audited,
+    bank::{Bank, PAY, pay},
+    naming, press, second_gateway,
+};
+
+const RULES: &str = r#"rules = [
+    { name = "large", tools = ["bank_tip"], when = "args.amount > 10", effect = "confirm", observe = true },
+    { name = "never", tools = ["bank_save", "bank_pay"], effect = "deny", observe = true },
+    { name = "slow", tools = ["bank_save"], effect = { calls = 1, per = "1h" }, observe = true },
+]"#;
+
+#[tokio::test]
+async fn an_observed_rule_stops_nothing_and_status_counts_it_on_every_gateway() {
+    let (bank, mut estate) = Bank::behind_gateway("").await;
+    let [chen, ruiz] = estate.clients(["chen", "ruiz"]).await;
+    let before = chen.surface().await["tools"].take();
+    let id = ask(&chen, PAY, pay(5)).await;
+    press(&chen, &id, "approve").await;
+
+    estate.write_config(&bank.config(RULES));
+    let observed = async || status(&ruiz).await["observed"].as_array().map(Vec::len);
+    eventually_eq("the observed rules", Some(3), observed).await;
+    assert_eq!(chen.surface().await["tools"], before);
+    chen.call_ok(PAY, naming(&id, pay(5))).await;
+
+    let browser = Browser::start().await;
+    let tab = estate.open_as(&browser, "chen", "/").await;
+    tab.wait_for_tool("bank_save").await;
+    for (tool, input) in [
+        (TIP, pay(10)),
+        (TIP, pay(11)),
+        // The condition cannot be evaluated.
+        (TIP, json!({})),
+        ("bank_save", json!({})),
+        ("bank_save", json!({})),
+    ] {
+        assert_eq!(tab.call_ok(tool, input).await, "paid");
+    }
+    second_gateway(&mut estate).await(&chen).call_ok(TIP, pay(12)).await;
+    assert_eq!(bank.calls().len(), 7);
+
+    let would = |rule: &str, would: &str| json!({ "rule": rule, "would": would });
+    let (never, large) = (would("never", "deny"), would("large", "confirm"));
+    let expected = json!([
+        [never],
+        null,
+        [large],
+        [would("large", "deny")],
+        [never],
+        [never, would("slow", "rate_limit")],
+        [large],
+    ]);
+    eventually_eq("the log", expected, async || {
+        let intents = audited(&estate, "intent").await;
+        Value::from_iter(intents.iter().map(|it| it["detail"]["observed"].clone()))
+    })
+    .await;
+
+    let counts = async |client| {
+        let rules = status(client).await["observed"].take();
+        Value::from_iter(rules.as_array().into_iter().flatten().map(|it| it["calls"].clone()))
+    };
+    eventually_eq("the counts", json!([3, 3, 1]), async || counts(&ruiz).await).await;
+    estate.restart("gateway").await;
+    let operator = estate.open_as(&browser.new_profile().await, "ruiz", "/status").await;
+    operator.wait_for_text("Would have stopped 3 calls").await;
+    let shown = operator.text_of("[aria-label='Observed rules']").await;
+    for row in ["bank_tip Held for approval 2", "bank_tip Denied 1", "bank_save Rate limited 1"] {
+        let words = Vec::from_iter(shown.split_whitespace()).join(" ");
+        assert!(words.contains(row), "{row} is not in {words}");
+    }
+
+    let explained = explain(&estate, TIP, &pay(11)).await;
+    assert_eq!([&explained["decision"], &explained["decision_if_enforced"]], ["allow", "confirm"]);
+    estate.write_config(&bank.config(&RULES.replace("> 10", "> 20")));
+    eventually_eq("an edited rule's count", json!([0, 3, 1]), async || counts(&ruiz).await).await;
+    browser.assert_no_errors();
+}
