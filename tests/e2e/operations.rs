@@ -21,7 +21,8 @@ impl Rig {
     async fn start() -> Self {
         let (app, admin) = (WireServer::start().await, Port::reserve());
         let config = format!(
-            "admin.listen = '{admin}'\nlog = {{ format = 'json', access = true }}\n\
+            "admin = {{ listen = '{admin}', shutdown_delay = '1h' }}\n\
+             log = {{ format = 'json', access = true }}\n\
              apps.wiki = {{ upstream = {:?}, roles = ['employee'] }}",
             app.port.url()
         );
@@ -148,13 +149,17 @@ async fn an_error_page_shows_the_id_under_which_it_is_logged() {
 }
 
 #[tokio::test]
-async fn sigterm_lets_a_request_in_flight_finish() {
+async fn sigterm_fails_readiness_first_and_lets_a_request_in_flight_finish() {
     let mut rig = Rig::start().await;
     let response = tokio::spawn(rig.estate.client("chen").await.get("/apps/wiki/").send());
     let (mut app, _) = rig.app.accept().await;
     rig.estate.process("gateway").signal(Signal::SIGTERM);
     eventually_eq("readiness", 503, async || rig.admin("/readyz").await.0).await;
     assert_eq!(rig.admin("/healthz").await.0, 200);
+    // A balancer that has not noticed yet is still served, until the delay ends or is cut short.
+    assert_eq!(rig.estate.anonymous().get("/").send().await.unwrap().status(), 200);
+    rig.estate.process("gateway").signal(Signal::SIGINT);
+    rig.logged("draining").await;
 
     app.send("HTTP/1.1 200 OK\nContent-Length: 4\n\nlate").await;
     assert_eq!(response.await.unwrap().unwrap().text().await.unwrap(), "late");

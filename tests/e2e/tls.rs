@@ -158,6 +158,34 @@ async fn an_https_upstream_is_trusted_only_through_its_own_ca() {
 }
 
 #[tokio::test]
+async fn a_self_signed_certificate_is_trusted_as_its_own_ca() {
+    let (app, folder) = (echo(), TempDir::new().unwrap());
+    let cases = [
+        ("named", &["127.0.0.1"][..], 4000, "named", 200),
+        ("nameless", &[], 4000, "nameless", 200),
+        ("misnamed", &["other.example"], 4000, "misnamed", 503),
+        ("expired", &["127.0.0.1"], 2020, "expired", 503),
+        ("unlisted", &["127.0.0.1"], 4000, "named", 503),
+    ];
+    let (mut config, mut ports) = (String::new(), Vec::new());
+    for (id, names, last_year, ca, _) in cases {
+        Authority::self_signed(&folder.path().join(id), names, last_year);
+        let port = terminate_tls(&folder.path().join(id), &app).await;
+        let ca = folder.path().join(ca).with_extension("pem");
+        config += &format!(
+            "[apps.{id}]\nupstream = 'https://{port}'\nroles = ['employee']\nca = {ca:?}\n"
+        );
+        ports.push(port);
+    }
+    let estate = Estate::gateway(&config).await;
+    let chen = estate.client("chen").await;
+    for (id, .., status) in cases {
+        let answer = chen.get(&format!("/apps/{id}/")).send().await.unwrap();
+        assert_eq!(answer.status(), status, "{id}");
+    }
+}
+
+#[tokio::test]
 async fn behind_a_load_balancer_the_public_url_decides_the_scheme() {
     let app = echo();
     let config = format!("public_url = 'https://loggia.localhost'\n{}", app.config("echo", "none"));

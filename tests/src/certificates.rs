@@ -31,6 +31,19 @@ impl Authority {
         format!("[tls]\ncertificate = {certificate_file:?}\nkey = {key_file:?}\n")
     }
 
+    /// Writes `{stem}.pem` and `{stem}.key` as `openssl req -x509` does: self-signed, and marked as
+    /// an authority.
+    pub fn self_signed(stem: &Path, names: &[&str], last_year: i32) {
+        let names: Vec<_> = names.iter().map(|name| name.to_string()).collect();
+        let mut params = CertificateParams::new(names).expect("host names");
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.not_after = rcgen::date_time_ymd(last_year, 12, 31);
+        let key = KeyPair::generate().expect("a key");
+        let certificate = params.self_signed(&key).expect("a certificate");
+        fs::write(stem.with_extension("pem"), certificate.pem()).expect("a file");
+        fs::write(stem.with_extension("key"), key.serialize_pem()).expect("a file");
+    }
+
     /// An HTTP client that trusts this authority alone.
     pub fn client(&self) -> reqwest::ClientBuilder {
         let root = reqwest::Certificate::from_pem(self.pem().as_bytes()).expect("a certificate");

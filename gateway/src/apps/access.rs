@@ -8,10 +8,10 @@ use http::{HeaderMap, HeaderName, HeaderValue, Request};
 use loggia_protocol::{Claims, Refusal, Scope, header::ASSERTION};
 use serde_json::json;
 
-use super::{App, AppRegistry};
+use super::{App, AppRegistry, routes::barred};
 use crate::{
     base::Current,
-    config::Claim,
+    config::{Claim, Route},
     identity::{
         oauth::Connection,
         session::{Session, Sessions},
@@ -92,9 +92,11 @@ impl AppAccess {
         loop {
             let retired = self.app.retired.child_token();
             retired.run_until_cancelled(self.session.invalidated()).await;
-            let Ok(Some(session)) = sessions.current(&self.session.id).await else {
-                return;
+            let session = match self.session.is_service() {
+                true => Some(self.session.clone()).filter(|it| !it.is_invalidated()),
+                false => sessions.current(&self.session.id).await.ok().flatten(),
             };
+            let Some(session) = session else { return };
             let registry = registry.load();
             let app = registry.app(self.app.id()).filter(|app| !app.retired.is_cancelled());
             let Some(Ok(access)) = app.map(|app| Self::check(session, app)) else { return };
@@ -102,8 +104,15 @@ impl AppAccess {
             if !self.roles().iter().all(|role| access.roles().contains(role)) {
                 return;
             }
+            if !access.barred_routes().all(|route| self.barred_routes().any(|it| it == route)) {
+                return;
+            }
             self = access;
         }
+    }
+
+    fn barred_routes(&self) -> impl Iterator<Item = &Route> {
+        barred(&self.app.config, &self.session.person.roles).map(|(route, _)| route)
     }
 
     fn claim(&self, claim: Claim) -> String {

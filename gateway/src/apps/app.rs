@@ -5,11 +5,12 @@ use std::sync::Arc;
 use axum::body::Body;
 use http::{HeaderValue, Method, Request, StatusCode, header};
 use loggia_protocol::{Claims, Refusal, Scope, header::ASSERTION};
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::{
     access::Assertions,
+    hints::Hints,
     upstream::{Failure, Replicas},
 };
 use crate::{
@@ -37,6 +38,9 @@ pub struct App {
     pub outbox_changed: watch::Sender<()>,
     /// Cancelled when a new config removes or replaces the app.
     pub retired: CancellationToken,
+    pub hints: Hints,
+    /// Held while its `host_header` is checked, and for a while after.
+    pub(super) host_check: Arc<Mutex<()>>,
     pub(super) assertions: PerSession<Assertions>,
     keys: Arc<Keys>,
     on_host: Addresses,
@@ -85,6 +89,8 @@ impl App {
             tool_upstream: apart.map(|urls| Replicas::at(urls, &config.ca)),
             health_changed: watch::Sender::default(),
             outbox_changed: watch::Sender::default(),
+            hints: Hints::default(),
+            host_check: Arc::default(),
             assertions: PerSession::default(),
             retired: CancellationToken::new(),
             mount,

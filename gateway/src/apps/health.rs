@@ -30,9 +30,7 @@ pub fn monitor(app: Arc<App>) -> Arc<App> {
 async fn follow_health(app: &App, replica: &Replica, path: Option<&str>) {
     let mut was_up = true;
     loop {
-        let probed = timeout(PROBE_TIMEOUT, probe(app, replica, path))
-            .await
-            .unwrap_or(Err(Failure::TimedOut));
+        let probed = probe(app, replica, path).await;
         let is_up = probed.is_ok();
         replica.set_up(is_up);
         match probed {
@@ -55,9 +53,15 @@ async fn follow_health(app: &App, replica: &Replica, path: Option<&str>) {
 }
 
 async fn probe(app: &App, replica: &Replica, path: Option<&str>) -> Result<(), Failure> {
-    let Some(path) = path else { return replica.try_connecting().await };
+    let Some(path) = path else {
+        replica.take_answered();
+        // A server with a long queue is slow to reach the ping, and does not hang.
+        let unless_busy = |_| replica.take_answered().then_some(()).ok_or(Failure::TimedOut);
+        return timeout(PROBE_TIMEOUT, replica.ping()).await.unwrap_or_else(unless_busy);
+    };
     let request = App::request(path, app.assertion(None, Scope::Browse), None);
-    match replica.send(request).await.map_err(|unanswered| unanswered.failure)?.status() {
+    let answer = timeout(PROBE_TIMEOUT, replica.send(request)).await.or(Err(Failure::TimedOut))?;
+    match answer.map_err(|unanswered| unanswered.failure)?.status() {
         status if status.is_server_error() => Err(Failure::Invalid(format!("is {status}"))),
         _ => Ok(()),
     }

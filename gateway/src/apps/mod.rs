@@ -3,15 +3,21 @@
 mod access;
 mod app;
 mod health;
+mod hints;
+pub mod host_check;
+mod routes;
 #[cfg(test)]
 pub mod testing;
 pub mod upstream;
+mod visitor;
 
 use std::{collections::HashMap, sync::Arc};
 
 pub use self::{
     access::AppAccess,
     app::{App, Via},
+    routes::Readings,
+    visitor::Visitor,
 };
 use crate::{base::keys::Keys, config::Config};
 

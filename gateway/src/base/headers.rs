@@ -1,12 +1,22 @@
 //! What the `http` crate does not know of headers.
 
-use http::{HeaderName, HeaderValue, header};
+use http::{HeaderMap, HeaderName, HeaderValue, header};
 
 pub const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 pub const ORIGIN_AGENT_CLUSTER: (HeaderName, HeaderValue) =
     (HeaderName::from_static("origin-agent-cluster"), HeaderValue::from_static("?1"));
 pub const NOSNIFF: (HeaderName, HeaderValue) =
     (header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+
+/// Compares as CGI-style servers do, to whom `_`, `.` and `-` are one character.
+pub fn starts_like(name: &str, start: &str) -> bool {
+    let fold = |byte: u8| if byte.is_ascii_alphanumeric() { byte | 0x20 } else { b'-' };
+    name.len() >= start.len() && name.bytes().zip(start.bytes()).all(|(a, b)| fold(a) == fold(b))
+}
+
+pub fn is_like(name: &str, other: &str) -> bool {
+    name.len() == other.len() && starts_like(name, other)
+}
 
 pub fn is_hop_by_hop(name: &str) -> bool {
     matches!(
@@ -20,4 +30,9 @@ pub fn is_hop_by_hop(name: &str) -> bool {
             | "transfer-encoding"
             | "upgrade"
     )
+}
+
+/// No other upgrade is passed on: a tunnel that spoke HTTP would carry requests past every check.
+pub fn is_websocket(headers: &HeaderMap) -> bool {
+    headers.get(header::UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"))
 }

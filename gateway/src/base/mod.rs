@@ -14,6 +14,7 @@ pub mod socket;
 pub mod store;
 pub mod tool_name;
 pub mod trace;
+pub mod trust;
 pub mod usage;
 pub mod wake_filter;
 

@@ -3,7 +3,7 @@
 //! A path is forwarded byte for byte or not at all. Servers disagree on what a path means, so it is
 //! judged by the most generous reading that any of them has.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use loggia_protocol::Refusal;
 use percent_encoding::percent_decode;
@@ -35,6 +35,48 @@ pub fn reaches(path: &str, endpoint: &str) -> bool {
     };
     let (path, endpoint) = (names(path), names(endpoint));
     path == endpoint || (!endpoint.is_empty() && path.starts_with(&endpoint))
+}
+
+/// Each path that some server could take `path` for, letter case aside.
+pub fn readings(path: &str) -> BTreeSet<String> {
+    let mut readings = BTreeSet::new();
+    let mut bytes = path.as_bytes().to_vec();
+    for _ in 0..=DECODINGS {
+        let text = String::from_utf8_lossy(&bytes);
+        for ends in [&[][..], &['?', '#', '\0'], &['?', '#', '\0', ';']] {
+            let cut = text.split(ends).next().unwrap_or_default();
+            for reading in [cut, after_authority(cut)] {
+                readings.extend([reading.to_owned(), normalized(reading)]);
+            }
+        }
+        let Cow::Owned(decoded) = percent_decode(&bytes).into() else { break };
+        bytes = decoded;
+    }
+    readings
+}
+
+/// To a URL parser, `//host/a` has the path `/a`.
+fn after_authority(path: &str) -> &str {
+    let rest = path.trim_start_matches(['/', '\\']);
+    match path.len() - rest.len() {
+        0 | 1 => path,
+        _ => rest.find(['/', '\\']).map_or("/", |at| &rest[at..]),
+    }
+}
+
+/// Without empty segments, and without their parameters or the final dots that Windows ignores.
+fn normalized(path: &str) -> String {
+    let mut normal = String::new();
+    for segment in segments(path.as_bytes()).map(String::from_utf8_lossy) {
+        match segment.trim_end_matches('.') {
+            "" => {}
+            name => normal.extend(["/", name]),
+        }
+    }
+    if normal.is_empty() || path.ends_with('/') {
+        normal.push('/');
+    }
+    normal
 }
 
 fn decoded(path: &str) -> Cow<'_, [u8]> {

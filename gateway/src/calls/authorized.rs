@@ -196,6 +196,11 @@ impl Pipeline {
         verdict: &Verdict<'_>,
     ) -> Result<Approval, CallError> {
         let Checked { call, access, tool, allowance, .. } = checked;
+        if access.session.is_service() {
+            let message = "This call needs a person's approval, which a service can never give. \
+                           Ask a person to do it.";
+            return Err(Refusal::forbidden("person_only", message).into());
+        }
         if tool.has_own_approval_id {
             let message = "This call needs approval, and cannot name one, because the tool has an \
                            `approval_id` of its own. Ask the person to do it by hand.";

@@ -1,7 +1,10 @@
 use std::{io, process::ExitCode};
 
 use futures_util::stream;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    time::timeout,
+};
 
 use super::{
     ConfigFile,
@@ -39,7 +42,7 @@ impl Serve {
         for loose_end in &config.loose_ends {
             tracing::warn!("{loose_end}");
         }
-        let stop = stop_signal()?;
+        let (stop, mut interrupts) = (stop_signal()?, signal(SignalKind::interrupt())?);
         let mut hangups = signal(SignalKind::hangup())?;
         let listener = server::bind(config.listen)?;
         let admin = config.admin.map(server::bind).transpose()?;
@@ -55,7 +58,12 @@ impl Serve {
         tracing::info!(public_url, "serving");
         log.flush();
         println!("listening on {}", listener.local_addr()?);
-        server::serve(gateway, listener, stop).await;
+        let stop = async {
+            stop.await;
+            // Whoever presses Ctrl-C is waiting for no balancer.
+            _ = timeout(gateway.announce_shutdown(), interrupts.recv()).await;
+        };
+        server::serve(gateway.clone(), listener, stop).await;
         Ok(ExitCode::SUCCESS)
     }
 }

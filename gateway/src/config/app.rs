@@ -6,7 +6,7 @@ use http::{HeaderName, uri::PathAndQuery};
 use url::Url;
 
 use super::{
-    AppConfig, Claim, Open, Table, ToolSource, Value,
+    AppConfig, Claim, HostHeader, Open, Table, ToolSource, Value,
     import::{self, Owner},
     tls,
 };
@@ -32,6 +32,10 @@ pub fn read(id: &str, table: &Table, owner: Owner) -> Option<AppConfig> {
     let health_path = table.optional("health_path", |value| target(value, "/healthz"));
     let callback_paths = table.or("callback_paths", "[]", |value| value.list(callback_path));
     let claim_headers = table.or("claim_headers", "{}", claim_headers);
+    let host_header = table.or("host_header", "'public'", |value| {
+        value.choice(&[("public", HostHeader::Public), ("upstream", HostHeader::Upstream)])
+    });
+    let timeout = table.optional("timeout", Value::duration);
     Some(AppConfig {
         title: title.or(id.map(title_of))?,
         id: id?.into(),
@@ -44,6 +48,9 @@ pub fn read(id: &str, table: &Table, owner: Owner) -> Option<AppConfig> {
         callback_paths: callback_paths?,
         health_path,
         claim_headers: claim_headers?,
+        host_header: host_header?,
+        timeout,
+        routes: Vec::new(),
     })
 }
 

@@ -10,7 +10,7 @@ use ipnet::IpNet;
 use super::{
     Case, Config, Mistake, Mistakes, PublicUrl, Table, Value, exposure, flows,
     include::{KnownApps, Running},
-    operations, rules, signin,
+    operations, routes, rules, signin,
     source::{Source, still_open},
     surface, tls,
 };
@@ -85,6 +85,7 @@ fn read(
     let signin = signin::read(root);
     let approval = root.or("approval", "{}", operations::approval);
     let mut known = KnownApps::read(source.path(), root, running);
+    root.or("routes", "[]", |list| routes::read(list, &mut known));
     let tls = root.optional("tls", |value| tls::read(value, public_url.as_ref(), &mut known));
     let admin = root.optional("admin", operations::admin);
     let log = root.or("log", "{}", operations::log);
@@ -111,7 +112,8 @@ fn read(
         listen: listen?,
         store: store?,
         tls,
-        admin,
+        admin: admin.map(|(listen, _)| listen),
+        shutdown_delay: admin.map(|(_, delay)| delay).unwrap_or_default(),
         log: log?,
         trusted_proxies: trusted_proxies?,
         session: session?,

@@ -15,7 +15,9 @@ mod mistake;
 mod oidc;
 mod operations;
 mod public_url;
+mod routes;
 pub mod rules;
+mod services;
 mod signin;
 mod source;
 mod surface;
@@ -43,6 +45,8 @@ pub use self::{
     oidc::OidcSignIn,
     operations::{ApprovalConfig, AuditConfig, Log},
     public_url::PublicUrl,
+    routes::{PathPattern, Route, RouteEffect},
+    services::{Service, ServiceAccess},
     surface::SurfaceConfig,
     table::Table,
     value::Value,
@@ -57,6 +61,8 @@ pub struct Config {
     pub tls: Option<Arc<CertifiedKey>>,
     /// Where health and metrics are served.
     pub admin: Option<SocketAddr>,
+    /// Between failing `/readyz` and closing the port.
+    pub shutdown_delay: Duration,
     pub log: Log,
     /// Load balancers whose forwarding headers are believed.
     pub trusted_proxies: Vec<ipnet::IpNet>,
@@ -89,6 +95,7 @@ pub struct SessionLimits {
 pub struct SignIn {
     pub demo: Option<DemoSignIn>,
     pub oidc: Option<OidcSignIn>,
+    pub services: Vec<Service>,
 }
 
 /// One-click sign-in, with no password.
@@ -126,6 +133,11 @@ pub struct AppConfig {
     pub health_path: Option<String>,
     /// Plain request headers, in lower case, that carry a claim for an app that reads no assertion.
     pub claim_headers: BTreeMap<String, Claim>,
+    pub host_header: HostHeader,
+    /// How long its pages may take to begin an answer, if not the default.
+    pub timeout: Option<Duration>,
+    /// Those of the central file's `[[routes]]` that name it.
+    pub routes: Vec<Route>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -135,6 +147,13 @@ pub enum ToolSource {
     OpenApi(Arc<OpenApiConfig>),
     Mcp(Arc<McpConfig>),
     None,
+}
+
+/// Which name a proxied request has in `Host`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HostHeader {
+    Public,
+    Upstream,
 }
 
 /// Where an app's pages are shown.

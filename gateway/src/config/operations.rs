@@ -21,10 +21,12 @@ pub fn log(value: &Value) -> Option<Log> {
     Some(Log { json: json?, access: access? })
 }
 
-pub fn admin(value: &Value) -> Option<SocketAddr> {
+/// Its address, and its `shutdown_delay`.
+pub fn admin(value: &Value) -> Option<(SocketAddr, Duration)> {
     let table = value.table()?;
     let allow_remote = table.or("allow_remote", "false", Value::flag);
-    table.required("listen", r#""127.0.0.1:9090""#, |value| {
+    let shutdown_delay = table.or("shutdown_delay", "'5s'", Value::duration_or_zero);
+    let listen = table.required("listen", r#""127.0.0.1:9090""#, |value| {
         let address = value.socket_address()?;
         if allow_remote? || address.ip().to_canonical().is_loopback() {
             return Some(address);
@@ -33,7 +35,8 @@ pub fn admin(value: &Value) -> Option<SocketAddr> {
             "the admin listener asks nobody to sign in, and this address is not loopback",
             "use 127.0.0.1, or set `allow_remote = true` if only your monitoring can reach it",
         )
-    })
+    });
+    listen.zip(shutdown_delay)
 }
 
 pub fn operators(value: &Value) -> Option<Vec<String>> {

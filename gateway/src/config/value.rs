@@ -125,6 +125,13 @@ impl<'a> Value<'a> {
         })
     }
 
+    pub fn duration_or_zero(&self) -> Option<Duration> {
+        match self.node.get_ref().as_str().map(str::parse::<Span>) {
+            Some(Ok(span)) if span.is_zero() => Some(Duration::ZERO),
+            _ => self.duration(),
+        }
+    }
+
     pub fn socket_address(&self) -> Option<SocketAddr> {
         self.parse(r#"write it like "127.0.0.1:8080", "0.0.0.0:8080" or "[::]:8080""#, |text| {
             text.parse().map_err(|_| format!("{text:?} is not an IP address and a port"))

@@ -6,8 +6,9 @@ use loggia_protocol::{Scope, header::FORWARDED_PREFIX};
 
 use super::hop;
 use crate::{
-    apps::{AppAccess, Via},
-    base::headers::FORWARDED_FOR,
+    apps::{Via, Visitor, upstream::ResponseTimeout},
+    base::headers::{FORWARDED_FOR, is_like, starts_like},
+    config::HostHeader,
     identity::session::cookie,
 };
 
@@ -25,37 +26,73 @@ const PROXY_ONLY: &[&str] = &[
     "forwarded",
 ];
 
-pub fn rewrite(head: &mut Parts, access: &AppAccess, via: Via, forwarded_for: HeaderValue) {
-    let app = &access.app;
+/// The families in which other proxies name a person. An app may believe one that its
+/// `claim_headers` leave out.
+const IDENTITY: &[&str] = &[
+    "auth-user",
+    "cf-access-authenticated-",
+    "oidc-claim-",
+    "remote-",
+    "ssl-client-",
+    "tailscale-user-",
+    "x-amzn-oidc-",
+    "x-auth-email",
+    "x-auth-group",
+    "x-auth-name",
+    "x-auth-role",
+    "x-auth-subject",
+    "x-auth-user",
+    "x-authenticated-",
+    "x-authentik-",
+    "x-email",
+    "x-goog-authenticated-",
+    "x-ms-client-principal",
+    "x-pomerium-",
+    "x-remote-",
+    "x-ssl-client-",
+    "x-user",
+    "x-vouch-",
+    "x-webauth-",
+];
+
+pub fn rewrite(head: &mut Parts, visitor: &Visitor, via: Via, forwarded_for: HeaderValue) {
+    let app = visitor.app();
     let headers = &mut head.headers;
-    let claim_headers = &app.config.claim_headers;
+    let is_person = matches!(visitor, Visitor::Known(access) if !access.session.is_service());
     hop::strip(headers, |name| {
         // hyper has answered `Expect` already. Without `Trailer` it sends no fields after a body,
         // where any of these names could come again.
         matches!(name, "expect" | "trailer")
             || PROXY_ONLY.iter().any(|family| starts_like(name, family))
-            || claim_headers.keys().any(|ours| name.len() == ours.len() && starts_like(name, ours))
+            || app.config.claim_headers.keys().any(|ours| is_like(name, ours))
+            || !is_person && IDENTITY.iter().any(|family| starts_like(name, family))
     });
-    keep_app_cookies(headers);
 
     let addresses = app.addresses(via);
-    headers.insert(header::HOST, addresses.host.clone());
+    match app.config.host_header {
+        HostHeader::Public => headers.insert(header::HOST, addresses.host.clone()),
+        // Each replica puts in its own.
+        HostHeader::Upstream => headers.remove(header::HOST),
+    };
     headers.insert(FORWARDED_HOST, addresses.host.clone());
     headers.insert(FORWARDED_PROTO, addresses.scheme.clone());
     headers.insert(FORWARDED_FOR, forwarded_for);
     if via == Via::Mount {
         headers.insert(FORWARDED_PREFIX, addresses.prefix.clone());
     }
-    access.identify(headers, Scope::Browse);
+    match visitor {
+        Visitor::Known(access) => {
+            keep_app_cookies(headers);
+            access.identify(headers, Scope::Browse);
+        }
+        Visitor::Anonymous(_) => _ = headers.remove(header::COOKIE),
+    }
 
+    if let Some(timeout) = app.config.timeout {
+        head.extensions.insert(ResponseTimeout(timeout));
+    }
     head.uri = below(&head.uri, addresses.prefix.len());
     head.version = Version::HTTP_11;
-}
-
-/// Compares as CGI-style servers do, to whom `_`, `.` and `-` are one character.
-fn starts_like(name: &str, start: &str) -> bool {
-    let fold = |byte: u8| if byte.is_ascii_alphanumeric() { byte | 0x20 } else { b'-' };
-    name.len() >= start.len() && name.bytes().zip(start.bytes()).all(|(a, b)| fold(a) == fold(b))
 }
 
 fn keep_app_cookies(headers: &mut HeaderMap) {

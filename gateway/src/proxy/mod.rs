@@ -23,10 +23,13 @@ use tokio_util::sync::CancellationToken;
 use self::inject::{Injection, script::Script};
 use crate::{
     apps::{
-        AppAccess, AppRegistry, Via,
-        upstream::{Activity, Failure, is_event_stream},
+        App, AppRegistry, Via, Visitor, host_check,
+        upstream::{Activity, Failure, RESPONSE_TIMEOUT, is_event_stream},
     },
-    base::{Current, fetch_dest::FetchDest, path, push::PushHub, refusal, trace::Trace},
+    base::{
+        Current, fetch_dest::FetchDest, headers::is_websocket, path, push::PushHub, refusal,
+        trace::Trace,
+    },
     config::{PublicUrl, ToolSource},
     identity::session::{Sessions, jar},
 };
@@ -73,15 +76,14 @@ impl Proxy {
 
     pub async fn forward(
         self: &Arc<Self>,
-        access: &AppAccess,
+        visitor: &Visitor,
         Routed { via, dest, path: asked, forwarded_for, trace }: Routed<'_>,
         request: Request<Incoming>,
     ) -> Result<Response, Refusal> {
-        let app = &*access.app;
+        let app = visitor.app();
         let (mut head, body) = request.into_parts();
-        let upgrade =
-            head.extensions.remove::<OnUpgrade>().filter(|_| hop::is_websocket(&head.headers));
-        inbound::rewrite(&mut head, access, via, forwarded_for);
+        let upgrade = head.extensions.remove::<OnUpgrade>().filter(|_| is_websocket(&head.headers));
+        inbound::rewrite(&mut head, visitor, via, forwarded_for);
         // Through the proxy, a script could call the tools with no rule, approval or audit entry.
         if let ToolSource::Mcp(mcp) = &app.config.tools
             && mcp.import.upstreams.is_none()
@@ -99,7 +101,16 @@ impl Proxy {
 
         let injection = Injection::begin(app, &self.bridge, dest, &mut head);
         let sent = app.replicas.send(Request::from_parts(head, Body::new(body))).await;
-        let (mut head, body) = sent.map_err(|failure| app.unavailable(&failure))?.into_parts();
+        let (mut head, body) = sent.map_err(|failure| unanswered(app, &failure))?.into_parts();
+        if host_check::may_refuse_host(head.status)
+            && matches!(&asked[app.addresses(via).prefix.len()..], "" | "/")
+        {
+            host_check::begin(app, via);
+        }
+        if let Visitor::Anonymous(_) = visitor {
+            // Any site can cause this request, and must not replace a person's login to the app.
+            head.headers.remove(header::SET_COOKIE);
+        }
         outbound::rewrite(&mut head, app, via, dest, asked, &self.frame_ancestors);
         if via == Via::Host || app.config.shared_origin {
             jar::note_paths(&mut head.headers, asked);
@@ -112,14 +123,16 @@ impl Proxy {
                 return Err(app.unavailable(&Failure::Invalid("switches protocols unasked".into())));
             };
             hop::upgrade_to_websocket(&mut head.headers);
-            tokio::spawn(tunnel(browser, upstream, activity, self.until_closing(access)?));
+            tokio::spawn(tunnel(browser, upstream, activity, self.until_closing(visitor)?));
             return Ok(Response::from_parts(head, Body::empty()));
         }
         let body = match body.size_hint().exact() {
             Some(_) => Body::new(body),
             // A drain waits for a download, but not for a stream that never ends.
-            None if is_event_stream(&head.headers) => open_ended(body, self.until_closing(access)?),
-            None => open_ended(body, self.until_revoked(access)),
+            None if is_event_stream(&head.headers) => {
+                open_ended(body, self.until_closing(visitor)?)
+            }
+            None => open_ended(body, self.until_revoked(visitor)),
         };
         let body = match injection {
             Some(injection) => injection.finish(app, &mut head, body),
@@ -129,23 +142,34 @@ impl Proxy {
         Ok(Response::from_parts(head, body.map_err(|failure| app.unavailable(&failure))?))
     }
 
-    fn until_revoked(self: &Arc<Self>, access: &AppAccess) -> impl Future<Output = ()> + use<> {
-        let (proxy, access) = (self.clone(), access.clone());
-        async move { access.revoked(&proxy.sessions, &proxy.registry).await }
+    fn until_revoked(self: &Arc<Self>, visitor: &Visitor) -> impl Future<Output = ()> + use<> {
+        let (proxy, visitor) = (self.clone(), visitor.clone());
+        async move { visitor.revoked(&proxy.sessions, &proxy.registry).await }
     }
 
     /// Also ends at a drain, and counts as one of the session's sockets until then.
     fn until_closing(
         self: &Arc<Self>,
-        access: &AppAccess,
+        visitor: &Visitor,
     ) -> Result<impl Future<Output = ()> + use<>, Refusal> {
-        let counted = self.push.open_socket(&access.session.id)?;
-        let (stopping, revoked) = (self.stopping.child_token(), self.until_revoked(access));
+        let counted = self.push.open_socket(visitor.socket_owner())?;
+        let (stopping, revoked) = (self.stopping.child_token(), self.until_revoked(visitor));
         Ok(async move {
             stopping.run_until_cancelled(revoked).await;
             drop(counted);
         })
     }
+}
+
+fn unanswered(app: &App, failure: &Failure) -> Refusal {
+    if matches!(failure, Failure::TimedOut) && app.replicas.all().iter().all(|it| it.is_up()) {
+        let seconds = app.config.timeout.unwrap_or(RESPONSE_TIMEOUT).as_secs_f64();
+        let message = format!(
+            "A page had not begun its answer after {seconds} s. If it needs longer, raise `timeout`."
+        );
+        app.hints.note("timeout", message);
+    }
+    app.unavailable(failure)
 }
 
 async fn tunnel(

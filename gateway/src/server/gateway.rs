@@ -1,6 +1,6 @@
 //! The running gateway: what every request shares.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use arc_swap::ArcSwap;
 use axum::Router;
@@ -27,7 +27,7 @@ use crate::{
     identity::{
         oidc::{self, Oidc},
         passkey,
-        session::{Person, Sessions, personas},
+        session::{Person, Sessions, personas, services::Services},
     },
     proxy::Proxy,
     relay,
@@ -50,6 +50,8 @@ pub struct Gateway {
     pub(super) unapplied: ArcSwap<Vec<Mistake>>,
     /// Served under `/_loggia/demo/`.
     pub(super) demo: Option<Router<Arc<Self>>>,
+    /// Cancelled when balancers should stop sending requests, which may be before the drain.
+    pub(super) leaving: CancellationToken,
     /// Cancelled when the gateway starts to drain.
     pub(super) stopping: CancellationToken,
     /// Work that a drain waits for.
@@ -66,6 +68,7 @@ pub struct Snapshot {
     pub registry: Arc<AppRegistry>,
     pub catalog: Arc<Catalog>,
     pub proxy: Arc<Proxy>,
+    pub services: Services,
     /// By app id.
     pub traffic: HashMap<String, Arc<Traffic>>,
     pub since: jiff::Timestamp,
@@ -87,6 +90,7 @@ impl Snapshot {
             catalog: Catalog::new(&registry, previous.map(|it| &*it.catalog), push, database)
                 .into(),
             proxy: proxy.into(),
+            services: Services::new(&registry.config, previous.map(|it| &it.services)),
             traffic: ids.map(|id| (id.clone(), traffic(id))).collect(),
             since: jiff::Timestamp::now(),
             registry,
@@ -141,6 +145,7 @@ impl Gateway {
             push,
             approvals,
             demo,
+            leaving: stopping.child_token(),
             stopping,
             in_flight,
             config,
@@ -164,6 +169,7 @@ impl Gateway {
         self.snapshot.store(
             Snapshot::new(apps.clone(), proxy, &self.push, &self.database, Some(&previous)).into(),
         );
+        previous.services.end_those_not_in(&self.snapshot().services);
         previous.registry.retire_apps_not_in(Some(&apps));
         self.push.send(None, Push::Everything);
     }
@@ -178,6 +184,12 @@ impl Gateway {
             passkey::manage::reset(&self.database, &sub).await.map_err(store::unavailable)?;
         }
         Ok(())
+    }
+
+    /// Fails `/readyz`. Returns how long to go on serving, until balancers have noticed.
+    pub fn announce_shutdown(&self) -> Duration {
+        self.leaving.cancel();
+        self.snapshot().config.shutdown_delay
     }
 
     pub(super) fn snapshot(&self) -> Arc<Snapshot> {

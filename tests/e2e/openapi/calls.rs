@@ -59,3 +59,19 @@ async fn an_answer_is_decoded_bounded_and_never_followed() {
     assert_eq!(chen.call("api_read", how("away")).await.refusal(), (502, "app_redirected"));
     assert_eq!(api.requests().last().unwrap(), "GET /v1/do/away");
 }
+
+#[tokio::test]
+async fn a_roles_route_binds_calls_before_anyone_is_asked_to_approve() {
+    let routes = "[[routes]]\napp = 'api'\nmethods = ['POST', 'PUT', 'DELETE']\nroles = ['analyst']\n\
+                  [[routes]]\napp = 'api'\npaths = ['/v1/do/secret']\nroles = ['analyst']";
+    let (api, estate, chen) =
+        Api::behind_gateway(&format!("unattended = ['write']\n{routes}")).await;
+    for (tool, path) in
+        [("api_write", "echo"), ("api_remove", "echo"), ("api_act", "echo"), ("api_read", "Secret")]
+    {
+        assert_eq!(chen.call(tool, how(path)).await.refusal(), (403, "role_required"), "{tool}");
+    }
+    chen.call_ok("api_read", how("echo")).await;
+    estate.client("patel").await.call_ok("api_write", how("echo")).await;
+    assert_eq!(api.requests(), ["GET /v1/do/echo", "PUT /v1/do/echo"]);
+}

@@ -5,13 +5,30 @@ mod connections;
 mod headers;
 mod paths;
 mod properties;
+mod routes;
+mod services;
 mod starvation;
 mod streams;
+mod upstreams;
 
-use loggia_tests::{Client, Estate, Head, Process, Wire, WireServer};
+use loggia_tests::{Answer, Client, Estate, Head, Process, Wire, WireServer, eventually_eq};
+use serde_json::Value;
 
 const NO_CONTENT: &str = "HTTP/1.1 204 No Content\nConnection: close\n\n";
 const WEBSOCKET: &str = "Connection: Upgrade\nUpgrade: websocket\n";
+
+fn config(app: &WireServer, settings: &str) -> String {
+    let upstream = app.port.url();
+    format!(
+        "apps.wiki.upstream = {upstream:?}\napps.wiki.roles = ['employee', 'editor']\n{settings}"
+    )
+}
+
+/// What Status says of the app at `index`.
+async fn status_of(estate: &Estate, index: usize) -> Value {
+    let operator = estate.anonymous().sign_in("ruiz").await;
+    Answer::to(operator.get("/_loggia/status")).await.body["apps"][index].take()
+}
 
 struct Rig {
     estate: Estate,
@@ -27,17 +44,37 @@ impl Rig {
     /// `settings` are dotted keys of the central file.
     async fn with(settings: &str) -> Self {
         let app = WireServer::start().await;
-        let upstream = app.port.url();
-        let config = format!(
-            "apps.wiki.upstream = {upstream:?}\napps.wiki.roles = ['employee', 'editor']\n{settings}"
-        );
-        let mut estate = Estate::gateway(&config).await;
+        let mut estate = Estate::gateway(&config(&app, settings)).await;
         // With one worker thread there is one pool, so a test knows which connection comes next.
         let mut serve = estate.loggia(&["serve"]);
         serve.env("TOKIO_WORKER_THREADS", "1");
         estate.process("gateway").kill();
         *estate.process("gateway") = Process::serve(serve, estate.port("gateway")).await;
         Self { chen: estate.client("chen").await, estate, app }
+    }
+
+    async fn reload(&mut self, settings: &str) {
+        let count = |log: String| log.matches("a new config is in force").count();
+        let before = count(self.estate.process("gateway").log());
+        self.estate.write_config(&config(&self.app, settings));
+        let gateway = self.estate.process("gateway");
+        eventually_eq("the reload", before + 1, async || count(gateway.log())).await;
+    }
+
+    /// A request to the app's own host, with no session.
+    async fn send_signed_out(&self, method_and_path: &str, headers: &str) -> Wire {
+        let mut client = Wire::to(self.estate.port("gateway")).await;
+        let host = self.host();
+        client.send(&format!("{method_and_path} HTTP/1.1\nHost: wiki.{host}\n{headers}\n")).await;
+        client
+    }
+
+    /// Answers the next request with an event stream. Returns the app's end of it.
+    async fn begin_stream(&mut self, client: &mut Wire) -> Wire {
+        let (mut app, _) = self.app.accept().await;
+        app.send("HTTP/1.1 200 OK\nContent-Type: text/event-stream\n\n").await;
+        assert_eq!(client.head().await.status(), 200);
+        app
     }
 
     fn host(&self) -> &str {

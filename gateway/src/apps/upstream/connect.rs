@@ -1,23 +1,32 @@
 //! Opens a connection to one replica of an app.
 
 use std::{
+    collections::HashSet,
     io,
-    sync::{Arc, LazyLock},
+    net::IpAddr,
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use rustls::{
-    ClientConfig, RootCertStore,
-    crypto::aws_lc_rs::default_provider,
+    ClientConfig,
     pki_types::{CertificateDer, ServerName},
 };
 use rustls_platform_verifier::ConfigVerifierExt;
-use tokio::net::TcpStream;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{TcpStream, lookup_host},
+    time::timeout,
+};
 use tokio_rustls::TlsConnector;
 use url::{Host, Url};
 
 use super::{connection::Connection, idle::Activity};
-use crate::base::{open_files::Share, socket::Socket};
+use crate::base::{open_files::Share, socket::Socket, trust};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -29,6 +38,10 @@ pub struct Connector {
     port: u16,
     pub share: Share,
     tls: Option<Result<Arc<ClientConfig>, rustls::Error>>,
+    /// How often the name has left an address that was in use.
+    generation: AtomicU32,
+    /// Where this generation's connections lead.
+    in_use: Mutex<HashSet<IpAddr>>,
 }
 
 impl Connector {
@@ -41,30 +54,77 @@ impl Connector {
         let port = url.port_or_known_default().unwrap_or_default();
         let tls = (url.scheme() == "https").then(|| match ca {
             [] => SYSTEM_TRUST.clone(),
-            _ => private_trust(ca),
+            _ => trust::only(ca).map(Arc::new),
         });
-        Self { host, port, share, tls }
+        Self { host, port, share, tls, generation: <_>::default(), in_use: <_>::default() }
     }
 
     pub async fn connect(&self) -> io::Result<Connection> {
         let connect = async {
             let file = self.share.open();
             let stream = TcpStream::connect((self.host.as_str(), self.port)).await?;
+            let generation = self.note_use(stream.peer_addr()?.ip());
             let activity = Activity::default();
             let stream = Socket::new(stream, file, activity.clone());
-            let Some(trust) = &self.tls else { return Connection::over(stream, activity).await };
-            let trust = trust.clone().map_err(io::Error::other)?;
-            let name = ServerName::try_from(self.host.clone()).map_err(io::Error::other)?;
-            Connection::over(TlsConnector::from(trust).connect(name, stream).await?, activity).await
+            let mut connection = match &self.tls {
+                None => Connection::over(stream, activity).await?,
+                Some(trust) => {
+                    let tls = TlsConnector::from(trust.clone().map_err(io::Error::other)?);
+                    let name = ServerName::try_from(self.host.clone()).map_err(io::Error::other)?;
+                    Connection::over(tls.connect(name, stream).await?, activity).await?
+                }
+            };
+            connection.generation = generation;
+            Ok(connection)
         };
-        tokio::time::timeout(CONNECT_TIMEOUT, connect).await?
+        timeout(CONNECT_TIMEOUT, connect).await?
     }
-}
 
-fn private_trust(ca: &[CertificateDer<'static>]) -> Result<Arc<ClientConfig>, rustls::Error> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(ca.iter().cloned());
-    let builder = ClientConfig::builder_with_provider(default_provider().into());
-    let builder = builder.with_safe_default_protocol_versions()?;
-    Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()))
+    /// Completes once the server's own code has acted on a connection, which takes no request. The
+    /// kernel alone accepts connections for a process that hangs.
+    pub async fn ping(&self) -> io::Result<()> {
+        if self.tls.is_some() {
+            return self.connect().await.map(drop);
+        }
+        let _file = self.share.open();
+        let connect = TcpStream::connect((self.host.as_str(), self.port));
+        let mut stream = timeout(CONNECT_TIMEOUT, connect).await??;
+        // A server that reads the end of a connection closes its own side, or resets it.
+        _ = stream.shutdown().await;
+        _ = stream.read(&mut [0]).await;
+        Ok(())
+    }
+
+    /// A connection of an earlier generation is not used again.
+    pub fn generation(&self) -> u32 {
+        self.generation.load(Relaxed)
+    }
+
+    /// Looks the name up again. A lookup that fails changes nothing.
+    pub async fn follow_name(&self) {
+        if self.in_use.lock().is_empty() {
+            return;
+        }
+        let lookup = lookup_host((self.host.as_str(), self.port));
+        if let Ok(Ok(found)) = timeout(CONNECT_TIMEOUT, lookup).await {
+            self.name_is_at(&found.map(|address| address.ip()).collect());
+        }
+    }
+
+    pub(super) fn name_is_at(&self, addresses: &HashSet<IpAddr>) {
+        let mut in_use = self.in_use.lock();
+        if !in_use.is_subset(addresses) {
+            in_use.clear();
+            self.generation.fetch_add(1, Relaxed);
+        }
+    }
+
+    fn note_use(&self, address: IpAddr) -> u32 {
+        let mut in_use = self.in_use.lock();
+        // An address cannot move, though a connection to 0.0.0.0 names another.
+        if self.host.parse::<IpAddr>().is_err() {
+            in_use.insert(address);
+        }
+        self.generation()
+    }
 }

@@ -23,7 +23,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::{
     Failure, SendError,
-    idle::{Activity, IDLE_TIMEOUT, IdleTimer, RESPONSE_TIMEOUT},
+    idle::{Activity, IDLE_TIMEOUT, IdleTimer, RESPONSE_TIMEOUT, ResponseTimeout, TICK},
 };
 use crate::base::wake_filter::WakeFilter;
 
@@ -37,6 +37,8 @@ pub struct Connection {
     wake_filter: WakeFilter,
     /// A little before the app said that it would close the connection.
     expires: Option<Instant>,
+    /// How often the upstream's name had moved when this was opened.
+    pub generation: u32,
 }
 
 impl Connection {
@@ -48,7 +50,7 @@ impl Connection {
             http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
         let connection = Some(connection.with_upgrades().boxed());
         let (idle_timer, wake_filter) = (IdleTimer::new(activity), WakeFilter::default());
-        Ok(Self { sender, connection, idle_timer, wake_filter, expires: None })
+        Ok(Self { sender, connection, idle_timer, wake_filter, expires: None, generation: 0 })
     }
 
     /// Returns with the answer's head, or with the request if none of it was written. A 101 carries
@@ -57,12 +59,20 @@ impl Connection {
         &mut self,
         request: Request<Body>,
     ) -> Result<Response<Incoming>, Box<SendError>> {
+        let own_timeout = request.extensions().get().map(|ResponseTimeout(timeout)| *timeout);
+        if let Some(timeout) = own_timeout {
+            self.idle_timer.restart((timeout / 20).clamp(Duration::from_millis(10), TICK));
+        }
+        let timeout = own_timeout.unwrap_or(RESPONSE_TIMEOUT);
         let mut answer = pin!(self.sender.try_send_request(request));
         let answered = poll_fn(|context| {
-            self.poll_until(context, RESPONSE_TIMEOUT, |_, context| answer.as_mut().poll(context))
+            self.poll_until(context, timeout, |_, context| answer.as_mut().poll(context))
         });
         match answered.await {
             Some(Ok(mut response)) => {
+                if own_timeout.is_some() {
+                    self.idle_timer.restart(TICK);
+                }
                 self.expires = expiry(response.headers());
                 if response.status() == StatusCode::SWITCHING_PROTOCOLS {
                     response.extensions_mut().insert(self.idle_timer.activity.clone());

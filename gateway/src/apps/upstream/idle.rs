@@ -22,7 +22,11 @@ use crate::base::socket::Watcher;
 pub const RESPONSE_TIMEOUT: Duration = Duration::from_secs(60);
 /// For anything else.
 pub const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
-const TICK: Duration = Duration::from_secs(10);
+pub const TICK: Duration = Duration::from_secs(10);
+
+/// A request with this extension has it in place of [`RESPONSE_TIMEOUT`].
+#[derive(Clone, Copy)]
+pub struct ResponseTimeout(pub Duration);
 
 /// Whether a byte has moved since the last tick.
 #[derive(Clone, Default)]
@@ -48,6 +52,8 @@ impl Activity {
 pub struct IdleTimer {
     pub activity: Activity,
     pub so_far: Duration,
+    /// What each tick adds to `so_far`. Only tests tick faster than this.
+    step: Duration,
     period: Duration,
     tick: Pin<Box<Sleep>>,
 }
@@ -58,7 +64,13 @@ impl IdleTimer {
     }
 
     fn ticking(activity: Activity, period: Duration) -> Self {
-        Self { activity, so_far: Duration::ZERO, period, tick: Box::pin(sleep(period)) }
+        Self { activity, so_far: Duration::ZERO, step: TICK, period, tick: Box::pin(sleep(period)) }
+    }
+
+    /// Starts the count again. A limit is overrun by at most one `step`.
+    pub fn restart(&mut self, step: Duration) {
+        (self.so_far, self.step, self.period) = (Duration::ZERO, step, step);
+        self.tick.as_mut().reset(Instant::now() + step);
     }
 
     pub fn poll_lasted(&mut self, limit: Duration, context: &mut Context<'_>) -> Poll<()> {
@@ -67,7 +79,7 @@ impl IdleTimer {
             self.tick.as_mut().reset(Instant::now() + self.period);
             self.so_far = match self.activity.0.swap(false, Relaxed) {
                 true => Duration::ZERO,
-                false => self.so_far + TICK,
+                false => self.so_far + self.step,
             };
             if self.so_far >= limit {
                 return Poll::Ready(());

@@ -22,7 +22,7 @@ use url::Url;
 
 pub use self::{
     decode::{decoded, read_decoded},
-    idle::Activity,
+    idle::{Activity, RESPONSE_TIMEOUT, ResponseTimeout},
     replica::{Replica, SendOnce},
 };
 use crate::base::open_files::Share;

@@ -8,21 +8,24 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
+    time::Duration,
 };
 
 use axum::body::Body;
-use http::{HeaderValue, Request, Response, header};
+use http::{HeaderValue, Method, Request, Response, Uri, header};
 use hyper::body::{Body as _, Incoming};
 use parking_lot::Mutex;
 use rustls::pki_types::CertificateDer;
 use thread_local::ThreadLocal;
-use tokio::{sync::Notify, task::coop::unconstrained};
+use tokio::{sync::Notify, task::coop::unconstrained, time::sleep};
 use url::Url;
 
-use super::{Failure, SendError, connect::Connector, connection::Connection};
+use super::{Failure, ResponseTimeout, SendError, connect::Connector, connection::Connection};
 use crate::base::open_files::{self, Share};
 
 const MAX_IDLE_PER_THREAD: usize = 256;
+/// How long a server has to close a connection, before it is sent a request instead.
+const PING_WAIT: Duration = Duration::from_secs(2);
 
 type Sent = Result<Response<Incoming>, Box<SendError>>;
 
@@ -33,6 +36,8 @@ pub struct Replica {
     idle: Arc<Pool>,
     is_up: AtomicBool,
     is_draining: AtomicBool,
+    /// Since [`Self::take_answered`].
+    has_answered: AtomicBool,
     health_checks: Notify,
 }
 
@@ -48,20 +53,22 @@ impl Replica {
             idle: Arc::default(),
             is_up: AtomicBool::new(true),
             is_draining: AtomicBool::new(false),
+            has_answered: AtomicBool::new(false),
             health_checks: Notify::new(),
         }
     }
 
     /// Sends even if the app has its share of open files, as a health check must.
     pub async fn send(&self, request: Request<Body>) -> Sent {
-        self.send_over(self.idle.take(), request).await
+        self.send_over(self.idle.take(self.connector.generation()), request).await
     }
 
     /// Past the app's share it fails at once, since a request that waited would hold a file too.
     pub async fn send_within_share(&self, request: Request<Body>) -> Sent {
-        let mut kept = self.idle.take();
+        let generation = self.connector.generation();
+        let mut kept = self.idle.take(generation);
         if kept.is_none() && !self.connector.share.has_room() {
-            kept = self.idle.steal();
+            kept = self.idle.steal(generation);
             if kept.is_none() {
                 let cause = std::io::Error::other("the app has its share of the open files");
                 let failure = Failure::Unreachable(cause);
@@ -90,6 +97,10 @@ impl Replica {
             }
             let mut error = match connection.send(request).await {
                 Ok(response) => {
+                    // Read first, so that threads do not contend for the flag.
+                    if !self.has_answered.load(Relaxed) {
+                        self.has_answered.store(true, Relaxed);
+                    }
                     self.idle.put_when_free(connection);
                     return Ok(response);
                 }
@@ -99,13 +110,20 @@ impl Replica {
             if matches!(error.failure, Failure::Broken(_)) && error.request.is_none() {
                 error.request = retry;
             }
+            if let Some(unsent) = error.request.as_mut().filter(|_| !has_own_host) {
+                // Another replica may get it next.
+                unsent.headers_mut().remove(header::HOST);
+            }
             request = error.request.take_if(|_| is_reused).ok_or(error)?;
         }
     }
 
-    /// Lets go of the unused connections that the app has closed, or that have grown old. When
-    /// files are scarce, the older half go too.
+    /// Lets go of the unused connections that the app has closed, that have grown old, or whose
+    /// address the name has left. When files are scarce, the older half go too.
     pub async fn sweep(&self) {
+        self.connector.follow_name().await;
+        let generation = self.connector.generation();
+        let is_useful = |it: &mut Connection| it.generation == generation && it.is_alive();
         for stack in &self.idle.0 {
             if open_files::are_scarce() {
                 let mut stack = stack.lock();
@@ -113,12 +131,31 @@ impl Replica {
                 stack.drain(..older);
             }
             // A task's budget would end long before the stack does.
-            unconstrained(async { stack.lock().retain_mut(Connection::is_alive) }).await;
+            unconstrained(async { stack.lock().retain_mut(is_useful) }).await;
         }
     }
 
-    pub async fn try_connecting(&self) -> Result<(), Failure> {
-        self.connector.connect().await.map(drop).map_err(Failure::Unreachable)
+    /// Completes when the server shows that it runs. Most never see a request for this.
+    pub async fn ping(&self) -> Result<(), Failure> {
+        let ask = async {
+            sleep(PING_WAIT).await;
+            let mut request = Request::default();
+            (*request.method_mut(), *request.uri_mut()) = (Method::OPTIONS, Uri::from_static("*"));
+            // A server that takes one connection at a time is waiting on the one in the pool.
+            match self.send_over(self.idle.steal(self.connector.generation()), request).await {
+                Err(error) if !matches!(error.failure, Failure::Broken(_)) => Err(error.failure),
+                _ => Ok(()),
+            }
+        };
+        tokio::select! {
+            pinged = self.connector.ping() => pinged.map_err(Failure::Unreachable),
+            asked = ask => asked,
+        }
+    }
+
+    /// Whether it has answered any request since this was last called.
+    pub fn take_answered(&self) -> bool {
+        self.has_answered.swap(false, Relaxed)
     }
 
     pub fn is_up(&self) -> bool {
@@ -165,6 +202,9 @@ fn copy_if_safe(request: &Request<Body>) -> Option<Request<Body>> {
         let mut copy = Request::default();
         (*copy.method_mut(), *copy.uri_mut()) = (request.method().clone(), request.uri().clone());
         *copy.headers_mut() = request.headers().clone();
+        if let Some(timeout) = request.extensions().get::<ResponseTimeout>() {
+            copy.extensions_mut().insert(*timeout);
+        }
         copy
     })
 }
@@ -177,18 +217,19 @@ impl fmt::Display for Replica {
 
 impl Pool {
     /// The most recently used first: it is the least likely to have been closed.
-    fn take(&self) -> Option<Connection> {
-        Self::pop(self.0.get_or_default())
+    fn take(&self, generation: u32) -> Option<Connection> {
+        Self::pop(self.0.get_or_default(), generation)
     }
 
     /// Takes one from any thread.
-    fn steal(&self) -> Option<Connection> {
-        self.0.iter().find_map(Self::pop)
+    fn steal(&self, generation: u32) -> Option<Connection> {
+        self.0.iter().find_map(|stack| Self::pop(stack, generation))
     }
 
-    fn pop(stack: &Mutex<Vec<Connection>>) -> Option<Connection> {
+    fn pop(stack: &Mutex<Vec<Connection>>, generation: u32) -> Option<Connection> {
         let mut stack = stack.lock();
-        std::iter::from_fn(|| stack.pop()).find(|connection| !connection.is_expired())
+        std::iter::from_fn(|| stack.pop())
+            .find(|it| it.generation == generation && !it.is_expired())
     }
 
     /// A small answer has arrived whole. Any other needs a task to carry the rest.
@@ -213,3 +254,6 @@ impl Pool {
         stack.push(connection);
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -21,6 +21,7 @@ const SCHEMAS: &[(&str, &[&str])] = &[
     ("gateway/relay", &[include_str!("relay.sql")]),
     ("gateway/sessions", &[include_str!("sessions.sql")]),
     ("gateway/oidc", &[include_str!("oidc.sql")]),
+    ("gateway/services", &[include_str!("services.sql")]),
     ("gateway/approvals", &[include_str!("approvals.sql")]),
     ("gateway/passkeys", &[include_str!("passkeys.sql")]),
     ("gateway/policy", &[include_str!("history.sql"), include_str!("rollout.sql")]),

@@ -76,6 +76,10 @@ pub async fn examine(app: &AppConfig, url: &Url, signer: &Signer) -> Report {
         report.fault("unreachable", failure, "start the app, or correct its address");
         return report;
     }
+    if let Some(status) = probe.refusal_of_public_host().await {
+        let problem = format!("it answers {status} to its public name, and serves its upstream's");
+        report.fault("wrong_host", problem, r#"set `host_header = "upstream"`"#);
+    }
     match &app.tools {
         ToolSource::Server => {}
         ToolSource::OpenApi(config) => {

@@ -13,10 +13,10 @@ use url::Url;
 use super::Signer;
 use crate::{
     apps::{
-        App,
+        App, host_check,
         upstream::{Failure, Replicas},
     },
-    config::AppConfig,
+    config::{AppConfig, HostHeader, Open},
     tools::names::claims,
 };
 
@@ -110,6 +110,18 @@ impl<'a> Probe<'a> {
         let response = timeout(TIMEOUT, self.replica.send(request)).await.ok()?.ok()?;
         let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
         Some((response.status(), kind.unwrap_or_default().into()))
+    }
+
+    /// How the app turns away the `Host` that the proxy would send, if it serves its own.
+    pub async fn refusal_of_public_host(&self) -> Option<StatusCode> {
+        let (app, page) = (self.app, &self.signer.issuer);
+        if app.host_header == HostHeader::Upstream || app.open == Open::Never {
+            return None;
+        }
+        let origin =
+            if app.shared_origin { page.origin().into() } else { page.app_origin(&app.id) };
+        let host = origin.split_once("://")?.1.parse().ok()?;
+        host_check::refusal_of(&self.replica, &host, || request("/", None, None)).await
     }
 
     pub async fn list(&self, roles: &[String]) -> Result<Listed, Failure> {

@@ -76,9 +76,25 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
     assert_eq!(format!("{saved:?}"), format!("{clean:?}"));
 }
 
+fn service(id: &str, token: &str) -> String {
+    format!("signin.services.{id} = {{ token = {token}, roles = ['deployer'], access = 'apps' }}\n")
+}
+
+#[test]
+fn a_service_grants_its_roles_and_has_a_token_of_its_own() {
+    let token = format!("'{:-<32}'", "hunter2");
+    let route = "routes = [{ app = 'wiki', roles = ['deployer'] }]";
+    let config = parse(&(service("a", &token) + route)).unwrap();
+    assert!(config.loose_ends.is_empty() && !format!("{config:?}").contains("hunter2"));
+    let mistake = only_mistake(parse(&(service("a", &token) + &service("b", &token))));
+    assert!(mistake.contains("another service has the same token"), "{mistake}");
+}
+
 #[test]
 fn each_mistake_has_its_line_and_a_fix() {
     let app = "{ upstream = 'http://a', roles = ['r'] }";
+    let route = |keys| format!("routes = [{{ app = 'wiki', session = 'optional', {keys} }}]");
+    let token = format!("'{:-<32}'", "hunter2");
     for (line, expected) in [
         ("lisen = 1", "lisen: unknown key\n  fix: did you mean `listen`?"),
         ("listen = 8080", "expected text, found a number"),
@@ -99,6 +115,20 @@ fn each_mistake_has_its_line_and_a_fix() {
         ("apps.wiki.claim_headers.Content-Length = 'sub'", "already gives this header"),
         ("apps.wiki.claim_headers.COOKIE = 'sub'", "already gives this header"),
         ("apps.wiki.claim_headers = { X-U = 'sub', x_u = 'name' }", "set twice"),
+        ("apps.wiki.host_header = 'own'", "`upstream`"),
+        ("routes = [{ app = 'wiki' }]", "this route changes nothing"),
+        ("routes = [{ app = 'wicki', roles = ['employee'] }]", "did you mean `wiki`?"),
+        ("routes = [{ app = 'wiki', session = 'optional' }]", "must name its paths"),
+        (&route("paths = ['/a'], roles = ['employee']"), "has no roles"),
+        (&route("path = ['/a']"), "did you mean `paths`?"),
+        (&route("paths = ['api/*']"), "does not start with a slash"),
+        (&route("paths = ['/a%20b']"), "not a plain path"),
+        (&route("paths = ['/a/**']"), "one `*` already"),
+        (&route("paths = ['/a'], methods = ['GET, PUT']"), "not one method"),
+        (&service("a", "'hunter2'"), "at least 32 characters"),
+        (&service("a", &format!("'{:<32}'", "hunter2")), "with no space"),
+        (&service("'a:b'", &token), "cannot be a service's id"),
+        (&service("a", &token).replace(", access = 'apps'", ""), "`access` is missing"),
         ("apps.a = { upstream = 'http://a' }", "add `roles = [\"employee\"]`"),
         ("apps.a = { upstream = 'http://a', role = ['r'] }", "did you mean `roles`?"),
         ("apps.a = { upstream = 'http://a', roles = [] }", "the list is empty"),

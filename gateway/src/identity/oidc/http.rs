@@ -13,7 +13,10 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::{ProviderError, short_line};
-use crate::config::{OidcSignIn, PublicUrl};
+use crate::{
+    base::trust,
+    config::{OidcSignIn, PublicUrl},
+};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_ANSWER_BYTES: usize = 1 << 20;
@@ -72,7 +75,7 @@ impl<'c> AsyncHttpClient<'c> for Http {
     }
 }
 
-fn client(settings: &OidcSignIn) -> reqwest::Result<reqwest::Client> {
+fn client(settings: &OidcSignIn) -> anyhow::Result<reqwest::Client> {
     let issuer = Url::parse(&settings.issuer).expect("the config checked it");
     let mut client = reqwest::Client::builder()
         .user_agent(concat!("loggia/", env!("CARGO_PKG_VERSION")))
@@ -83,18 +86,19 @@ fn client(settings: &OidcSignIn) -> reqwest::Result<reqwest::Client> {
         let loopback = [(Ipv4Addr::LOCALHOST, 0).into(), (Ipv6Addr::LOCALHOST, 0).into()];
         client = client.resolve_to_addrs(issuer.domain().unwrap_or_default(), &loopback).no_proxy();
     }
-    if !settings.ca.is_empty() || issuer.scheme() == "http" {
-        let roots = settings.ca.iter().map(|root| reqwest::Certificate::from_der(root));
-        client = client.tls_certs_only(roots.collect::<Result<Vec<_>, _>>()?);
+    if !settings.ca.is_empty() {
+        client = client.tls_backend_preconfigured(trust::only(&settings.ca)?);
+    } else if issuer.scheme() == "http" {
+        client = client.tls_certs_only([]);
     }
-    client.build()
+    Ok(client.build()?)
 }
 
 pub fn is_loopback(url: &Url) -> bool {
     url.origin().ascii_serialization().parse::<PublicUrl>().is_ok_and(|it| it.is_loopback())
 }
 
-fn unreachable(cause: reqwest::Error) -> ProviderError {
-    let cause = anyhow::Error::from(cause);
+fn unreachable(cause: impl Into<anyhow::Error>) -> ProviderError {
+    let cause = cause.into();
     ProviderError::Unavailable(format!("it cannot be reached ({})", cause.root_cause()))
 }

@@ -6,6 +6,7 @@ pub mod cookie;
 pub mod jar;
 mod per_session;
 pub mod personas;
+pub mod services;
 pub mod signin;
 pub mod store;
 

@@ -28,7 +28,7 @@ pub async fn serve(gateway: Arc<Gateway>, listener: TcpListener) -> std::io::Res
 
 /// An app that is down leaves the gateway ready: another gateway would do no better.
 async fn ready(State(gateway): State<Arc<Gateway>>) -> (StatusCode, &'static str) {
-    if gateway.stopping.is_cancelled() {
+    if gateway.leaving.is_cancelled() {
         (StatusCode::SERVICE_UNAVAILABLE, "draining\n")
     } else if !gateway.sessions.is_trusted() {
         (StatusCode::SERVICE_UNAVAILABLE, "the store is not answering\n")

@@ -108,5 +108,6 @@ fn app(AppTools { app, vetted, .. }: &AppTools) -> Value {
         "tools": app.config.tools.name(),
         "upstreams": Value::from_iter(replicas),
         "dropped": Value::from_iter(dropped),
+        "hints": app.hints.all(),
     })
 }

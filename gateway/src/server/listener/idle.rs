@@ -10,11 +10,13 @@ use std::{
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::base::wake_filter::WakeFilter;
+use crate::base::{open_files, wake_filter::WakeFilter};
 
-/// A connection is closed when it has brought no whole request head for between one and two of
-/// these. That outlasts the 60 seconds for which load balancers keep a connection.
+/// How often a connection is looked at. Its first request's head must arrive within one of these.
 pub const PERIOD: Duration = Duration::from_secs(65);
+/// After that it may bring none for this many. A balancer must be the one to close it, or a request
+/// can cross the close, and Google's keeps a connection for 600 seconds.
+const IDLE_PERIODS: u32 = 10;
 
 /// How many requests a connection has brought.
 #[derive(Default)]
@@ -55,10 +57,12 @@ impl Requests {
     }
 
     async fn until_idle(&self, period: Duration) {
-        let mut seen = 0;
+        let (mut seen, mut idle_periods) = (0, 0);
         loop {
             sleep(period).await;
-            if std::mem::replace(&mut seen, self.0.load(Relaxed)) == seen {
+            let is_idle = std::mem::replace(&mut seen, self.0.load(Relaxed)) == seen;
+            idle_periods = if is_idle { idle_periods + 1 } else { 0 };
+            if idle_periods == IDLE_PERIODS || is_idle && (seen == 0 || open_files::are_scarce()) {
                 return;
             }
         }
@@ -116,6 +120,15 @@ mod tests {
 
     #[tokio::test]
     async fn a_request_in_progress_has_no_total_limit() {
-        assert_eq!(answers(WHOLE, 10 * BRIEF).await, 1);
+        assert_eq!(answers(WHOLE, 2 * IDLE_PERIODS * BRIEF).await, 1);
+    }
+
+    #[tokio::test]
+    async fn a_connection_that_was_used_outlasts_a_balancer_s_600_seconds() {
+        let (requests, began) = (Requests::default(), std::time::Instant::now());
+        requests.count_one();
+        requests.until_idle(BRIEF).await;
+        assert!(began.elapsed() > IDLE_PERIODS * BRIEF);
+        assert!(IDLE_PERIODS * PERIOD > Duration::from_secs(620));
     }
 }

@@ -1,6 +1,7 @@
 //! The life of a request: where it is addressed, who may send it, and what answers it.
 
 mod address;
+mod enter;
 mod log;
 mod origin;
 mod peer;
@@ -22,9 +23,8 @@ use super::{
     reply,
 };
 use crate::{
-    apps::{App, AppAccess, Via},
-    base::{fetch_dest::FetchDest, refusal::not_signed_in, trace::REQUEST_ID},
-    proxy::Routed,
+    apps::Via,
+    base::{fetch_dest::FetchDest, trace::REQUEST_ID},
 };
 
 /// Without `includeSubDomains`: each app's host sends it for itself, and others are not ours.
@@ -87,14 +87,18 @@ impl Client {
         let allowed = origin::check(&request, dest, &address, snapshot);
         match address {
             Address::Call => log.note_call(&request.uri().path()[call::PATH.len()..]),
+            // A route may be open to other origins.
+            Address::App(app, _) if !app.config.routes.is_empty() => {}
             _ => allowed.clone()?,
         }
 
         match address {
             Address::App(_, Via::Mount) if dest == FetchDest::Document => {
-                Ok(assets::page(snapshot))
+                allowed.map(|()| assets::page(snapshot))
             }
-            Address::App(app, via) => self.enter_app(request, snapshot, app, via, log).await,
+            Address::App(app, via) => {
+                self.enter_app(request, snapshot, (app, via), allowed, log).await
+            }
             // Boxed, so that their larger states do not weigh on every proxied request.
             Address::Call => {
                 Box::pin(call::endpoint(gateway, snapshot, request, allowed, log)).await
@@ -113,35 +117,6 @@ impl Client {
             Address::Keys => Ok(assets::keys(&gateway.keys)),
             Address::Alias => Ok(assets::redirect_to_public_url(snapshot, request.uri())),
         }
-    }
-
-    async fn enter_app<'a>(
-        &self,
-        request: Request<Incoming>,
-        snapshot: &Snapshot,
-        app: &'a Arc<App>,
-        via: Via,
-        log: &mut RequestLog<'a>,
-    ) -> Result<Response, Refusal> {
-        log.app = Some(app.id());
-        let host_of = (via == Via::Host).then_some(app.id());
-        let Some(session) = self.gateway.sessions.find(request.headers(), host_of).await? else {
-            let can_hand_off = via == Via::Host && request.method() == Method::GET;
-            return match can_hand_off && log.dest.is_navigation() {
-                true => {
-                    let to = request.uri().path_and_query().map_or("/", |target| target.as_str());
-                    Ok(handoff::begin(snapshot, app, request.headers(), to))
-                }
-                false => Err(not_signed_in()),
-            };
-        };
-        log.session = snapshot.config.log.access.then(|| session.clone());
-        let access = AppAccess::check(session, app)?;
-        app.require_pages()?;
-        let forwarded_for = self.peer.forwarded_for(request.headers(), &snapshot.config);
-        let routed =
-            Routed { via, dest: log.dest, path: log.uri.path(), forwarded_for, trace: &log.trace };
-        snapshot.proxy.forward(&access, routed, request).await
     }
 
     async fn endpoint(&self, request: Request<Incoming>) -> Result<Response, Refusal> {

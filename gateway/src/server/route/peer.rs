@@ -1,6 +1,6 @@
 //! Whose request it is: the connection's far end, or a client that trusted proxies name.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use http::{HeaderMap, HeaderValue};
 
@@ -41,7 +41,7 @@ impl Peer {
         if is_trusted(self.ip) {
             let lines = headers.get_all(FORWARDED_FOR).iter().rev();
             let claimed = lines.flat_map(|line| line.to_str().unwrap_or_default().rsplit(','));
-            for ip in claimed.map_while(|it| it.trim().parse().ok()).take(MAX_HOPS) {
+            for ip in claimed.map_while(address_in).take(MAX_HOPS) {
                 hops.push(ip);
                 if !is_trusted(ip) {
                     break;
@@ -49,5 +49,34 @@ impl Peer {
             }
         }
         hops
+    }
+}
+
+/// Azure's Application Gateway adds the client's port, and so can AWS's load balancer.
+fn address_in(hop: &str) -> Option<IpAddr> {
+    let hop = hop.trim();
+    let bare = hop.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or(hop);
+    let ip = bare.parse().or_else(|_| hop.parse().map(|it: SocketAddr| it.ip()));
+    ip.ok().map(|ip: IpAddr| ip.to_canonical())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hop_may_have_a_port() {
+        for (hop, address) in [
+            (" 203.0.113.7", Some("203.0.113.7")),
+            ("203.0.113.7:51234", Some("203.0.113.7")),
+            ("2001:db8::7", Some("2001:db8::7")),
+            ("[2001:db8::7]", Some("2001:db8::7")),
+            ("[2001:db8::7]:443", Some("2001:db8::7")),
+            ("::ffff:203.0.113.7", Some("203.0.113.7")),
+            ("203.0.113.7:port", None),
+            ("unknown", None),
+        ] {
+            assert_eq!(address_in(hop).map(|it| it.to_string()).as_deref(), address, "{hop}");
+        }
     }
 }

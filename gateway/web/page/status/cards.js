@@ -41,7 +41,16 @@ export function appsCard(apps) {
   const dropped = apps.flatMap(({ title, dropped }) =>
     dropped.map(({ name, message }) => notice("warn", `${title}: ${name} is dropped`, h("p", {}, withCode(message)))),
   );
-  return [header("Apps"), ...dropped, table(["App", "Copies", "Roles", "Tools"], rows, "No app is configured.")];
+  const list = table(["App", "Copies", "Roles", "Tools"], rows, "No app is configured.");
+  return [header("Apps"), ...dropped, ...apps.flatMap(settingHints), list];
+}
+
+/** @param {AppStatus} app */
+function settingHints({ title, hints }) {
+  return hints.map(({ setting, message, count, last_seen }) => {
+    const seen = h("p", { class: "muted" }, `Seen ${counted(count, "time")}, last on ${dayAndClock(new Date(last_seen))}.`);
+    return notice("info", `${title} may need the setting ${setting}`, h("p", {}, withCode(message)), seen);
+  });
 }
 
 /** @param {Flow[] | null} flows */

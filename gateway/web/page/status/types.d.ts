@@ -34,6 +34,8 @@ export interface AppStatus {
   tools: "server" | "page" | "none";
   upstreams: { address: string; state: "up" | "draining" | "down" }[];
   dropped: { name: string; message: string }[];
+  /** What it could not do that a setting would allow. */
+  hints: { setting: string; message: string; count: number; last_seen: string }[];
 }
 
 export interface Flow {

@@ -24,6 +24,8 @@ mod text;
 use std::{collections::BTreeSet, sync::Arc};
 
 use axum::body::Body;
+use bytes::Bytes;
+use http::Request;
 use loggia_protocol::{Refusal, Review};
 use tokio::{
     sync::{Semaphore, watch},
@@ -36,7 +38,10 @@ use self::{
 };
 use super::import;
 use crate::{
-    apps::upstream::{Failure, SendOnce, read_decoded},
+    apps::{
+        Readings,
+        upstream::{Failure, SendOnce, read_decoded},
+    },
     config::OpenApiConfig,
     tools::{AppTools, Availability, Listing, ToolCall, ToolResult, ToolSet},
 };
@@ -87,11 +92,12 @@ impl OpenApi {
     }
 
     pub fn review(&self, call: &ToolCall) -> Result<Review, Refusal> {
+        self.request(call)?;
         self.operation(call)?.review(&call.arguments)
     }
 
     pub async fn call(&self, call: &ToolCall<'_>) -> Result<ToolResult, Failure> {
-        let mut request = match self.operation(call).and_then(|it| it.request(&call.arguments)) {
+        let mut request = match self.request(call) {
             Ok(request) => request.map(Body::from),
             Err(refusal) => return Ok(refusal.into()),
         };
@@ -141,6 +147,19 @@ impl OpenApi {
     fn loaded(&self) -> Option<Arc<Loaded>> {
         let State::Ready(loaded) = &*self.state.borrow() else { return None };
         Some(loaded.clone())
+    }
+
+    /// A role that a route wants of the app's pages is wanted of its tools too.
+    fn request(&self, call: &ToolCall) -> Result<Request<Bytes>, Refusal> {
+        let request = self.operation(call)?.request(&call.arguments)?;
+        if !call.access.app.config.routes.is_empty() {
+            let mut readings = Readings::of(&request, request.uri().path());
+            if call.tool.is_changing() && request.method().is_safe() {
+                readings.count_as_post();
+            }
+            readings.check_roles(call.access)?;
+        }
+        Ok(request)
     }
 
     /// The document may have changed since the call was checked, and given its name to another.

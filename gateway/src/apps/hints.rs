@@ -1,0 +1,35 @@
+//! What an app could not do that one of its settings would allow, for the status view.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::Serialize;
+
+const MAX_MESSAGE_CHARS: usize = 400;
+
+/// The latest for each setting, since the app's config last changed.
+#[derive(Default)]
+pub struct Hints(Mutex<BTreeMap<&'static str, Hint>>);
+
+#[derive(Clone, Serialize)]
+pub struct Hint {
+    pub setting: &'static str,
+    /// What happened, then what to set. Backticks mark code.
+    pub message: String,
+    pub count: u64,
+    pub last_seen: Timestamp,
+}
+
+impl Hints {
+    pub fn note(&self, setting: &'static str, message: impl AsRef<str>) {
+        let message = message.as_ref().chars().take(MAX_MESSAGE_CHARS).collect();
+        let mut hints = self.0.lock();
+        let count = hints.get(setting).map_or(0, |hint| hint.count) + 1;
+        hints.insert(setting, Hint { setting, message, count, last_seen: Timestamp::now() });
+    }
+
+    pub fn all(&self) -> Vec<Hint> {
+        self.0.lock().values().cloned().collect()
+    }
+}

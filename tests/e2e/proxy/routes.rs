@@ -1,0 +1,78 @@
+//! `[[routes]]` on the wire. Which spellings match is tested beside the code.
+
+use super::*;
+
+const OPEN: &str = "[[routes]]\napp = 'wiki'\npaths = ['/api/*']\nsession = 'optional'\n";
+const READ_ONLY: &str = "[[routes]]\napp = 'wiki'\nmethods = ['POST']\nroles = ['analyst']\n";
+
+#[tokio::test]
+async fn an_open_route_passes_the_apps_own_token_and_no_claim() {
+    let mut rig = Rig::with(&format!("apps.wiki.claim_headers.X-Login = 'sub'\n{OPEN}")).await;
+    let forged = [
+        "X-Login",
+        "x_login",
+        "X-WEBAUTH-USER",
+        "X_WebAuth_Email",
+        "Remote-User",
+        "X-Forwarded-User",
+        "X-Auth-Request-Email",
+        "X-Loggia-Assertion",
+    ];
+    let headers = forged.map(|name| format!("{name}: admin\n")).concat()
+        + "Cookie: app=admin; __Host-loggia-app=expired\nOrigin: https://sender.example\n\
+           Authorization: token own\nX-Auth-Token: own\n";
+    let mut client = rig.send_signed_out("POST /api/hook", &headers).await;
+    let (mut app, received) = rig.app.accept().await;
+    assert!(!received.0.contains("admin") && !received.0.contains("loggia-"), "{}", received.0);
+    assert_eq!(
+        [received.all("authorization"), received.all("x-auth-token")],
+        [["token own"], ["own"]]
+    );
+    app.send("HTTP/1.1 401 No\nWWW-Authenticate: Basic\nSet-Cookie: app=x\nConnection: close\n\n")
+        .await;
+    let answer = client.head().await;
+    assert_eq!((answer.all("www-authenticate"), answer.all("set-cookie")), (vec!["Basic"], vec![]));
+
+    let frame = format!("Sec-Fetch-Dest: iframe\nReferer: {}/\n", rig.estate.url);
+    for (request, headers, status) in [
+        ("GET /api/../admin", "", 400),
+        ("GET /api/_loggia/tools", "", 404),
+        ("GET /api/worker.js", "Service-Worker: script\n", 403),
+        ("GET /api/page", frame.as_str(), 303),
+        ("POST /admin", "Origin: https://sender.example\n", 403),
+        ("GET /admin", "", 401),
+    ] {
+        let answer = rig.send_signed_out(request, headers).await.head().await;
+        assert_eq!(answer.status(), status, "{request}");
+    }
+    let hint = &status_of(&rig.estate, 0).await["hints"][0];
+    assert!(hint["setting"] == "routes" && hint.to_string().contains("`GET /admin`"), "{hint}");
+
+    // A session is checked as on any other path.
+    assert_eq!(rig.received("/apps/wiki/api/me", "").await.all("x-login"), ["chen"]);
+    let foreign = rig.chen.post("/apps/wiki/api/me").header("origin", "https://sender.example");
+    assert_eq!(Answer::to(foreign).await.refusal(), (403, "cross_origin"));
+    let ruiz = rig.estate.client("ruiz").await;
+    assert_eq!(Answer::to(ruiz.get("/apps/wiki/api/me")).await.refusal(), (403, "app_forbidden"));
+}
+
+#[tokio::test]
+async fn a_new_roles_route_binds_requests_and_the_streams_that_are_open() {
+    let mut rig = Rig::with(OPEN).await;
+    let mut of_chen = rig.send("POST /apps/wiki/events", "").await;
+    let _to_chen = rig.begin_stream(&mut of_chen).await;
+    let mut of_nobody = rig.send_signed_out("POST /api/events", "").await;
+    let _to_nobody = rig.begin_stream(&mut of_nobody).await;
+
+    rig.reload(&[OPEN, READ_ONLY].concat()).await;
+    of_chen.rest().await;
+    of_nobody.rest().await;
+    assert_eq!(Answer::to(rig.chen.post("/apps/wiki/")).await.refusal(), (403, "role_required"));
+    assert_eq!(rig.send("GET /apps/wiki/live", WEBSOCKET).await.head().await.status(), 403);
+    assert_eq!(rig.send_signed_out("POST /api/hook", "").await.head().await.status(), 401);
+    rig.received("/apps/wiki/", "").await;
+
+    let posted = tokio::spawn(rig.estate.client("patel").await.post("/apps/wiki/").send());
+    rig.app.accept().await.0.send(NO_CONTENT).await;
+    assert_eq!(posted.await.unwrap().unwrap().status(), 204);
+}
