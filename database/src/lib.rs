@@ -5,16 +5,19 @@
 //! - Placeholders are `$1`, `$2`, …
 //! - Columns are `TEXT`, `BIGINT` and `BYTEA`. A flag is a `BIGINT`, and a `SUM` needs
 //!   `CAST(… AS BIGINT)`.
-//! - Nothing is auto-incremented. Under the write lock `MAX(seq) + 1` is safe, and unlike a
-//!   PostgreSQL sequence it commits in order.
+//! - Under [`Database::write`]'s lock `MAX(seq) + 1` is safe, and unlike a PostgreSQL sequence it
+//!   commits in order.
 //! - `SELECT now_ms FROM clock` is the database's time, which every copy of a program shares.
 
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
+pub mod bulk;
 mod dialect;
+mod lock;
+mod postgres;
 pub mod testing;
 
-use std::{io, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, any::AnyArguments, query::Query};
 
@@ -45,6 +48,9 @@ pub struct Database {
     dialect: Dialect,
     readers: AnyPool,
     writers: AnyPool,
+    /// Opens connections only if [`Self::reserved`] is used.
+    reserve: AnyPool,
+    queues: Arc<lock::Queues>,
 }
 
 impl Database {
@@ -52,22 +58,38 @@ impl Database {
     pub async fn open(url: &str) -> Result<Self, OpenError> {
         let (dialect, url) = Dialect::prepare(url)?;
         dialect.probe(&url).await?;
-        let writers = dialect.writers().connect(&url).await?;
-        let readers = dialect.readers().connect_lazy(&url)?;
-        Ok(Self { dialect, readers, writers })
+        let writers = dialect.pool(dialect.writers()).connect(&url).await?;
+        let readers = dialect.pool(8).connect_lazy(&url)?;
+        let reserve = dialect.pool(4).connect_lazy(&url)?;
+        Ok(Self { dialect, readers, writers, reserve, queues: Arc::default() })
+    }
+
+    /// The same database on a few connections of its own, for work that must not queue behind
+    /// requests.
+    #[must_use]
+    pub fn reserved(&self) -> Self {
+        let writers = if self.has_one_writer() { &self.writers } else { &self.reserve };
+        Self { readers: self.reserve.clone(), writers: writers.clone(), ..self.clone() }
+    }
+
+    /// Whether every changing transaction excludes all others, as on SQLite.
+    pub fn has_one_writer(&self) -> bool {
+        matches!(self.dialect, Dialect::Sqlite)
     }
 
     /// Runs those of `owner`'s scripts that have not run yet, all or nothing. A released script
     /// never changes: a later one follows it.
     pub async fn migrate(&self, owner: &str, scripts: &[&'static str]) -> Result<(), OpenError> {
+        // The lock stops every other writer, and a database that is read-only refuses it.
+        let applied = applied_versions(&self.readers).await.unwrap_or_default();
+        if !applied.is_empty() && applied_version(&applied, owner)? == scripts.len() as i64 {
+            return Ok(());
+        }
         let mut transaction = self.write().await?;
         let bookkeeping = "CREATE TABLE IF NOT EXISTS migrations (
             owner TEXT NOT NULL, version BIGINT NOT NULL, PRIMARY KEY (owner, version))";
         sqlx::raw_sql(bookkeeping).execute(&mut *transaction).await?;
-        let applied: Vec<(String, i64)> =
-            sqlx::query_as("SELECT owner, MAX(version) FROM migrations GROUP BY owner")
-                .fetch_all(&mut *transaction)
-                .await?;
+        let applied = applied_versions(&mut *transaction).await?;
         if applied.is_empty() {
             sqlx::raw_sql(self.dialect.clock_view()).execute(&mut *transaction).await?;
         }
@@ -87,12 +109,6 @@ impl Database {
         Ok(transaction.commit().await?)
     }
 
-    /// Begins a transaction that holds the database's one write lock, so that what it reads stays
-    /// true until it commits. Dropping it rolls it back.
-    pub async fn write(&self) -> sqlx::Result<Transaction> {
-        with_timeout(2 * QUERY_TIMEOUT, self.writers.begin_with(self.dialect.begin_write())).await
-    }
-
     /// Commits one statement by itself, under the write lock.
     pub async fn execute(&self, query: Query<'_, Any, AnyArguments>) -> sqlx::Result<()> {
         let mut transaction = self.write().await?;
@@ -110,6 +126,11 @@ impl Database {
         &self.readers
     }
 
+    /// For a single changing statement, which commits itself and takes no lock but its rows'.
+    pub fn writers(&self) -> &AnyPool {
+        &self.writers
+    }
+
     /// Deletes every row, and keeps the schema.
     pub async fn clear(&self) -> sqlx::Result<()> {
         let mut transaction = self.write().await?;
@@ -121,11 +142,12 @@ impl Database {
 
     /// Waits briefly for open transactions, and leaves an SQLite database whole in its one file.
     pub async fn close(&self) {
-        let both = async {
+        let all = async {
+            self.reserve.close().await;
             self.readers.close().await;
             self.writers.close().await;
         };
-        _ = tokio::time::timeout(QUERY_TIMEOUT, both).await;
+        _ = tokio::time::timeout(QUERY_TIMEOUT, all).await;
     }
 }
 
@@ -138,9 +160,26 @@ pub async fn with_timeout<T>(
     tokio::time::timeout(timeout, work).await.unwrap_or_else(|_| Err(no_answer()))
 }
 
+/// [`Database::has_one_writer`], for code that has only a connection.
+pub fn has_one_writer(connection: &AnyConnection) -> bool {
+    matches!(Dialect::of(connection), Dialect::Sqlite)
+}
+
+/// Whether a row was refused because the one that it refers to is gone.
+pub fn is_orphan(error: &sqlx::Error) -> bool {
+    error.as_database_error().is_some_and(|it| it.is_foreign_key_violation())
+}
+
 /// The error for a database that did not answer in time.
 pub fn no_answer() -> sqlx::Error {
     io::Error::from(io::ErrorKind::TimedOut).into()
+}
+
+async fn applied_versions(
+    database: impl sqlx::AnyExecutor<'_>,
+) -> sqlx::Result<Vec<(String, i64)>> {
+    let query = sqlx::query_as("SELECT owner, MAX(version) FROM migrations GROUP BY owner");
+    query.fetch_all(database).await
 }
 
 /// Owners that share a database, such as `expense` and `expense/kit`, share the name before the

@@ -27,7 +27,7 @@ pub async fn new_schema(url: &str) -> String {
     let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
     let name = format!("test_{now}_{}_{}", process::id(), COUNT.fetch_add(1, Relaxed));
 
-    sqlx::any::install_default_drivers();
+    crate::dialect::install_drivers();
     let mut connection = AnyConnection::connect(url).await.expect("PostgreSQL answers");
     let create = sqlx::raw_sql(AssertSqlSafe(format!("CREATE SCHEMA {name}")));
     create.execute(&mut connection).await.expect("a new schema");

@@ -84,6 +84,7 @@ impl Fixture {
     }
 
     async fn store(&self) -> Database {
+        self.estate.chain_audit_log().await;
         Database::open(&self.estate.database("gateway")).await.unwrap()
     }
 

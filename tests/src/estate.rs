@@ -173,6 +173,15 @@ impl Estate {
         command
     }
 
+    /// For a test that reads the `audit` table, which on PostgreSQL is a moment behind.
+    pub async fn chain_audit_log(&self) {
+        let store = loggia_database::Database::open(&self.database("gateway")).await.unwrap();
+        let waiting = sqlx::query("SELECT 1 FROM audit_pending LIMIT 1");
+        if waiting.fetch_optional(store.readers()).await.is_ok_and(|row| row.is_some()) {
+            Process::run(self.loggia(&["audit", "verify"])).await;
+        }
+    }
+
     pub fn port(&self, name: &str) -> &Port {
         self.ports.get(name).unwrap_or_else(|| panic!("this estate has no {name}"))
     }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use loggia_database::Database;
+use loggia_database::{Database, bulk};
 use loggia_protocol::Digest;
 use sqlx::AnyConnection;
 
@@ -120,17 +120,12 @@ pub async fn summarise(database: &Database) -> sqlx::Result<bool> {
         return Ok(false);
     }
 
-    let mut transaction = database.write().await?;
-    for (block, (earliest_ms, latest_ms, terms)) in rows {
-        sqlx::query("INSERT INTO audit_blocks VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING")
-            .bind(block)
-            .bind(earliest_ms)
-            .bind(latest_ms)
-            .bind(terms)
-            .execute(&mut *transaction)
-            .await?;
+    let mut values = Vec::new();
+    for (block, (earliest_ms, latest_ms, terms)) in &rows {
+        values.push([(*block).into(), (*earliest_ms).into(), (*latest_ms).into(), terms.into()]);
     }
-    transaction.commit().await.map(|()| true)
+    let insert = "INSERT INTO audit_blocks {rows} ON CONFLICT DO NOTHING";
+    bulk::execute(&mut *database.writers().acquire().await?, insert, &values).await.map(|()| true)
 }
 
 pub async fn stored(store: &mut AnyConnection, block: i64) -> sqlx::Result<Option<Row>> {

@@ -1,19 +1,40 @@
-//! The chain's rows. The store's write lock is what keeps it one chain under many writers.
+//! The chain's rows. Only a transaction that holds the chain's lock adds to them.
+
+use std::borrow::Cow;
 
 use futures_util::{Stream, TryStreamExt};
-use loggia_database::Transaction;
+use loggia_database::{Transaction, bulk};
 use loggia_protocol::{Digest, chain::Head};
-use sqlx::{AnyConnection, AssertSqlSafe};
+use serde::{Deserialize, Serialize};
+use sqlx::AnyConnection;
 
-use super::Entry;
+use super::{Entry, intents};
 
-/// SQLite finds each placeholder by a linear search, so longer statements cost more per row.
-pub(super) const ROWS_PER_INSERT: usize = 32;
+/// An entry on its way to the chain.
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Unchained {
+    pub text: String,
+    /// What an `intent` entry is known by until it has a number.
+    pub id: Option<i64>,
+    /// The `id` of this call's intent.
+    pub intent_id: Option<i64>,
+}
 
-/// Appends `entry` as part of the caller's transaction, and returns its number.
-pub async fn append(transaction: &mut Transaction, entry: &Entry<'_>) -> sqlx::Result<i64> {
-    let head = head(transaction).await?;
-    Ok(extend(transaction, head, &[&entry.text()]).await?.seq)
+impl From<&Entry<'_>> for Unchained {
+    fn from(entry: &Entry) -> Self {
+        Self { text: entry.text(), id: None, intent_id: entry.intent_id }
+    }
+}
+
+impl Unchained {
+    /// The text that is hashed.
+    fn completed(&self, intent: Option<i64>) -> Cow<'_, str> {
+        match intent.zip(self.text.strip_suffix('}')) {
+            Some((seq, fields)) => format!(r#"{fields},"intent":{seq}}}"#).into(),
+            None => (&self.text).into(),
+        }
+    }
 }
 
 pub(super) async fn head(connection: &mut AnyConnection) -> sqlx::Result<Head> {
@@ -38,31 +59,24 @@ pub(super) fn after(
     rows.map_ok(|(seq, hash, text)| (stored_head((seq, hash)), text))
 }
 
-/// Writes `texts` after `head`, and returns the new head.
+/// Numbers `entries` and writes them after the head. Returns the new head.
 pub(super) async fn extend(
     transaction: &mut Transaction,
-    mut head: Head,
-    texts: &[&str],
+    entries: &[&Unchained],
 ) -> sqlx::Result<Head> {
-    for texts in texts.chunks(ROWS_PER_INSERT) {
-        let sql = format!("INSERT INTO audit VALUES {}", placeholders(texts.len(), 3));
-        let mut insert = sqlx::query(AssertSqlSafe(sql));
-        for text in texts {
-            head = head.append(text);
-            insert = insert.bind(head.seq).bind(&head.hash.0[..]).bind(*text);
-        }
-        insert.execute(&mut **transaction).await?;
+    let mut head = head(transaction).await?;
+    let intents = intents::resolve(transaction, head.seq + 1, entries).await?;
+    let mut links = Vec::with_capacity(entries.len());
+    for (entry, intent) in entries.iter().zip(intents) {
+        let text = entry.completed(intent);
+        head = head.append(&text);
+        links.push((head, text));
     }
-    Ok(head)
-}
-
-/// `($1,$2),($3,$4)` for two rows of two columns.
-pub(super) fn placeholders(rows: usize, columns: usize) -> String {
-    let row = |row| {
-        let numbers = (1..=columns).map(|column| format!("${}", row * columns + column));
-        format!("({})", numbers.collect::<Vec<_>>().join(","))
-    };
-    (0..rows).map(row).collect::<Vec<_>>().join(",")
+    let mut rows = Vec::with_capacity(links.len());
+    for (head, text) in &links {
+        rows.push([head.seq.into(), head.hash.0[..].into(), text[..].into()]);
+    }
+    bulk::execute(transaction, "INSERT INTO audit {rows}", &rows).await.map(|()| head)
 }
 
 /// A hash of the wrong length was tampered with, and verification will say so.

@@ -11,8 +11,11 @@ use loggia_protocol::chain::Head;
 use serde::{Deserialize, Serialize};
 use sqlx::AnyConnection;
 
-use super::chain;
-use crate::base::keys::Keys;
+use super::{catch_up, chain};
+use crate::base::{
+    keys::Keys,
+    store::lock::{self, Lock},
+};
 
 /// A checkpoint as it is kept outside the store, with what it takes to check it there.
 #[derive(Debug, Serialize, Deserialize)]
@@ -42,7 +45,8 @@ pub(super) enum Purpose {
 impl Checkpoint {
     /// Signs the present head, and keeps it as the store's latest checkpoint.
     pub async fn make(database: &Database, keys: &Keys) -> sqlx::Result<Self> {
-        let mut transaction = database.write().await?;
+        catch_up(database).await?;
+        let mut transaction = lock::begin(database, Lock::Chain).await?;
         let checkpoint = Self::sign(keys, Purpose::Latest, chain::head(&mut transaction).await?);
         // A checkpoint that the chain no longer matches is evidence, and stays.
         match is_latest_intact(&mut transaction, &keys.all_public()).await? {

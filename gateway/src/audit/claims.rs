@@ -1,15 +1,11 @@
-//! Claims on idempotency keys. A claim commits with its call's `intent` entry, so whichever
-//! gateway commits first is the only one that forwards the call.
+//! Claims on idempotency keys. A call's key is claimed as its `intent` entry is written, so
+//! whichever gateway claims it first is the only one that forwards the call.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use loggia_database::{Database, Transaction, now_ms};
+use loggia_database::{Database, bulk};
 use loggia_protocol::Digest;
-use sqlx::AssertSqlSafe;
-
-use super::chain::{ROWS_PER_INSERT, placeholders};
-
-const KEPT_MS: i64 = 24 * 3_600_000;
+use sqlx::AnyConnection;
 
 #[derive(Clone, Copy, Debug)]
 pub struct KeyClaim {
@@ -38,69 +34,51 @@ impl KeyClaim {
     }
 }
 
-/// Returns the claims' attempts that succeeded.
+/// What stood in the way of the claims that failed, by attempt.
+pub(super) struct Conflicts(HashMap<i64, Claimed>);
+
+impl Conflicts {
+    pub fn of(&self, claim: KeyClaim) -> Option<Claimed> {
+        self.0.get(&claim.attempt).copied()
+    }
+}
+
 pub(super) async fn take(
-    transaction: &mut Transaction,
+    connection: &mut AnyConnection,
+    mut claims: Vec<KeyClaim>,
+) -> sqlx::Result<Conflicts> {
+    // In one order, so that two gateways that want the same keys cannot deadlock.
+    claims.sort_by_key(|claim| claim.key.0);
+    let mut rows = Vec::with_capacity(claims.len());
+    for KeyClaim { key, request, attempt } in &claims {
+        rows.push([key.0[..].into(), request.0[..].into(), (*attempt).into()]);
+    }
+    let insert = "WITH new (digest, request, attempt) AS ({rows})
+        INSERT INTO claims SELECT digest, request, attempt, now_ms FROM new, clock WHERE TRUE
+        ON CONFLICT DO NOTHING RETURNING attempt";
+    let taken = HashSet::<(i64,)>::from_iter(bulk::fetch(connection, insert, &[], &rows).await?);
+    claims.retain(|claim| !taken.contains(&(claim.attempt,)));
+
+    let keys = bulk::column(claims.iter().map(|claim| &claim.key.0[..]));
+    let select = "SELECT digest, request FROM claims WHERE digest IN ({rows})";
+    let held = bulk::fetch(connection, select, &[], &keys).await?;
+    let held = HashMap::<Vec<u8>, Vec<u8>>::from_iter(held);
+    // A key that was released meanwhile counts as taken: the caller is told to check, and may retry.
+    let conflict = |claim: &KeyClaim| match held.get(&claim.key.0[..]) {
+        Some(request) if *request != claim.request.0 => (claim.attempt, Claimed::ForAnotherRequest),
+        _ => (claim.attempt, Claimed::ForThisRequest),
+    };
+    Ok(Conflicts(claims.iter().map(conflict).collect()))
+}
+
+pub(super) async fn release(
+    connection: &mut AnyConnection,
     claims: &[KeyClaim],
-) -> sqlx::Result<Taken> {
-    let mut taken = HashSet::new();
-    for claims in claims.chunks(ROWS_PER_INSERT) {
-        let now = now_ms(transaction).await?;
-        let rows = placeholders(claims.len(), 4);
-        let sql =
-            format!("INSERT INTO claims VALUES {rows} ON CONFLICT DO NOTHING RETURNING attempt");
-        let mut insert = sqlx::query_scalar::<_, i64>(AssertSqlSafe(sql));
-        for KeyClaim { key, request, attempt } in claims {
-            insert = insert.bind(&key.0[..]).bind(&request.0[..]).bind(attempt).bind(now);
-        }
-        taken.extend(insert.fetch_all(&mut **transaction).await?);
-    }
-    Ok(Taken(taken))
-}
-
-pub(super) struct Taken(HashSet<i64>);
-
-impl Taken {
-    /// What stood in the way of `claim`, if anything did.
-    pub async fn conflict(
-        &self,
-        transaction: &mut Transaction,
-        claim: &KeyClaim,
-    ) -> sqlx::Result<Option<Claimed>> {
-        if self.0.contains(&claim.attempt) {
-            return Ok(None);
-        }
-        let query = sqlx::query_scalar("SELECT request FROM claims WHERE digest = $1");
-        let request: Vec<u8> = query.bind(&claim.key.0[..]).fetch_one(&mut **transaction).await?;
-        Ok(Some(match request == claim.request.0 {
-            true => Claimed::ForThisRequest,
-            false => Claimed::ForAnotherRequest,
-        }))
-    }
-}
-
-pub(super) async fn release(transaction: &mut Transaction, claim: &KeyClaim) -> sqlx::Result<()> {
-    sqlx::query("DELETE FROM claims WHERE digest = $1 AND attempt = $2")
-        .bind(&claim.key.0[..])
-        .bind(claim.attempt)
-        .execute(&mut **transaction)
-        .await
-        .map(drop)
-}
-
-/// Works in small steps, so that calls get their turn at the write lock.
-pub(super) async fn prune(database: &Database) -> sqlx::Result<()> {
-    loop {
-        let mut transaction = database.write().await?;
-        let lapsed = now_ms(&mut transaction).await? - KEPT_MS;
-        let delete = sqlx::query(
-            "DELETE FROM claims
-             WHERE digest IN (SELECT digest FROM claims WHERE claimed_ms < $1 LIMIT 1000)",
-        );
-        let deleted = delete.bind(lapsed).execute(&mut *transaction).await?.rows_affected();
-        transaction.commit().await?;
-        if deleted < 1000 {
-            return Ok(());
-        }
-    }
+) -> sqlx::Result<()> {
+    let keys = bulk::column(claims.iter().map(|claim| &claim.key.0[..]));
+    let rows = keys.iter().zip(claims).map(|([key], claim)| [*key, claim.attempt.into()]);
+    let rows = Vec::from_iter(rows);
+    let delete = "WITH released (digest, attempt) AS ({rows}) DELETE FROM claims
+        WHERE digest IN (SELECT digest FROM released) AND attempt IN (SELECT attempt FROM released)";
+    bulk::execute(connection, delete, &rows).await
 }

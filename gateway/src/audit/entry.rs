@@ -76,6 +76,9 @@ pub struct Entry<'a> {
     pub arguments: Option<Digest>,
     /// The number of this call's `intent` entry.
     pub intent: Option<i64>,
+    /// Stands for `intent` until the chain fills that in.
+    #[serde(skip)]
+    pub intent_id: Option<i64>,
     /// An object with whatever else this kind records.
     #[serde(skip_deserializing)]
     pub detail: Option<Value>,

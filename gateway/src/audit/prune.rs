@@ -5,12 +5,15 @@ use loggia_database::Database;
 use serde_json::json;
 
 use super::{
-    Entry, Kind, append, blocks, chain,
+    Entry, Kind, blocks, chain,
     checkpoint::{Checkpoint, Purpose},
 };
-use crate::base::keys::Keys;
+use crate::base::{
+    keys::Keys,
+    store::lock::{self, Lock},
+};
 
-/// Small enough that a running gateway hardly notices its wait for the write lock.
+/// Small enough that a running gateway hardly notices its wait for SQLite's one writer.
 const STEP: i64 = 5000;
 
 /// Deletes the entries up to and including the checkpoint's. Returns how many there were.
@@ -24,13 +27,11 @@ pub async fn prune(
     let mut deleted = 0;
     loop {
         let began = tokio::time::Instant::now();
-        let mut transaction = database.write().await?;
         let delete = sqlx::query(
             "DELETE FROM audit WHERE seq <= $1 AND seq < (SELECT MIN(seq) FROM audit) + $2",
         );
         let delete = delete.bind(through.head.seq).bind(STEP);
-        let count = delete.execute(&mut *transaction).await?.rows_affected();
-        transaction.commit().await?;
+        let count = delete.execute(database.writers()).await?.rows_affected();
         if count == 0 {
             return Ok(deleted);
         }
@@ -45,7 +46,7 @@ pub async fn prune(
 async fn move_start(database: &Database, keys: &Keys, through: &Checkpoint) -> anyhow::Result<()> {
     let head = through.head;
     ensure!(through.is_signed_by(&keys.all_public()), "the checkpoint is not this store's");
-    let mut transaction = database.write().await?;
+    let mut transaction = lock::begin(database, Lock::Chain).await?;
     if Purpose::PrunedThrough.seq(&mut transaction).await? >= head.seq {
         return Ok(());
     }
@@ -53,10 +54,10 @@ async fn move_start(database: &Database, keys: &Keys, through: &Checkpoint) -> a
     ensure!(stored == Some(head), "entry {} is not the one in the checkpoint", head.seq);
 
     let entry = Entry::new(Kind::Command, "audit_pruned").with_detail(json!({ "through": head }));
-    append(&mut transaction, &entry).await?;
+    let newest = chain::extend(&mut transaction, &[&(&entry).into()]).await?;
     let start = Checkpoint::sign(keys, Purpose::PrunedThrough, head);
     start.store(&mut transaction, Purpose::PrunedThrough).await?;
-    let latest = Checkpoint::sign(keys, Purpose::Latest, chain::head(&mut transaction).await?);
+    let latest = Checkpoint::sign(keys, Purpose::Latest, newest);
     latest.store(&mut transaction, Purpose::Latest).await?;
     sqlx::query("DELETE FROM audit_blocks WHERE block <= $1")
         .bind(blocks::of(head.seq + 1))

@@ -19,7 +19,7 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Claimed, Entry, KeyClaim, tally::Tally, writer};
+use super::{Claimed, Entry, KeyClaim, Kind, chain::Unchained, tally::Tally, writer};
 
 /// How long a caller waits for a commit.
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(6);
@@ -30,12 +30,16 @@ pub(super) const BATCH: usize = 2048;
 pub struct Audit {
     queue: Arc<Queue>,
     writer: TaskTracker,
+    chains_at_once: bool,
 }
 
 /// Proof that an entry is on disk. Only the writer makes one.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Durable {
-    pub(super) seq: i64,
+    /// Its number, if it was chained as it was written.
+    pub(super) seq: Option<i64>,
+    /// Otherwise, what an `intent` entry is known by.
+    pub(super) id: Option<i64>,
 }
 
 #[derive(Default)]
@@ -50,9 +54,9 @@ pub(super) struct Queue {
 
 pub(super) enum Item {
     /// Stays queued until it is written.
-    Note(String),
+    Note(Unchained),
     /// Tried once, since its caller goes no further without it.
-    Commit { text: String, claim: Option<KeyClaim>, reply: oneshot::Sender<CommitResult> },
+    Commit { entry: Unchained, claim: Option<KeyClaim>, reply: oneshot::Sender<CommitResult> },
     /// Stays queued until it is done.
     Release { claim: KeyClaim, done: oneshot::Sender<()> },
 }
@@ -62,15 +66,16 @@ pub(super) type CommitResult = Result<Durable, Claimed>;
 impl Audit {
     pub(crate) fn start(database: Database) -> Self {
         let (queue, writer) = (Arc::<Queue>::default(), TaskTracker::new());
-        writer.spawn(writer::run(database, queue.clone()));
+        let chains_at_once = database.has_one_writer();
+        writer.spawn(writer::run(database.reserved(), queue.clone()));
         writer.close();
-        Self { queue, writer }
+        Self { queue, writer, chains_at_once }
     }
 
     /// Queues `entry`. It is never turned away, so whatever a client can repeat at will asks
     /// [`check_room`](Self::check_room) before it starts.
     pub fn note(&self, entry: &Entry) {
-        if self.queue.push(Item::Note(entry.text())).is_multiple_of(BATCH) {
+        if self.queue.push(Item::Note(entry.into())).is_multiple_of(BATCH) {
             self.queue.urgent.notify_one();
         }
     }
@@ -113,7 +118,8 @@ impl Audit {
         claim: Option<KeyClaim>,
     ) -> Result<CommitResult, Refusal> {
         let (reply, result) = oneshot::channel();
-        self.push_urgent(Item::Commit { text: entry.text(), claim, reply });
+        let id = (entry.kind == Kind::Intent && !self.chains_at_once).then(rand::random);
+        self.push_urgent(Item::Commit { entry: Unchained { id, ..entry.into() }, claim, reply });
         if let Ok(Ok(result)) = timeout(COMMIT_TIMEOUT, result).await {
             return Ok(result);
         }
@@ -131,11 +137,14 @@ impl Audit {
         _ = timeout(COMMIT_TIMEOUT, released).await;
     }
 
-    /// Writes what is queued, and stops the writer.
+    /// Writes what is queued, for as long as the store takes it, and stops the writer.
     pub(crate) async fn close(&self) {
         self.queue.closing.cancel();
-        if timeout(COMMIT_TIMEOUT, self.writer.wait()).await.is_err() {
-            tracing::error!(lost = self.waiting(), "stopped with audit entries unwritten");
+        let mut waiting = self.waiting();
+        while timeout(COMMIT_TIMEOUT, self.writer.wait()).await.is_err() {
+            if std::mem::replace(&mut waiting, self.waiting()) <= waiting {
+                return tracing::error!(lost = waiting, "stopped with audit entries unwritten");
+            }
         }
     }
 
@@ -145,10 +154,12 @@ impl Audit {
     }
 }
 
-impl Durable {
-    /// The entry's number.
-    pub fn seq(&self) -> i64 {
-        self.seq
+impl Entry<'_> {
+    /// Names the call's `intent` entry, if it has one.
+    #[must_use]
+    pub fn after(self, intent: Option<Durable>) -> Self {
+        let (intent, intent_id) = intent.map(|it| (it.seq, it.id)).unwrap_or_default();
+        Self { intent, intent_id, ..self }
     }
 }
 
@@ -176,7 +187,7 @@ impl Queue {
         if (is_last || tally.is_due())
             && let Some(entry) = tally.restart()
         {
-            self.push(Item::Note(entry.text()));
+            self.push(Item::Note((&entry).into()));
         }
     }
 }

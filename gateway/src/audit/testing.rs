@@ -29,11 +29,10 @@ impl Store {
     }
 
     pub async fn append(&self, entries: impl IntoIterator<Item = String>) {
-        let entries = Vec::from_iter(entries);
-        let texts = Vec::from_iter(entries.iter().map(String::as_str));
+        let unchained = |text| chain::Unchained { text, ..<_>::default() };
+        let entries = Vec::from_iter(entries.into_iter().map(unchained));
         let mut transaction = self.database.write().await.unwrap();
-        let head = chain::head(&mut transaction).await.unwrap();
-        chain::extend(&mut transaction, head, &texts).await.unwrap();
+        chain::extend(&mut transaction, &Vec::from_iter(&entries)).await.unwrap();
         transaction.commit().await.unwrap();
     }
 
@@ -47,6 +46,7 @@ impl Store {
 
     /// `ok` and the first entry, or a fault and its entry.
     pub async fn verify(&self, kept: Option<&Checkpoint>) -> String {
+        super::catch_up(&self.database).await.unwrap();
         let keys = self.keys.all_public();
         finding(verify::store(&self.database, &keys, kept, drop).await.unwrap())
     }

@@ -2,14 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
-use loggia_database::Database;
-use tokio::time::{sleep, timeout};
+use loggia_database::{Database, with_timeout};
+use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Audit, blocks, chain,
+    Audit, backlog, blocks, chain,
     checkpoint::{Checkpoint, Purpose},
-    claims,
 };
 use crate::base::keys::Keys;
 
@@ -17,6 +16,7 @@ const TICK: Duration = Duration::from_secs(1);
 const TICKS_BETWEEN_CHECKPOINTS: u64 = 60;
 /// A connection to a database that vanished can hang for minutes.
 const ROUND_TIMEOUT: Duration = Duration::from_secs(60);
+const STEP_TIMEOUT: Duration = Duration::from_secs(10);
 const LAST_CHECKPOINT_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub async fn run(database: Database, keys: Arc<Keys>, stopping: CancellationToken) {
@@ -30,22 +30,37 @@ pub async fn run(database: Database, keys: Arc<Keys>, stopping: CancellationToke
             }
         }
     };
-    stopping.run_until_cancelled(rounds).await;
+    let chaining = keep_chaining(database.reserved());
+    stopping.run_until_cancelled(async { tokio::join!(rounds, chaining) }).await;
+}
+
+async fn keep_chaining(database: Database) {
+    let holder = rand::random();
+    let mut ticks = interval(backlog::TICK);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    while !database.has_one_writer() {
+        match with_timeout(STEP_TIMEOUT, backlog::take_turn(&database, holder)).await {
+            Ok(true) => continue,
+            Ok(false) => {}
+            Err(cause) => tracing::debug!(%cause, "put off chaining the audit log"),
+        }
+        ticks.tick().await;
+    }
 }
 
 /// Writes what is still queued, and signs it.
 pub async fn finish(audit: &Audit, database: &Database, keys: &Keys) {
     audit.close().await;
+    // Whatever is left is durable, and the next gateway or command chains it.
+    _ = timeout(LAST_CHECKPOINT_TIMEOUT, backlog::catch_up(database)).await;
     if !matches!(timeout(LAST_CHECKPOINT_TIMEOUT, checkpoint(database, keys)).await, Ok(Ok(()))) {
         tracing::warn!("stopped without a last audit checkpoint");
     }
 }
 
 async fn round(database: &Database, keys: &Keys, tick: u64) -> sqlx::Result<()> {
-    match tick {
-        0 => checkpoint(database, keys).await?,
-        1 => claims::prune(database).await?,
-        _ => {}
+    if tick == 0 {
+        checkpoint(database, keys).await?;
     }
     while blocks::summarise(database).await? {}
     Ok(())

@@ -12,6 +12,8 @@ use jsonwebtoken::{
 use loggia_database::{Database, Transaction};
 use serde::Serialize;
 
+use super::store::lock::{self, Lock};
+
 /// A replaced key stays published for this long, which outlasts everything that it signed for apps.
 const RETIREMENT_MS: i64 = 3_600_000;
 
@@ -36,12 +38,14 @@ struct Key {
 impl Keys {
     /// Loads the keys, making the first if the store has none.
     pub async fn open(database: Database) -> sqlx::Result<Self> {
-        let mut transaction = database.write().await?;
-        let count = sqlx::query_scalar::<_, i64>("SELECT COUNT(*) FROM signing_keys");
-        if count.fetch_one(&mut *transaction).await? == 0 {
-            insert_key(&mut transaction, Duration::ZERO).await?;
+        let any = || sqlx::query("SELECT 1 FROM signing_keys LIMIT 1");
+        if any().fetch_optional(database.readers()).await?.is_none() {
+            let mut transaction = lock::begin(&database, Lock::SigningKeys).await?;
+            if any().fetch_optional(&mut *transaction).await?.is_none() {
+                insert_key(&mut transaction, Duration::ZERO).await?;
+            }
+            transaction.commit().await?;
         }
-        transaction.commit().await?;
         Ok(Self { ring: ArcSwap::from_pointee(Ring::load(&database).await?), database })
     }
 

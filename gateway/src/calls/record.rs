@@ -34,7 +34,7 @@ pub struct CallRecord<'a> {
     is_in_frame: bool,
     caller: Caller,
     arguments: Option<Digest>,
-    intent: Option<i64>,
+    intent: Option<audit::Durable>,
     detail: Option<Value>,
     /// What its entry will be, until that is written.
     kind: Option<Kind>,
@@ -136,7 +136,7 @@ impl<'a> CallRecord<'a> {
             self.detach.arm();
             let entry = self.entry(Kind::Intent, "forwarding");
             match Box::pin(self.audit.commit_claiming(&entry, spent.claim)).await? {
-                Ok(durable) => self.intent = Some(durable.seq()),
+                Ok(durable) => self.intent = Some(durable),
                 Err(Claimed::ForThisRequest) => return Err(self.sent_before()),
                 Err(Claimed::ForAnotherRequest) => return Err(key_reused()),
             }
@@ -189,10 +189,10 @@ impl<'a> CallRecord<'a> {
             tool_digest: (!is_known).then(|| Digest::of_bytes(&*self.tool)),
             caller: Some(self.caller),
             arguments: self.arguments,
-            intent: self.intent,
             detail: self.detail.clone(),
             ..audit::Entry::new(kind, outcome)
                 .through(self.connection.as_ref().map(|it| it.agent.for_audit()))
+                .after(self.intent)
         };
         match &self.session {
             Some(session) => entry.by(&session.person.sub, &session.id),

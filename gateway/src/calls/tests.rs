@@ -107,6 +107,7 @@ impl Fixture {
         self.pipeline.tasks.close();
         self.pipeline.tasks.wait().await;
         self.pipeline.audit.close().await;
+        crate::audit::catch_up(&self.database).await.unwrap();
         assert!(self.arrivals.lock().await.is_empty());
         let query = sqlx::query_scalar::<_, String>("SELECT entry FROM audit ORDER BY seq");
         let entries = query.fetch_all(self.database.readers()).await.unwrap().into_iter();

@@ -146,6 +146,7 @@ async fn verify_store(
 
 async fn open(config: &ConfigFile) -> anyhow::Result<(Database, Keys)> {
     let database = config.open_store().await?;
+    audit::catch_up_or_warn(&database).await;
     Ok((database.clone(), Keys::open(database).await?))
 }
 

@@ -6,7 +6,10 @@ use serde_json::json;
 use super::{ConfigFile, print_json};
 use crate::{
     audit::{self, Entry, Kind},
-    base::keys,
+    base::{
+        keys,
+        store::lock::{self, Lock},
+    },
 };
 
 /// Every gateway has published the key by then.
@@ -39,7 +42,7 @@ impl Keys {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let Self::Rotate(Rotate { lead, json, config }) = self;
         let database = config.open_store().await?;
-        let mut transaction = database.write().await?;
+        let mut transaction = lock::begin(&database, Lock::SigningKeys).await?;
         let kid = keys::insert_key(&mut transaction, lead).await?;
         let now = Timestamp::from_millisecond(loggia_database::now_ms(&mut transaction).await?)?;
         let signs_from = now + lead;

@@ -63,7 +63,8 @@ impl History {
                  ON CONFLICT (sub, app) DO UPDATE SET expires_ms = excluded.expires_ms",
             );
             let lifetime = (SERVICE_MARK_LIFETIME + CACHED_FOR).as_millis() as i64;
-            return self.database.execute(query.bind(session).bind(app).bind(lifetime)).await;
+            let query = query.bind(session).bind(app).bind(lifetime);
+            return query.execute(self.database.writers()).await.map(drop);
         }
         let query = sqlx::query(
             "INSERT INTO untrusted_reads SELECT id, $2 FROM sessions WHERE id = $1
@@ -71,7 +72,11 @@ impl History {
         )
         .bind(session)
         .bind(app);
-        self.database.execute(query).await
+        match query.execute(self.database.writers()).await {
+            // The session has just ended.
+            Err(cause) if loggia_database::is_orphan(&cause) => Ok(()),
+            done => done.map(drop),
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::{Allowance, Limits, Policy, Verdict, verdict::Match};
+use crate::base::store::lock::{self, Lock};
 use crate::config::rules::{Effect, Subject};
 
 /// Apps choose their tools' names. Past this many counts, further tools are counted as one.
@@ -122,7 +123,7 @@ impl Observations {
         if counts.is_empty() {
             return Ok(());
         }
-        let mut transaction = self.database.write().await?;
+        let mut transaction = lock::begin(&self.database, Lock::Observations).await?;
         sqlx::query("DELETE FROM observations WHERE last_ms < (SELECT now_ms FROM clock) - $1")
             .bind(KEPT_MS)
             .execute(&mut *transaction)

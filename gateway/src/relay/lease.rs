@@ -18,28 +18,20 @@ pub async fn take(
     flow: &Flow,
     holder: &str,
 ) -> sqlx::Result<Option<Progress>> {
-    // Asked of a reader first, so that gateways that stand by do not queue for the write lock.
-    let held = sqlx::query(
-        "SELECT 1 FROM flows, clock WHERE name = $1 AND holder <> $2 AND leased_until_ms > now_ms",
-    );
-    if held.bind(flow.to_string()).bind(holder).fetch_optional(database.readers()).await?.is_some()
-    {
-        return Ok(None);
-    }
-    let mut transaction = database.write().await?;
-    let progress: Option<String> = sqlx::query_scalar(
+    // A lease that ends later than any could was taken before the clock stepped back.
+    let progress: Vec<String> = sqlx::query_scalar(
         "INSERT INTO flows VALUES ($1, $2, (SELECT now_ms FROM clock) + $3, '{}')
          ON CONFLICT (name) DO UPDATE SET holder = $2, leased_until_ms = excluded.leased_until_ms
-         WHERE flows.holder = $2 OR flows.leased_until_ms <= (SELECT now_ms FROM clock)
+         WHERE flows.holder = $2 OR flows.leased_until_ms
+            NOT BETWEEN excluded.leased_until_ms - $3 AND excluded.leased_until_ms + $3
          RETURNING progress",
     )
     .bind(flow.to_string())
     .bind(holder)
     .bind(LEASE_MS)
-    .fetch_optional(&mut *transaction)
+    .fetch_all(database.writers())
     .await?;
-    transaction.commit().await?;
-    Ok(progress.as_deref().map(parse))
+    Ok(progress.first().map(|it| parse(it)))
 }
 
 /// Returns whether the flow is still this holder's.
@@ -49,7 +41,6 @@ pub async fn renew(
     holder: &str,
     progress: &Progress,
 ) -> sqlx::Result<bool> {
-    let mut transaction = database.write().await?;
     let updated = sqlx::query(
         "UPDATE flows SET leased_until_ms = (SELECT now_ms FROM clock) + $3, progress = $4
          WHERE name = $1 AND holder = $2",
@@ -58,16 +49,14 @@ pub async fn renew(
     .bind(holder)
     .bind(LEASE_MS)
     .bind(json!(progress).to_string())
-    .execute(&mut *transaction)
+    .execute(database.writers())
     .await?;
-    transaction.commit().await?;
     Ok(updated.rows_affected() == 1)
 }
 
 pub async fn release(database: &Database, holder: &str) -> sqlx::Result<()> {
     let release = sqlx::query("UPDATE flows SET leased_until_ms = 0 WHERE holder = $1");
-    let query = release.bind(holder);
-    database.execute(query).await
+    release.bind(holder).execute(database.writers()).await.map(drop)
 }
 
 /// Of each of `flows`, as the gateway that carries it last recorded it.

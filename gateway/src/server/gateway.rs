@@ -105,11 +105,11 @@ impl Gateway {
         demo: Option<Router<Arc<Self>>>,
     ) -> anyhow::Result<Arc<Self>> {
         let database = store::open(&config.store).await?;
-        let keys = Arc::new(Keys::open(database.clone()).await?);
+        let keys = Arc::new(Keys::open(database.reserved()).await?);
         let push = Arc::<PushHub>::default();
         let personas = personas::of(&config);
         personas::follow(&database, &personas).await?;
-        let seen = store::notices::latest(&database).await?;
+        let feed = store::notices::Feed::open(&database).await?;
         let audit = Arc::new(Audit::start(database.clone()));
         audit.commit(&audit::Entry::config("started", &config)).await?;
         let (stopping, in_flight) = (CancellationToken::new(), TaskTracker::new());
@@ -153,7 +153,7 @@ impl Gateway {
         });
         gateway.calls.pauses.refresh().await?;
         gateway.in_flight.spawn(gateway.calls.clone().follow_store(gateway.stopping.clone()));
-        tokio::spawn(super::upkeep::run(gateway.clone(), seen, personas));
+        tokio::spawn(super::upkeep::run(gateway.clone(), feed, personas));
         Ok(gateway)
     }
 

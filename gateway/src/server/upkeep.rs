@@ -1,4 +1,7 @@
-//! What the gateway does twice a second, so that no request has to ask the database.
+//! What the gateway does in the background, so that no request has to ask the database.
+//!
+//! Each job has a loop of its own, so that one that is slow or failing holds up no other. Each
+//! works in steps that commit, so that one that runs out of time has still made progress.
 
 use std::{
     sync::Arc,
@@ -6,90 +9,104 @@ use std::{
 };
 
 use loggia_database::with_timeout;
-use tokio::time::{MissedTickBehavior, interval, sleep};
+use tokio::{
+    sync::Mutex,
+    time::{MissedTickBehavior, interval},
+};
 
 use super::Gateway;
 use crate::{
     base::{
         push::Push,
-        store::notices::{self, Notice},
+        store::{
+            notices::{self, Feed, News, Notice},
+            sweep,
+        },
     },
     identity::session::{Person, personas},
 };
 
 const TICK: Duration = Duration::from_millis(500);
+const BETWEEN_SWEEPS: Duration = Duration::from_secs(15);
+const BETWEEN_EVICTIONS: Duration = Duration::from_secs(60);
 /// A connection to a database that vanished can hang for minutes.
-const TICK_TIMEOUT: Duration = Duration::from_secs(10);
-const TICKS_BETWEEN_SWEEPS: u64 = 120;
+const ROUND_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// `seen` is the last notice that was posted before this gateway had any session cached, and
-/// `followed` the personas that the stored sessions agree with.
-pub async fn run(gateway: Arc<Gateway>, seen: i64, followed: Vec<Person>) {
-    // Apart from the rounds, which a store that hangs holds up.
-    let guard_sessions = async {
-        loop {
-            sleep(TICK).await;
-            gateway.sessions.drop_if_stale().await;
-        }
+/// `feed` was opened before this gateway had any session cached, and `followed` are the personas
+/// that the stored sessions agree with.
+pub async fn run(gateway: Arc<Gateway>, feed: Feed, followed: Vec<Person>) {
+    let (gateway, feed, followed) = (&*gateway, Mutex::new(feed), Mutex::new(followed));
+    let Gateway { database, sessions, approvals, .. } = gateway;
+    let jobs = async {
+        tokio::join!(
+            every(TICK, "reading the store", || read_news(gateway, &feed)),
+            every(TICK, "watching for a silent store", || async {
+                sessions.drop_if_stale();
+                Ok(())
+            }),
+            every(TICK, "numbering notices", || notices::number(database)),
+            every(TICK, "renewing sessions", || sessions.renew(gateway.snapshot().config.session)),
+            every(TICK, "ending expired sessions", || sessions.expire()),
+            every(TICK, "following the personas", || follow_personas(gateway, &followed)),
+            every(TICK, "recording lapsed approvals", || approvals.record_lapses()),
+            every(BETWEEN_SWEEPS, "deleting expired rows", || sweep::run(database)),
+            every(BETWEEN_EVICTIONS, "freeing memory", || async {
+                sessions.forget_unused();
+                gateway.push.forget_absent_people();
+                Ok(())
+            }),
+        )
     };
-    tokio::select! {
-        () = run_rounds(&gateway, seen, followed) => {}
-        () = guard_sessions => {}
-        () = gateway.stopping.cancelled() => {}
-    }
+    gateway.stopping.run_until_cancelled(jobs).await;
 }
 
-async fn run_rounds(gateway: &Gateway, mut seen: i64, mut followed: Vec<Person>) {
-    let mut ticks = interval(TICK);
+/// Logs when a job starts to fail, and when it works again.
+async fn every<F>(period: Duration, job: &str, round: impl Fn() -> F)
+where
+    F: Future<Output = sqlx::Result<()>>,
+{
+    let mut ticks = interval(period);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut failing = false;
-    for count in 0.. {
+    let mut is_failing = false;
+    loop {
         ticks.tick().await;
-        let round = round(gateway, &mut seen, &mut followed, count % TICKS_BETWEEN_SWEEPS == 0);
-        let done = with_timeout(TICK_TIMEOUT, round).await;
-        match (&done, failing) {
-            (Err(cause), false) => tracing::error!(%cause, "the store is not answering"),
-            (Ok(()), true) => tracing::info!("the store is answering again"),
+        let done = with_timeout(ROUND_TIMEOUT, round()).await;
+        match (&done, is_failing) {
+            (Err(cause), false) => tracing::error!(job, %cause, "the store is not answering"),
+            (Ok(()), true) => tracing::info!(job, "the store is answering again"),
             _ => {}
         }
-        failing = done.is_err();
+        is_failing = done.is_err();
     }
 }
 
-async fn round(
-    gateway: &Gateway,
-    seen: &mut i64,
-    followed: &mut Vec<Person>,
-    sweep: bool,
-) -> sqlx::Result<()> {
+/// Applies what other gateways and commands have changed.
+async fn read_news(gateway: &Gateway, feed: &Mutex<Feed>) -> sqlx::Result<()> {
     let asked = Instant::now();
-    let latest = notices::latest(&gateway.database).await?;
-    if latest < *seen {
-        tracing::warn!("the store has gone back in time, as after a restore or a failover");
-        gateway.sessions.invalidate_all().await;
-        *seen = latest;
-    }
-    for (seq, notice) in notices::after(&gateway.database, *seen).await? {
+    let notices = match feed.lock().await.read(&gateway.database.reserved()).await? {
+        News::Notices(notices) => notices,
+        News::WentBack => {
+            tracing::warn!("the store has gone back in time, as after a restore or a failover");
+            gateway.sessions.invalidate_all();
+            Vec::new()
+        }
+    };
+    for notice in notices {
         match notice {
-            Notice::SessionChanged { id } => gateway.sessions.invalidate(&id).await,
+            Notice::SessionChanged { id } => gateway.sessions.invalidate(&id),
             Notice::ApprovalsChanged { sub } => gateway.push.send(Some(&sub), Push::Approvals),
         }
-        *seen = seq;
     }
-    gateway.sessions.confirm_current(asked).await;
-    gateway.keys.refresh().await?;
-    gateway.sessions.renew_and_expire(gateway.snapshot().config.session).await?;
-    let configured = personas::of(&gateway.snapshot().config);
+    gateway.sessions.confirm_current(asked);
+    gateway.keys.refresh().await
+}
+
+async fn follow_personas(gateway: &Gateway, followed: &Mutex<Vec<Person>>) -> sqlx::Result<()> {
+    let (configured, mut followed) =
+        (personas::of(&gateway.snapshot().config), followed.lock().await);
     if configured != *followed {
         personas::follow(&gateway.database, &configured).await?;
         *followed = configured;
-    }
-    gateway.approvals.record_lapses().await?;
-    if sweep {
-        gateway.approvals.prune().await?;
-        gateway.sessions.forget_unused();
-        gateway.push.forget_absent_people();
-        notices::prune(&gateway.database).await?;
     }
     Ok(())
 }

@@ -50,6 +50,7 @@ pub async fn state_of(client: &Client, id: &str) -> Value {
 /// The audit log's entries of one kind, oldest first.
 pub async fn audited(estate: &Estate, kind: &str) -> Vec<Value> {
     let store = Database::open(&estate.database("gateway")).await.unwrap();
+    estate.chain_audit_log().await;
     let rows = sqlx::query_scalar::<_, String>("SELECT entry FROM audit ORDER BY seq");
     let rows = rows.fetch_all(store.readers()).await.unwrap();
     let entries = rows.iter().map(|row| serde_json::from_str::<Value>(row).unwrap());

@@ -10,8 +10,10 @@ use tokio::net::TcpStream;
 
 use super::{Fixture, buy, outline, shop};
 
-const BREAK: &str = "ALTER TABLE audit RENAME TO audit_away";
-const MEND: &str = "ALTER TABLE audit_away RENAME TO audit";
+const BREAK: &str =
+    "ALTER TABLE audit RENAME TO audit_away; ALTER TABLE audit_pending RENAME TO pending_away";
+const MEND: &str =
+    "ALTER TABLE audit_away RENAME TO audit; ALTER TABLE pending_away RENAME TO audit_pending";
 
 #[tokio::test]
 async fn every_call_is_recorded_and_no_value_is() {
@@ -112,7 +114,10 @@ async fn a_call_that_never_reached_its_app_keeps_its_key() {
     let mut fixture = Fixture::start("").await;
     let chen = fixture.estate.client("chen").await;
     // Of two calls with one key, one is refused and the other then waits for this lock.
-    let lock = fixture.store().await.write().await.unwrap();
+    let mut lock = fixture.store().await.write().await.unwrap();
+    if !loggia_database::has_one_writer(&lock) {
+        sqlx::raw_sql("LOCK TABLE claims IN EXCLUSIVE MODE").execute(&mut *lock).await.unwrap();
+    }
     let both = select(Box::pin(buy(&chen, "k", "tea")), Box::pin(buy(&chen, "k", "jam")));
     let (refused, waiting) = both.await.factor_first();
     assert_eq!(refused.refusal(), (422, "idempotency_key_reused"));

@@ -123,6 +123,7 @@ async fn check_changes(estate: &Estate, load: &Load) {
     eventually_eq("what the relay carried", submitted, relayed).await;
 
     // Whatever ran was in the audit log first, even if nobody heard that it ran.
+    estate.chain_audit_log().await;
     let log = column(estate, "gateway", "SELECT entry FROM audit").await.concat();
     for title in &titles {
         let digest = loggia_protocol::Digest::of(&load::report(title));

@@ -1,29 +1,26 @@
 use super::*;
 use crate::audit::testing::Store;
 
-fn batch(text: &str) -> Batch {
-    Batch { items: vec![Item::Note(text.into())], attempted: None }
-}
-
-async fn length(store: &Store) -> i64 {
-    chain::head(&mut store.database.read().await.unwrap()).await.unwrap().seq
-}
-
 #[tokio::test]
-async fn a_batch_whose_commit_only_seemed_to_fail_is_not_written_twice() {
-    let (store, mut batch) = (Store::new().await, batch("{}"));
-    batch.attempt(&store.database).await.unwrap();
-    store.append(["[]".into()]).await;
-    batch.attempt(&store.database).await.unwrap();
-    assert_eq!(length(&store).await, 2);
-}
+async fn a_batch_is_chained_once_however_often_and_late_it_arrives() {
+    let store = Store::new().await;
+    let send = async |writer, number, is_retry| {
+        let entry = Unchained { text: format!("[{writer},{number}]"), ..<_>::default() };
+        let items = vec![Item::Note(entry)];
+        let batch = Batch { id: BatchId { writer, number }, items, is_retry };
+        batch.attempt(&store.database).await.unwrap();
+    };
+    send(1, 1, false).await;
+    send(1, 1, true).await;
+    // Its first attempt did fail.
+    send(2, 1, true).await;
+    send(1, 2, false).await;
+    assert_eq!(store.verify(None).await, "ok from 1");
+    send(1, 2, true).await;
+    send(1, 1, true).await;
 
-#[tokio::test]
-async fn a_batch_whose_number_another_writer_took_is_written_after_it() {
-    let (store, mut batch) = (Store::new().await, batch("{}"));
-    batch.attempt(&store.database).await.unwrap();
-    store.execute("DELETE FROM audit").await;
-    store.append(["[]".into()]).await;
-    batch.attempt(&store.database).await.unwrap();
-    assert_eq!((length(&store).await, store.verify(None).await), (2, "ok from 1".into()));
+    assert_eq!(store.verify(None).await, "ok from 1");
+    let query = sqlx::query_scalar::<_, String>("SELECT entry FROM audit ORDER BY seq");
+    let written = query.fetch_all(store.database.readers()).await.unwrap();
+    assert_eq!(written, ["[1,1]", "[2,1]", "[1,2]"]);
 }

@@ -1,6 +1,8 @@
 //! The gateway's database: opening it, and what a failure in it means to a caller.
 
+pub mod lock;
 pub mod notices;
+pub mod sweep;
 pub mod transaction;
 
 use std::{path::Path, time::Duration};
@@ -15,9 +17,9 @@ pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Each part of the gateway migrates its own tables.
 const SCHEMAS: &[(&str, &[&str])] = &[
-    ("gateway/audit", &[include_str!("audit.sql")]),
+    ("gateway/audit", &[include_str!("audit.sql"), include_str!("audit_2.sql")]),
     ("gateway/keys", &[include_str!("keys.sql")]),
-    ("gateway/notices", &[include_str!("notices.sql")]),
+    ("gateway/notices", &[include_str!("notices.sql"), include_str!("notices_2.sql")]),
     ("gateway/relay", &[include_str!("relay.sql")]),
     ("gateway/sessions", &[include_str!("sessions.sql")]),
     ("gateway/oidc", &[include_str!("oidc.sql")]),

@@ -315,12 +315,13 @@ impl World {
         };
         let scripted = self.seen.iter().filter(|code| *code == "scripted_click").count() as i64;
         let changes: i64 = self.model.iter().map(|it| it.changes).sum();
+        crate::audit::catch_up(&database).await.unwrap();
         assert_eq!(count("SELECT COUNT(*) FROM audit").await, changes + scripted);
 
-        self.gateways[0].prune().await.unwrap();
+        store::sweep::run(&database).await.unwrap();
         assert_ne!(count("SELECT COUNT(*) FROM approvals").await, 0);
         self.shift(KEPT_FOR.as_millis() as i64).await;
-        self.gateways[0].prune().await.unwrap();
+        store::sweep::run(&database).await.unwrap();
         assert_eq!(count("SELECT COUNT(*) FROM approvals").await, 0);
     }
 

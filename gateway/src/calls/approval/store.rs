@@ -1,4 +1,4 @@
-//! Approvals in the database. A change is made under the store's write lock and on its clock, and
+//! Approvals in the database. A change is made under its person's lock and on the store's clock, and
 //! commits together with its audit entry and the notice to the other gateways.
 
 use std::time::Duration;
@@ -18,6 +18,7 @@ use crate::{
         json,
         push::Push,
         store::{
+            lock::{self, Lock},
             notices::{self, Notice},
             transaction::{TxResult, commit, decode},
             unavailable,
@@ -104,7 +105,8 @@ pub struct ApprovalTx<'a> {
 
 impl Approvals {
     pub(super) async fn begin<'a>(&'a self, sub: &'a str) -> Result<ApprovalTx<'a>, Refusal> {
-        let transaction = self.database.write().await.map_err(unavailable)?;
+        let transaction =
+            lock::begin(&self.database, Lock::Person(sub)).await.map_err(unavailable)?;
         Ok(ApprovalTx { approvals: self, sub, transaction, has_changes: false })
     }
 
@@ -116,19 +118,13 @@ impl Approvals {
                 OR NOT EXISTS (SELECT 1 FROM sessions WHERE sessions.id = session)) LIMIT 100",
         );
         for sub in due.fetch_all(self.database.readers()).await? {
-            let transaction = self.database.write().await?;
+            let free = lock::begin_if_free(&self.database, Lock::Person(&sub)).await?;
+            let Some(transaction) = free else { continue };
             let mut tx = ApprovalTx { approvals: self, sub: &sub, transaction, has_changes: false };
             tx.live().await?;
             tx.transaction.commit().await?;
         }
         Ok(())
-    }
-
-    pub async fn prune(&self) -> sqlx::Result<()> {
-        let old =
-            "DELETE FROM approvals WHERE live = 0 AND expires_ms <= (SELECT now_ms FROM clock)";
-        let query = sqlx::query(old);
-        self.database.execute(query).await
     }
 }
 
@@ -274,7 +270,7 @@ impl ApprovalTx<'_> {
             ..audit::Entry::new(Kind::Approval, outcome)
                 .through(request.agent.as_ref().map(Agent::for_audit))
         };
-        audit::append(&mut self.transaction, &entry.with_detail(detail)).await.map(drop)
+        audit::append(&mut self.transaction, &entry.with_detail(detail)).await
     }
 
     async fn lapse_if_due(&mut self, approval: &mut Approval) -> sqlx::Result<()> {

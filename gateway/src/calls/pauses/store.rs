@@ -5,6 +5,7 @@ use loggia_database::{Database, Transaction};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
+use crate::base::store::lock::{self, Lock};
 use crate::{
     audit::{self, Entry, Kind},
     config::rules::{Pause, parse_glob},
@@ -42,7 +43,7 @@ pub async fn list(database: &Database) -> sqlx::Result<Vec<Stored>> {
 
 /// Pausing again replaces the reason.
 pub async fn pause(database: &Database, pauses: &[Pause], by: Operator<'_>) -> sqlx::Result<()> {
-    let mut transaction = database.write().await?;
+    let mut transaction = lock::begin(database, Lock::Pauses).await?;
     let name = match by {
         Operator::SignedIn(session) => session.person.name.clone(),
         Operator::Shell(user) => format!("{user} (command line)"),
@@ -69,7 +70,7 @@ pub async fn resume(
     pauses: &[Pause],
     by: Operator<'_>,
 ) -> sqlx::Result<usize> {
-    let mut transaction = database.write().await?;
+    let mut transaction = lock::begin(database, Lock::Pauses).await?;
     let mut lifted = 0;
     for pause in pauses {
         let delete = sqlx::query("DELETE FROM pauses WHERE tools = $1");

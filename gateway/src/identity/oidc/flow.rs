@@ -75,8 +75,8 @@ impl Oidc {
                     .await?;
             let (transaction, session) = (&mut pending.transaction, &pending.session);
             links::create(transaction, provider, session, sid.as_deref(), &tokens, headers).await?;
-            links::mark_confirmed(transaction, &provider.settings, session, &identity.report)
-                .await?;
+            let (settings, report) = (&provider.settings, &identity.report);
+            links::mark_confirmed(&mut **transaction, settings, session, None, report).await?;
             Ok(pending)
         };
         keep.await.map_err(crate::base::store::unavailable)

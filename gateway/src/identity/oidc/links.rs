@@ -7,6 +7,7 @@ use loggia_database::Transaction;
 use loggia_protocol::Digest;
 use oauth2::TokenResponse;
 use serde::{Deserialize, Serialize};
+use sqlx::AnyExecutor;
 
 use super::{
     claims::ClaimsReport,
@@ -38,6 +39,7 @@ pub struct ProviderSession {
     pub person: String,
     pub unconfirmed_ms: i64,
     pub due_in_ms: i64,
+    due_ms: i64,
 }
 
 impl Tokens {
@@ -54,7 +56,7 @@ pub async fn find<'a>(
     session: &str,
 ) -> sqlx::Result<Option<ProviderSession>> {
     let query = sqlx::query_as(
-        "SELECT issuer, tokens, report, lease, person,
+        "SELECT issuer, tokens, report, lease, person, due_ms,
             now_ms - vouched_ms AS unconfirmed_ms, due_ms - now_ms AS due_in_ms
          FROM oidc_links JOIN sessions ON id = session, clock WHERE session = $1",
     );
@@ -100,58 +102,59 @@ fn browser(headers: &HeaderMap) -> Option<String> {
     cookie::get(headers, cookie::SIGNIN).map(|value| Digest::of_bytes(value).to_string())
 }
 
-/// Records that the provider has just confirmed the person.
+/// Records that the provider has just confirmed the person, and ends `lease`. Returns whether the
+/// link still had it.
 pub async fn mark_confirmed(
-    transaction: &mut Transaction,
+    store: impl AnyExecutor<'_>,
     settings: &OidcSignIn,
     session: &str,
+    lease: Option<&str>,
     report: &ClaimsReport,
-) -> sqlx::Result<()> {
-    sqlx::query(
-        "UPDATE oidc_links SET report = $2, vouched_ms = (SELECT now_ms FROM clock),
-            stale_ms = (SELECT now_ms FROM clock) + $3 WHERE session = $1",
+) -> sqlx::Result<bool> {
+    let update = sqlx::query(
+        "UPDATE oidc_links
+         SET report = $3, vouched_ms = now_ms, stale_ms = now_ms + $4, due_ms = now_ms + $5, lease = NULL
+         FROM clock WHERE session = $1 AND COALESCE(lease, '') = $2",
     )
     .bind(session)
+    .bind(lease.unwrap_or_default())
     .bind(serde_json::json!(report).to_string())
     // Late enough that a session in use has been refreshed by then.
     .bind((settings.refresh + settings.grace.min(settings.refresh / 5)).as_millis() as i64)
-    .execute(&mut **transaction)
-    .await?;
-    schedule(transaction, session, settings.refresh, None).await
+    .bind(settings.refresh.as_millis() as i64);
+    Ok(update.execute(store).await?.rows_affected() == 1)
 }
 
+/// Sets when the next refresh is due and who has the lease, if the link is still as it was `read`.
 pub async fn schedule(
-    transaction: &mut Transaction,
+    store: impl AnyExecutor<'_>,
     session: &str,
+    read: &ProviderSession,
     due_in: Duration,
     lease: Option<&str>,
-) -> sqlx::Result<()> {
-    sqlx::query(
+) -> sqlx::Result<bool> {
+    let update = sqlx::query(
         "UPDATE oidc_links SET due_ms = (SELECT now_ms FROM clock) + $2, lease = $3
-         WHERE session = $1",
-    )
-    .bind(session)
-    .bind(due_in.as_millis() as i64)
-    .bind(lease)
-    .execute(&mut **transaction)
-    .await
-    .map(drop)
+         WHERE session = $1 AND due_ms = $4 AND tokens = $5",
+    );
+    let update = update.bind(session).bind(due_in.as_millis() as i64).bind(lease);
+    Ok(update.bind(read.due_ms).bind(&read.tokens).execute(store).await?.rows_affected() == 1)
 }
 
 pub async fn keep_tokens(
-    transaction: &mut Transaction,
+    store: impl AnyExecutor<'_>,
     session: &str,
     lease: &str,
     sealed: &str,
 ) -> sqlx::Result<()> {
     let query = sqlx::query("UPDATE oidc_links SET tokens = $3 WHERE session = $1 AND lease = $2");
-    query.bind(session).bind(lease).bind(sealed).execute(&mut **transaction).await.map(drop)
+    query.bind(session).bind(lease).bind(sealed).execute(store).await.map(drop)
 }
 
 /// The id and the `sub` of each session that a logout token names. A session whose ID token had no
 /// `sid` is named by its person alone.
 pub async fn named(
-    transaction: &mut Transaction,
+    store: impl AnyExecutor<'_>,
     issuer: &str,
     sub: Option<&str>,
     sid: Option<&str>,
@@ -168,14 +171,11 @@ pub async fn named(
         )
         .bind(issuer),
     };
-    query.bind(sid).fetch_all(&mut **transaction).await
+    query.bind(sid).fetch_all(store).await
 }
 
 /// Whether this is the first use of a logout token.
 pub async fn spend(transaction: &mut Transaction, token: Digest) -> sqlx::Result<bool> {
-    sqlx::query("DELETE FROM oidc_logouts WHERE expires_ms <= (SELECT now_ms FROM clock)")
-        .execute(&mut **transaction)
-        .await?;
     let insert = sqlx::query(
         "INSERT INTO oidc_logouts VALUES ($1, (SELECT now_ms FROM clock) + $2)
          ON CONFLICT DO NOTHING",

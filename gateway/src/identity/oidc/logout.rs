@@ -11,7 +11,10 @@ use super::{
     provider::Provider,
     verify::LogoutToken,
 };
-use crate::identity::session::store;
+use crate::{
+    base::store::lock::{self, Lock},
+    identity::session::store,
+};
 
 /// What it takes to end the provider's session too, read before the gateway's own is deleted.
 pub struct ProviderLogout {
@@ -56,19 +59,22 @@ impl Oidc {
         token: LogoutToken,
     ) -> sqlx::Result<bool> {
         let issuer = &provider.settings.issuer;
-        let mut transaction = self.database.write().await?;
+        let sub = token.subject.map(|subject| claims::sub(&provider.settings, &subject));
+        let (sub, sid) = (sub.as_deref(), token.sid.as_deref());
+        let before = links::named(self.database.readers(), issuer, sub, sid).await?;
+        let mut people = Vec::from_iter(before.iter().map(|(_, sub)| Lock::Person(sub)));
+        people.extend(sub.map(Lock::Person));
+        let mut transaction = lock::begin_all(&self.database, people).await?;
         if !links::spend(&mut transaction, Digest::of(&(issuer, &token.id))).await? {
             return Ok(false);
         }
-        let sub = token.subject.map(|subject| claims::sub(&provider.settings, &subject));
-        let named =
-            links::named(&mut transaction, issuer, sub.as_deref(), token.sid.as_deref()).await?;
+        let named = links::named(&mut *transaction, issuer, sub, sid).await?;
         for (id, sub) in &named {
             store::sign_out(&mut transaction, id, sub, "provider_logout").await?;
         }
         transaction.commit().await?;
         for (id, _) in &named {
-            self.sessions.invalidate(id).await;
+            self.sessions.invalidate(id);
         }
         Ok(true)
     }

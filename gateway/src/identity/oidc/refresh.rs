@@ -20,6 +20,7 @@ use super::{
 };
 use crate::{
     audit::{self, Kind},
+    base::store::lock::{self, Lock},
     identity::session::{Session, store},
 };
 
@@ -27,7 +28,8 @@ const TICK: Duration = Duration::from_millis(500);
 /// Outlasts every request of one refresh, at their timeouts.
 const LEASE: Duration = Duration::from_secs(90);
 const FIRST_RETRY: Duration = Duration::from_secs(20);
-const AT_ONCE: usize = 32;
+/// Enough for 100,000 sessions in five minutes, from a provider that takes a quarter of a second.
+const AT_ONCE: usize = 96;
 
 /// What checking one session found.
 enum CheckResult {
@@ -66,56 +68,84 @@ async fn check(
             session.mark_confirmed();
             oidc.sessions.check_after(&session, time);
         }
-        CheckResult::Changed => oidc.sessions.invalidate(&session.id).await,
+        CheckResult::Changed => oidc.sessions.invalidate(&session.id),
         CheckResult::Pending => oidc.sessions.check_after(&session, TICK / 2),
     }
 }
 
+/// A refresh that changes nothing about the person takes no lock: the lease fences each statement.
 async fn refresh(oidc: &Oidc, session: &Session) -> sqlx::Result<CheckResult> {
-    let link =
-        with_timeout(QUERY_TIMEOUT, links::find(oidc.database.readers(), &session.id)).await?;
-    if let Err(result) = due(link, session) {
-        return Ok(result);
-    }
-    let mut transaction = oidc.database.write().await?;
-    let link = match due(links::find(&mut *transaction, &session.id).await?, session) {
+    let (id, writers) = (&session.id, oidc.database.writers());
+    let link = with_timeout(QUERY_TIMEOUT, links::find(oidc.database.readers(), id)).await?;
+    let provider = oidc.provider();
+    let longest_wait = provider.as_ref().map_or(LEASE, |it| it.settings.refresh.max(LEASE));
+    let link = match due(link, session, longest_wait) {
         Ok(link) => link,
         Err(result) => return Ok(result),
     };
-    let Some(provider) = oidc.provider().filter(|it| it.settings.issuer == link.issuer) else {
-        return end(transaction, session, "provider_removed").await;
-    };
     let lease = random_id();
-    links::schedule(&mut transaction, &session.id, LEASE, Some(&lease)).await?;
-    transaction.commit().await?;
+    if !links::schedule(writers, id, &link, LEASE, Some(&lease)).await? {
+        return Ok(CheckResult::Pending);
+    }
+    let Some(provider) = provider.filter(|it| it.settings.issuer == link.issuer) else {
+        return match resume(oidc, session, &lease).await? {
+            Some((transaction, _)) => end(transaction, session, "provider_removed").await,
+            None => Ok(CheckResult::Pending),
+        };
+    };
 
     let answer = match exchange(&provider, &link).await {
         Ok((tokens, issued)) => {
             // The old token is spent, whatever happens next.
-            let mut transaction = oidc.database.write().await?;
-            let sealed = provider.tokens.close(&tokens);
-            links::keep_tokens(&mut transaction, &session.id, &lease, &sealed).await?;
-            transaction.commit().await?;
+            links::keep_tokens(writers, id, &lease, &provider.tokens.close(&tokens)).await?;
             identify(&provider, session, &tokens, &issued).await
         }
         Err(error) => Err(error),
     };
-    let mut transaction = oidc.database.write().await?;
-    match links::find(&mut *transaction, &session.id).await? {
-        Some(link) if link.lease == Some(lease) => {
-            settle(transaction, &provider, session, &link, answer).await
-        }
-        _ => Ok(CheckResult::Pending),
+    let settings = &provider.settings;
+    if let Ok(Identity { person, report }) = &answer
+        && *person == session.person
+    {
+        return Ok(
+            match links::mark_confirmed(writers, settings, id, Some(&lease), report).await? {
+                true => CheckResult::Unchanged(settings.refresh),
+                false => CheckResult::Pending,
+            },
+        );
+    }
+    match resume(oidc, session, &lease).await? {
+        Some((transaction, link)) => settle(transaction, &provider, session, &link, answer).await,
+        None => Ok(CheckResult::Pending),
     }
 }
 
-fn due(link: Option<ProviderSession>, session: &Session) -> Result<ProviderSession, CheckResult> {
+/// Locks the person and reads the link again, unless the lease was lost.
+async fn resume(
+    oidc: &Oidc,
+    session: &Session,
+    lease: &str,
+) -> sqlx::Result<Option<(Transaction, ProviderSession)>> {
+    let mut transaction = lock::begin(&oidc.database, Lock::Person(&session.person.sub)).await?;
+    // This locks the row, since whoever takes over a lease does not lock the person.
+    let hold = sqlx::query("UPDATE oidc_links SET lease = $2 WHERE session = $1 AND lease = $2");
+    hold.bind(&session.id).bind(lease).execute(&mut *transaction).await?;
+    let link = links::find(&mut *transaction, &session.id).await?;
+    Ok(link.filter(|link| link.lease.as_deref() == Some(lease)).map(|link| (transaction, link)))
+}
+
+fn due(
+    link: Option<ProviderSession>,
+    session: &Session,
+    longest_wait: Duration,
+) -> Result<ProviderSession, CheckResult> {
     let is_current = |link: &ProviderSession| {
         serde_json::from_str(&link.person).is_ok_and(|stored| session.person.eq(&stored))
     };
     let link = link.filter(is_current).ok_or(CheckResult::Changed)?;
     match link.due_in_ms {
         ..=0 => Ok(link),
+        // The clock has stepped back, or `refresh` was shortened.
+        ms if ms > (longest_wait + FIRST_RETRY).as_millis() as i64 => Ok(link),
         _ if link.lease.is_some() => Err(CheckResult::Pending),
         ms => Err(CheckResult::Unchanged(Duration::from_millis(ms.unsigned_abs()))),
     }
@@ -175,19 +205,16 @@ async fn settle(
     }
     let result = match answer {
         Ok(Identity { person, report }) => {
-            links::mark_confirmed(&mut transaction, settings, id, &report).await?;
+            links::mark_confirmed(&mut *transaction, settings, id, link.lease.as_deref(), &report)
+                .await?;
             if person.roles != session.person.roles {
                 let entry = audit::Entry::new(Kind::Signin, "roles_changed")
                     .by(&session.person.sub, &session.id);
                 let entry = entry.with_detail(json!({ "roles": person.roles }));
                 audit::append(&mut transaction, &entry).await?;
             }
-            if person == session.person {
-                CheckResult::Unchanged(settings.refresh)
-            } else {
-                store::set_person(&mut transaction, id, &person).await?;
-                CheckResult::Changed
-            }
+            store::set_person(&mut transaction, id, &person).await?;
+            CheckResult::Changed
         }
         Err(ProviderError::Refused(_)) => {
             return end(transaction, session, "refresh_refused").await;
@@ -202,7 +229,7 @@ async fn settle(
             let overdue = unconfirmed.saturating_sub(settings.refresh);
             let backoff = overdue.max(FIRST_RETRY).min(settings.refresh);
             let pause = backoff.mul_f64(rand::random_range(0.5..1.0)).min(left);
-            links::schedule(&mut transaction, id, pause, None).await?;
+            links::schedule(&mut *transaction, id, link, pause, None).await?;
             CheckResult::Unchanged(pause)
         }
     };

@@ -12,6 +12,7 @@ use super::{Ceremony, Purpose, id_of, store};
 use crate::{
     audit::{self, Entry, Kind},
     base::store::{
+        lock::{self, Lock},
         notices::{self, Notice},
         transaction::TxResult,
     },
@@ -86,7 +87,7 @@ impl Ceremony<'_> {
 
 /// Removes all of a person's passkeys, for an operator. Returns how many there were.
 pub async fn reset(database: &Database, sub: &str) -> sqlx::Result<usize> {
-    let mut transaction = database.write().await?;
+    let mut transaction = lock::begin(database, Lock::Person(sub)).await?;
     let ids: Vec<_> = store::credentials(&mut transaction, sub).await?.iter().map(id_of).collect();
     if ids.is_empty() {
         return Ok(0);

@@ -6,10 +6,13 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Person, store};
-use crate::audit::{self, Kind};
+use crate::{
+    audit::{self, Kind},
+    base::store::lock::{self, Lock},
+};
 
-/// Running gateways wait for the write lock while one batch is revoked.
-const BATCH: usize = 200;
+/// These people wait for their lock while one batch is revoked.
+const BATCH: usize = 50;
 
 #[derive(Serialize)]
 pub struct SessionInfo {
@@ -46,7 +49,8 @@ pub async fn list(database: &Database, who: Option<&str>) -> anyhow::Result<Vec<
 
 pub async fn revoke(database: &Database, sessions: &[SessionInfo]) -> sqlx::Result<()> {
     for batch in sessions.chunks(BATCH) {
-        let mut transaction = database.write().await?;
+        let people = Vec::from_iter(batch.iter().map(|it| Lock::Person(&it.person.sub)));
+        let mut transaction = lock::begin_all(database, people).await?;
         let entry = audit::Entry::new(Kind::Command, "sessions_revoke");
         audit::append(&mut transaction, &entry.with_detail(json!({ "count": batch.len() })))
             .await?;

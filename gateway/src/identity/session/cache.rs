@@ -1,7 +1,7 @@
 //! Sessions in memory. Finding a cached one takes a hash and a lock-free lookup.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     sync::{
         Arc, Weak,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -13,36 +13,54 @@ use http::{HeaderMap, StatusCode};
 use loggia_database::{Database, QUERY_TIMEOUT, with_timeout};
 use loggia_protocol::{Digest, Refusal};
 use parking_lot::Mutex;
-use tokio::{
-    sync::{Notify, RwLock},
-    time::timeout_at,
-};
+use tokio::{sync::Notify, time::timeout_at};
 
-use super::{NEVER, Session, cookie, store};
+use super::{
+    Session, cookie,
+    expiry::{self, Owned},
+    lookup::CookieLookups,
+    store::{self, Stored},
+};
 use crate::{base::store::unavailable, config::SessionLimits};
 
 /// How long the cache is believed without hearing from the store. With a second to close its
 /// sockets, a session outlives its revocation by at most 30.
 const TRUSTED_SECONDS: u64 = 29;
 const UNUSED_SECONDS: u64 = 600;
+/// Bounds the wait for a refresh that was scheduled before the store's clock stepped back.
+const FIRST_CHECK_WITHIN: Duration = Duration::from_secs(300);
+/// Outlasts any load.
+const INVALIDATION_KEPT: Duration = Duration::from_secs(30);
 /// Outlasts one request to the provider that times out.
 const PROVIDER_CHECK_TIMEOUT: Duration = Duration::from_secs(13);
 
 pub struct Sessions {
     database: Database,
     by_cookie: papaya::HashMap<Digest, CookieTarget>,
-    /// Every session that anything still holds, so that a notice reaches open sockets too.
-    by_id: Mutex<HashMap<String, Weak<Session>>>,
-    /// Read-locked while loading, write-locked to invalidate, so that a row read just before its revocation
-    /// is not cached just after.
-    loading: RwLock<()>,
+    held: Mutex<Held>,
+    lookups: CookieLookups,
+    /// When to ask the provider about which sessions.
+    checks: Mutex<BTreeMap<Instant, Vec<Weak<Session>>>>,
     /// Sessions whose idle deadline is due to be pushed back.
-    to_renew: Mutex<Vec<String>>,
+    to_renew: Mutex<Vec<Owned>>,
     renew_every: AtomicU64,
     check_wanted: Notify,
     started: Instant,
     confirmed_at: AtomicU64,
 }
+
+struct Held {
+    /// Every session that anything still holds, so that a notice reaches open sockets too.
+    by_id: HashMap<String, Weak<Session>>,
+    /// When each was last invalidated, so that a row read just before its revocation is not cached
+    /// just after.
+    invalidated: HashMap<String, Instant>,
+    /// That is complete only from here on.
+    horizon: Instant,
+}
+
+/// The session changed while it was being read.
+struct Outdated;
 
 /// What a cookie opens.
 struct CookieTarget {
@@ -53,10 +71,11 @@ struct CookieTarget {
 impl Sessions {
     pub fn new(database: Database) -> Self {
         let sessions = Self {
+            lookups: CookieLookups::new(database.reserved()),
             database,
             by_cookie: papaya::HashMap::new(),
-            by_id: Mutex::default(),
-            loading: RwLock::default(),
+            held: Mutex::new(Held::new()),
+            checks: Mutex::default(),
             to_renew: Mutex::default(),
             renew_every: AtomicU64::new(1),
             check_wanted: Notify::new(),
@@ -99,7 +118,7 @@ impl Sessions {
 
     /// [`Self::find`] for an agent's token, which names its session.
     pub async fn find_by_id(&self, id: &str) -> Result<Option<Arc<Session>>, Refusal> {
-        self.confirmed(|| self.current(id)).await
+        self.confirmed(|| async { self.current(id).await.map_err(unavailable) }).await
     }
 
     /// Counts as the session's activity.
@@ -112,8 +131,17 @@ impl Sessions {
         if !self.is_trusted() {
             return Err(loggia_database::no_answer());
         }
-        let _loading = self.loading.read().await;
-        self.hold(id).await
+        loop {
+            if let Some(session) = self.held.lock().by_id.get(id).and_then(Weak::upgrade) {
+                return Ok(Some(session));
+            }
+            let asked = Instant::now();
+            let stored = with_timeout(QUERY_TIMEOUT, store::find(&self.database, id)).await?;
+            let Some(stored) = stored else { return Ok(None) };
+            if let Ok(session) = self.hold(&stored, asked)? {
+                return Ok(Some(session));
+            }
+        }
     }
 
     /// Completes when a request is waiting for the provider's word on its session.
@@ -124,72 +152,66 @@ impl Sessions {
     /// The sessions in use that the provider should be asked about. Each is given out once, until
     /// [`Self::check_after`].
     pub fn take_due(&self) -> Vec<Arc<Session>> {
-        let now = self.started.elapsed().as_millis() as u64;
-        let take = |at| (at <= now).then_some(NEVER);
-        let by_id = self.by_id.lock();
-        let held = by_id.values().filter_map(Weak::upgrade);
-        held.filter(|it| it.check_at.fetch_update(Relaxed, Relaxed, take).is_ok()).collect()
+        let mut checks = self.checks.lock();
+        let later = checks.split_off(&Instant::now());
+        let due = std::mem::replace(&mut *checks, later).into_values().flatten();
+        due.filter_map(|it| it.upgrade()).filter(|it| !it.is_invalidated()).collect()
     }
 
-    pub fn check_after(&self, session: &Session, time: Duration) {
-        session.check_at.store((self.started.elapsed() + time).as_millis() as u64, Relaxed);
+    pub fn check_after(&self, session: &Arc<Session>, time: Duration) {
+        self.checks.lock().entry(Instant::now() + time).or_default().push(Arc::downgrade(session));
     }
 
     /// Call after a change to the stored session has committed.
-    pub async fn invalidate(&self, id: &str) {
-        let _no_loads = self.loading.write().await;
-        if let Some(session) = self.by_id.lock().remove(id).as_ref().and_then(Weak::upgrade) {
+    pub fn invalidate(&self, id: &str) {
+        let mut held = self.held.lock();
+        held.invalidated.insert(id.into(), Instant::now());
+        if let Some(session) = held.by_id.remove(id).as_ref().and_then(Weak::upgrade) {
             session.invalidate();
         }
     }
 
     /// Call after applying every notice that had been posted when the store was `asked`.
-    pub async fn confirm_current(&self, asked: Instant) {
-        self.drop_if_stale().await;
+    pub fn confirm_current(&self, asked: Instant) {
+        self.drop_if_stale();
         self.confirmed_at.store(self.seconds_at(asked), Relaxed);
     }
 
     /// Closes every session's sockets once notices may have been missed.
-    pub async fn drop_if_stale(&self) {
+    pub fn drop_if_stale(&self) {
         if !self.is_trusted() {
-            self.invalidate_all().await;
+            self.invalidate_all();
         }
     }
 
-    pub async fn invalidate_all(&self) {
-        let invalidate = || {
-            let by_id = std::mem::take(&mut *self.by_id.lock());
-            by_id.values().filter_map(Weak::upgrade).for_each(|session| session.invalidate());
-        };
-        // At once, and again after the loads in flight, which a store that hangs keeps waiting.
-        invalidate();
-        let _no_loads = self.loading.write().await;
-        invalidate();
+    pub fn invalidate_all(&self) {
+        let held = std::mem::replace(&mut *self.held.lock(), Held::new());
+        held.by_id.values().filter_map(Weak::upgrade).for_each(|session| session.invalidate());
     }
 
-    /// Records which sessions were used, and ends those that have run out.
-    pub async fn renew_and_expire(&self, limits: SessionLimits) -> sqlx::Result<()> {
+    /// Pushes back the idle deadlines of the sessions that were used.
+    pub async fn renew(&self, limits: SessionLimits) -> sqlx::Result<()> {
         self.renew_every.store((limits.idle.as_secs() / 20).clamp(1, 300), Relaxed);
-        let used = std::mem::take(&mut *self.to_renew.lock());
-        let due = store::expired(self.database.readers()).await?;
-        if used.is_empty() && due.is_empty() {
-            return Ok(());
+        let steps = self.to_renew.lock().len().div_ceil(expiry::STEP);
+        for _ in 0..steps {
+            let used = {
+                let mut to_renew = self.to_renew.lock();
+                let count = to_renew.len().min(expiry::STEP);
+                Vec::from_iter(to_renew.drain(..count))
+            };
+            let busy = expiry::renew(&self.database, &used, limits).await?;
+            self.to_renew.lock().extend(busy);
         }
-        // Before the write, so that a store that is full or read-only prolongs no session.
-        for id in &due {
-            self.invalidate(id).await;
-        }
-        let mut transaction = self.database.write().await?;
-        for id in &used {
-            store::renew(&mut transaction, id, limits).await?;
-        }
-        let expired = store::expired(&mut *transaction).await?;
-        for id in &expired {
-            store::end(&mut transaction, id).await?;
-        }
-        transaction.commit().await?;
-        for id in &expired {
-            self.invalidate(id).await;
+        Ok(())
+    }
+
+    /// Ends the sessions that have run out.
+    pub async fn expire(&self) -> sqlx::Result<()> {
+        let due = expiry::due(&self.database).await?;
+        // Before any write, so that a store that is full or read-only prolongs no session.
+        due.iter().for_each(|session| self.invalidate(&session.id));
+        for step in due.chunks(expiry::STEP) {
+            expiry::end(&self.database, step).await?;
         }
         Ok(())
     }
@@ -203,7 +225,11 @@ impl Sessions {
         self.by_cookie.pin().retain(|_, CookieTarget { session, .. }| {
             !session.is_invalidated() && session.used_at.load(Relaxed) + UNUSED_SECONDS > now
         });
-        self.by_id.lock().retain(|_, session| session.strong_count() > 0);
+        let held = &mut *self.held.lock();
+        held.by_id.retain(|_, session| session.strong_count() > 0);
+        held.horizon =
+            Instant::now().checked_sub(INVALIDATION_KEPT).unwrap_or(held.horizon).max(held.horizon);
+        held.invalidated.retain(|_, at| *at >= held.horizon);
     }
 
     fn cached(&self, digest: Digest, app: Option<&str>) -> Option<Arc<Session>> {
@@ -227,13 +253,13 @@ impl Sessions {
     }
 
     /// What `read` finds, once the provider has confirmed it.
-    async fn confirmed<F: Future<Output = sqlx::Result<Option<Arc<Session>>>>>(
+    async fn confirmed<F: Future<Output = Result<Option<Arc<Session>>, Refusal>>>(
         &self,
         read: impl Fn() -> F,
     ) -> Result<Option<Arc<Session>>, Refusal> {
         let deadline = Instant::now() + PROVIDER_CHECK_TIMEOUT;
         loop {
-            let Some(session) = read().await.map_err(unavailable)? else {
+            let Some(session) = read().await? else {
                 return Ok(None);
             };
             if !session.is_confirmed() {
@@ -251,28 +277,44 @@ impl Sessions {
         }
     }
 
-    async fn read(&self, digest: Digest, app: Option<&str>) -> sqlx::Result<Option<Arc<Session>>> {
-        let _loading = self.loading.read().await;
-        match with_timeout(QUERY_TIMEOUT, store::find_cookie(&self.database, digest)).await? {
-            Some((id, issued_for)) if issued_for.as_deref() == app => self.hold(&id).await,
-            _ => Ok(None),
+    async fn read(
+        &self,
+        digest: Digest,
+        app: Option<&str>,
+    ) -> Result<Option<Arc<Session>>, Refusal> {
+        loop {
+            let asked = Instant::now();
+            let cookie = self.lookups.find(digest).await?.filter(|it| it.app.as_deref() == app);
+            let Some(cookie) = cookie else { return Ok(None) };
+            if let Ok(session) = self.hold(&cookie.session, asked).map_err(unavailable)? {
+                return Ok(Some(session));
+            }
         }
     }
 
-    /// The caller shares `loading`.
-    async fn hold(&self, id: &str) -> sqlx::Result<Option<Arc<Session>>> {
-        let held = |by_id: &HashMap<String, Weak<Session>>| by_id.get(id).and_then(Weak::upgrade);
-        if let Some(session) = held(&self.by_id.lock()) {
-            return Ok(Some(session));
+    /// The one copy in memory of a session whose row was read after `asked`.
+    fn hold(
+        &self,
+        stored: &Stored,
+        asked: Instant,
+    ) -> sqlx::Result<Result<Arc<Session>, Outdated>> {
+        let (id, person) = (&stored.id, stored.person()?);
+        let mut held = self.held.lock();
+        if *held.invalidated.get(id).unwrap_or(&held.horizon) >= asked {
+            return Ok(Err(Outdated));
         }
-        let Some(stored) = with_timeout(QUERY_TIMEOUT, store::find(&self.database, id)).await?
-        else {
-            return Ok(None);
-        };
-        let mut by_id = self.by_id.lock();
-        let session = held(&by_id).unwrap_or_else(|| Arc::new(Session::new(id.into(), stored)));
-        by_id.insert(id.into(), Arc::downgrade(&session));
-        Ok(Some(session))
+        if let Some(session) = held.by_id.get(id).and_then(Weak::upgrade) {
+            return Ok(Ok(session));
+        }
+        let is_stale = stored.stale_in_ms.is_some_and(|ms| ms <= 0);
+        let session = Arc::new(Session::new(id.clone(), person, is_stale));
+        held.by_id.insert(id.clone(), Arc::downgrade(&session));
+        if let Some(stale_in_ms) = stored.stale_in_ms {
+            let due_in_ms = stored.due_in_ms.unwrap_or_default().min(stale_in_ms);
+            let due_in = Duration::from_millis(due_in_ms.try_into().unwrap_or_default());
+            self.check_after(&session, due_in.min(FIRST_CHECK_WITHIN));
+        }
+        Ok(Ok(session))
     }
 
     fn note_use(&self, session: &Session, now: u64) {
@@ -282,7 +324,9 @@ impl Sessions {
         session.used_at.store(now, Relaxed);
         if session.renewed_at.load(Relaxed) + self.renew_every.load(Relaxed) <= now {
             session.renewed_at.store(now, Relaxed);
-            self.to_renew.lock().push(session.id.clone());
+            self.to_renew
+                .lock()
+                .push(Owned { id: session.id.clone(), sub: session.person.sub.clone() });
         }
     }
 
@@ -297,6 +341,12 @@ impl Sessions {
     /// From a start so far back that zero is long ago.
     fn seconds_at(&self, time: Instant) -> u64 {
         (time - self.started).as_secs() + 86_400
+    }
+}
+
+impl Held {
+    fn new() -> Self {
+        Self { by_id: HashMap::new(), invalidated: HashMap::new(), horizon: Instant::now() }
     }
 }
 

@@ -3,7 +3,9 @@
 pub mod admin;
 mod cache;
 pub mod cookie;
+mod expiry;
 pub mod jar;
+mod lookup;
 mod per_session;
 pub mod personas;
 pub mod services;
@@ -15,10 +17,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
+use self::per_session::Attachments;
 pub use self::{cache::Sessions, per_session::PerSession};
-use self::{per_session::Attachments, store::Stored};
-
-const NEVER: u64 = u64::MAX;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Person {
@@ -50,8 +50,6 @@ pub struct Session {
     used_at: AtomicU64,
     /// When its idle deadline was last pushed back, on the same clock.
     renewed_at: AtomicU64,
-    /// When to ask the provider about it, in milliseconds on that clock.
-    check_at: AtomicU64,
     /// Cancelled once the provider's word on it is recent enough to serve it.
     confirmed: CancellationToken,
     /// The token's state, readable without its lock.
@@ -60,19 +58,18 @@ pub struct Session {
 }
 
 impl Session {
-    fn new(id: String, Stored { person, is_stale }: Stored) -> Self {
+    fn new(id: String, person: Person, is_stale: bool) -> Self {
         let session = Self {
             id,
             person,
             attachments: Attachments::default(),
             used_at: AtomicU64::default(),
             renewed_at: AtomicU64::default(),
-            check_at: AtomicU64::new(if is_stale.is_some() { 0 } else { NEVER }),
             confirmed: CancellationToken::new(),
             is_invalidated: AtomicBool::default(),
             invalidated: CancellationToken::new(),
         };
-        if is_stale != Some(true) {
+        if !is_stale {
             session.mark_confirmed();
         }
         session
@@ -105,6 +102,6 @@ impl Session {
 impl Session {
     pub fn of_employee(id: &str, sub: &str) -> std::sync::Arc<Self> {
         let person = Person { sub: sub.into(), roles: vec!["employee".into()], ..<_>::default() };
-        Self::new(id.into(), Stored { person, is_stale: None }).into()
+        Self::new(id.into(), person, false).into()
     }
 }

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use http::{HeaderMap, StatusCode, header::AUTHORIZATION};
 use loggia_protocol::{Digest, Refusal};
 
-use super::{Person, Session, store::Stored};
+use super::{Person, Session};
 use crate::config::{Config, Service, ServiceAccess};
 
 /// Starts a service's `sub`, which is also the id of its one session.
@@ -78,7 +78,7 @@ fn new_session(service: &Service) -> Arc<Session> {
     let sub = format!("{PREFIX}{}", service.id);
     let (name, roles) = (service.id.clone(), service.roles.clone());
     let person = Person { sub: sub.clone(), name, roles, ..Person::default() };
-    Session::new(sub, Stored { person, is_stale: None }).into()
+    Session::new(sub, person, false).into()
 }
 
 fn bearer_tokens(headers: &HeaderMap) -> impl Iterator<Item = &[u8]> {

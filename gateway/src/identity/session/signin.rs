@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{Person, Sessions, cookie, store};
 use crate::{
     audit::{self, Kind},
+    base::store::lock::{self, Lock},
     config::SessionLimits,
     identity::oidc,
 };
@@ -30,13 +31,7 @@ impl PendingSignIn {
         person: &Person,
         proved: bool,
     ) -> sqlx::Result<Self> {
-        let mut transaction = database.write().await?;
-        let previous = match take_cookie(&mut transaction, headers).await? {
-            Some(holder) => Some(holder),
-            // Tabs that come back together have no cookie yet. A second session would outlive the
-            // sign-out of the first, and with it any app host's cookie.
-            None => oidc::session_of_browser(&mut transaction, headers).await?,
-        };
+        let (mut transaction, previous) = lock_browser(database, headers, &person.sub).await?;
         let session = match &previous {
             // Coming back from the provider, a person keeps their other tabs and waiting approvals.
             Some((id, sub)) if *sub == person.sub && !person.subject.is_empty() => {
@@ -71,9 +66,37 @@ impl PendingSignIn {
     pub async fn commit(self, sessions: &Sessions) -> sqlx::Result<String> {
         self.transaction.commit().await?;
         if let Some(id) = &self.previous {
-            sessions.invalidate(id).await;
+            sessions.invalidate(id);
         }
         Ok(self.cookie)
+    }
+}
+
+/// Locks the browser, `sub`, and whoever the browser is signed in as. Returns the id and the `sub`
+/// of that session.
+async fn lock_browser(
+    database: &Database,
+    headers: &HeaderMap,
+    sub: &str,
+) -> sqlx::Result<(Transaction, Option<(String, String)>)> {
+    let mut other = sub.to_owned();
+    loop {
+        let mut locks = vec![Lock::Person(sub), Lock::Person(&other)];
+        for name in [cookie::SESSION, cookie::SIGNIN] {
+            locks.extend(cookie::get(headers, name).map(Lock::Browser));
+        }
+        let mut transaction = lock::begin_all(database, locks).await?;
+        let previous = match take_cookie(&mut transaction, headers).await? {
+            Some(holder) => Some(holder),
+            // Tabs that come back together have no cookie yet. A second session would outlive the
+            // sign-out of the first, and with it any app host's cookie.
+            None => oidc::session_of_browser(&mut transaction, headers).await?,
+        };
+        match previous {
+            Some((_, holder)) if holder != sub && holder != other => other = holder,
+            _ => return Ok((transaction, previous)),
+        }
+        transaction.rollback().await?;
     }
 }
 
@@ -83,7 +106,7 @@ async fn take_cookie(
     headers: &HeaderMap,
 ) -> sqlx::Result<Option<(String, String)>> {
     let Some(value) = cookie::get(headers, cookie::SESSION) else { return Ok(None) };
-    let holder = store::holder(transaction, value).await?;
+    let holder = store::holder(&mut **transaction, value).await?;
     if holder.is_some() {
         store::remove_cookie(transaction, value).await?;
     }

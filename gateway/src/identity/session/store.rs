@@ -1,12 +1,14 @@
-//! Sessions, their cookies and their tickets in the database.
+//! Sessions, their cookies and their tickets in the database. A transaction that changes one holds
+//! its person's lock.
 
-use loggia_database::{Database, Transaction};
+use loggia_database::{Database, Transaction, bulk};
 use loggia_protocol::{Digest, random_id};
 
-use super::Person;
+use super::{Person, Session};
 use crate::{
     audit::{self, Kind},
     base::store::{
+        lock::{self, Lock},
         notices::{self, Notice},
         transaction::decode,
     },
@@ -34,9 +36,7 @@ pub async fn create(
     .bind(MAX_SESSIONS_PER_PERSON - 1)
     .fetch_all(&mut **transaction)
     .await?;
-    for id in &surplus {
-        end(transaction, id).await?;
-    }
+    end(transaction, &surplus).await?;
 
     let id = random_id();
     sqlx::query("INSERT INTO sessions SELECT $1, $2, $3, now_ms, now_ms + $4, 0 FROM clock")
@@ -65,15 +65,6 @@ pub async fn add_cookie(
     Ok(cookie)
 }
 
-/// The session and the app that a cookie is for.
-pub async fn find_cookie(
-    database: &Database,
-    digest: Digest,
-) -> sqlx::Result<Option<(String, Option<String>)>> {
-    let query = sqlx::query_as("SELECT session, app FROM cookies WHERE digest = $1");
-    query.bind(digest.to_string()).fetch_optional(database.readers()).await
-}
-
 pub async fn remove_cookie(transaction: &mut Transaction, cookie: &str) -> sqlx::Result<()> {
     let query = sqlx::query("DELETE FROM cookies WHERE digest = $1");
     query.bind(Digest::of_bytes(cookie).to_string()).execute(&mut **transaction).await.map(drop)
@@ -81,30 +72,70 @@ pub async fn remove_cookie(transaction: &mut Transaction, cookie: &str) -> sqlx:
 
 /// The id and the `sub` of the live session that a cookie of the page's host is for.
 pub async fn holder(
-    transaction: &mut Transaction,
+    store: impl sqlx::AnyExecutor<'_>,
     cookie: &str,
 ) -> sqlx::Result<Option<(String, String)>> {
     let query = sqlx::query_as(
         "SELECT id, sub FROM cookies JOIN sessions ON id = session, clock
          WHERE digest = $1 AND app IS NULL AND expires_ms > now_ms",
     );
-    query.bind(Digest::of_bytes(cookie).to_string()).fetch_optional(&mut **transaction).await
+    query.bind(Digest::of_bytes(cookie).to_string()).fetch_optional(store).await
 }
 
+/// A live session.
+#[derive(Clone, Default, sqlx::FromRow)]
 pub struct Stored {
-    pub person: Person,
-    /// Whether the provider must be asked before the session is served. A persona has no provider.
-    pub is_stale: Option<bool>,
+    pub id: String,
+    /// As JSON.
+    person: String,
+    /// Until the provider must be asked before the session is served. A persona has no provider.
+    pub stale_in_ms: Option<i64>,
+    /// Until the provider is next asked, unless it is being asked now.
+    pub due_in_ms: Option<i64>,
+}
+
+#[derive(Clone, sqlx::FromRow)]
+pub struct StoredCookie {
+    pub digest: String,
+    /// The app whose host it is for.
+    pub app: Option<String>,
+    #[sqlx(flatten)]
+    pub session: Stored,
+}
+
+impl Stored {
+    pub fn person(&self) -> sqlx::Result<Person> {
+        decode(&self.person)
+    }
+}
+
+macro_rules! select_live {
+    ($more:literal, $join:literal, $condition:literal) => {
+        concat!(
+            "SELECT id, person, stale_ms - now_ms AS stale_in_ms,
+                CASE WHEN lease IS NULL THEN due_ms - now_ms END AS due_in_ms",
+            $more,
+            " FROM sessions LEFT JOIN oidc_links ON oidc_links.session = id ",
+            $join,
+            ", clock WHERE expires_ms > now_ms AND ",
+            $condition
+        )
+    };
 }
 
 pub async fn find(database: &Database, session: &str) -> sqlx::Result<Option<Stored>> {
-    let query = sqlx::query_as::<_, (String, Option<i64>)>(
-        "SELECT person, stale_ms - now_ms FROM sessions LEFT JOIN oidc_links ON session = id, clock
-         WHERE id = $1 AND expires_ms > now_ms",
-    );
-    let row = query.bind(session).fetch_optional(database.readers()).await?;
-    let Some((person, stale_in)) = row else { return Ok(None) };
-    Ok(Some(Stored { person: decode(&person)?, is_stale: stale_in.map(|ms| ms <= 0) }))
+    let query = sqlx::query_as(select_live!("", "", "id = $1"));
+    query.bind(session).fetch_optional(database.readers()).await
+}
+
+pub async fn find_cookies(
+    database: &Database,
+    digests: &[String],
+) -> sqlx::Result<Vec<StoredCookie>> {
+    let select =
+        select_live!(", digest, app", "JOIN cookies ON cookies.session = id", "digest IN ({rows})");
+    let digests = bulk::column(digests);
+    bulk::fetch(&mut *database.readers().acquire().await?, select, &[], &digests).await
 }
 
 /// Changes a session's person on every gateway.
@@ -124,50 +155,27 @@ pub async fn mark_proved(transaction: &mut Transaction, id: &str) -> sqlx::Resul
     sqlx::query(query).bind(id).execute(&mut **transaction).await.map(drop)
 }
 
-/// Ends a session before its time, and records why.
+/// Ends a session before its time, and records why, unless it has ended.
 pub async fn sign_out(
     transaction: &mut Transaction,
     id: &str,
     sub: &str,
     why: &str,
 ) -> sqlx::Result<()> {
-    end(transaction, id).await?;
-    audit::append(transaction, &audit::Entry::new(Kind::Signout, why).by(sub, id)).await?;
-    tracing::info!(sub, session = id, why, "signed out");
+    if !end(transaction, &[id.into()]).await?.is_empty() {
+        audit::append(transaction, &audit::Entry::new(Kind::Signout, why).by(sub, id)).await?;
+        tracing::info!(sub, session = id, why, "signed out");
+    }
     Ok(())
 }
 
-/// Ends a session on every gateway.
-pub async fn end(transaction: &mut Transaction, id: &str) -> sqlx::Result<()> {
-    sqlx::query("DELETE FROM sessions WHERE id = $1").bind(id).execute(&mut **transaction).await?;
-    notices::post(transaction, &Notice::SessionChanged { id: id.into() }).await
-}
-
-/// Pushes the idle deadline back, as far as the absolute one allows.
-pub async fn renew(
-    transaction: &mut Transaction,
-    id: &str,
-    limits: SessionLimits,
-) -> sqlx::Result<()> {
-    sqlx::query(
-        "UPDATE sessions SET expires_ms = (
-            SELECT CASE WHEN now_ms + $2 < signed_in_ms + $3
-                THEN now_ms + $2 ELSE signed_in_ms + $3 END FROM clock)
-         WHERE id = $1 AND expires_ms > (SELECT now_ms FROM clock)",
-    )
-    .bind(id)
-    .bind(limits.idle.as_millis() as i64)
-    .bind(limits.lifetime.as_millis() as i64)
-    .execute(&mut **transaction)
-    .await
-    .map(drop)
-}
-
-pub async fn expired<'a>(
-    executor: impl sqlx::Executor<'a, Database = sqlx::Any>,
-) -> sqlx::Result<Vec<String>> {
-    let query = "SELECT id FROM sessions WHERE expires_ms <= (SELECT now_ms FROM clock) LIMIT 1000";
-    sqlx::query_scalar(query).fetch_all(executor).await
+/// Ends sessions on every gateway. Returns those that had not ended.
+pub async fn end(transaction: &mut Transaction, ids: &[String]) -> sqlx::Result<Vec<String>> {
+    let delete = "DELETE FROM sessions WHERE id IN ({rows}) RETURNING id";
+    let ended: Vec<(String,)> = bulk::fetch(transaction, delete, &[], &bulk::column(ids)).await?;
+    let ended = Vec::from_iter(ended.into_iter().map(|(id,)| id));
+    let changed = Vec::from_iter(ended.iter().cloned().map(|id| Notice::SessionChanged { id }));
+    notices::post_all(transaction, &changed).await.map(|()| ended)
 }
 
 pub async fn count_cookies(
@@ -180,17 +188,18 @@ pub async fn count_cookies(
 }
 
 /// Returns whether the session had room for it.
-pub async fn add_ticket(database: &Database, digest: Digest, session: &str) -> sqlx::Result<bool> {
-    let mut transaction = database.write().await?;
-    sqlx::query("DELETE FROM tickets WHERE expires_ms <= (SELECT now_ms FROM clock)")
-        .execute(&mut *transaction)
-        .await?;
+pub async fn add_ticket(
+    database: &Database,
+    digest: Digest,
+    session: &Session,
+) -> sqlx::Result<bool> {
+    let mut transaction = lock::begin(database, Lock::Person(&session.person.sub)).await?;
     let added = sqlx::query(
         "INSERT INTO tickets SELECT $1, $2, now_ms + $3 FROM clock
-         WHERE (SELECT COUNT(*) FROM tickets WHERE session = $2) < $4",
+         WHERE (SELECT COUNT(*) FROM tickets WHERE session = $2 AND expires_ms > now_ms) < $4",
     )
     .bind(digest.to_string())
-    .bind(session)
+    .bind(&session.id)
     .bind(TICKET_LIFETIME_MS)
     .bind(MAX_TICKETS_PER_SESSION)
     .execute(&mut *transaction)
@@ -198,18 +207,22 @@ pub async fn add_ticket(database: &Database, digest: Digest, session: &str) -> s
     transaction.commit().await.map(|()| added.rows_affected() == 1)
 }
 
-/// Uses a ticket up. Returns the id and the `sub` of its session, if both are still good.
+/// Uses up the ticket that has one of these digests, in a transaction that it returns with the id
+/// and the `sub` of the ticket's session. A dead ticket, which anyone can bring, costs one read.
 pub async fn take_ticket(
-    transaction: &mut Transaction,
-    digest: Digest,
-) -> sqlx::Result<Option<(String, String)>> {
-    let digest = digest.to_string();
-    let session = sqlx::query_as(
-        "SELECT id, sub FROM tickets JOIN sessions ON id = session, clock
-         WHERE digest = $1 AND tickets.expires_ms > now_ms",
+    database: &Database,
+    digests: &[String],
+) -> sqlx::Result<Option<(Transaction, String, String)>> {
+    let select = "SELECT digest, id, sub FROM tickets JOIN sessions ON id = session, clock
+        WHERE digest IN ({rows}) AND tickets.expires_ms > now_ms";
+    let digests = bulk::column(digests);
+    let mut found: Vec<(String, String, String)> =
+        bulk::fetch(&mut *database.readers().acquire().await?, select, &[], &digests).await?;
+    let Some((digest, id, sub)) = found.pop() else { return Ok(None) };
+    let mut transaction = lock::begin(database, Lock::Person(&sub)).await?;
+    let delete = sqlx::query(
+        "DELETE FROM tickets WHERE digest = $1 AND EXISTS (SELECT 1 FROM sessions WHERE id = $2)",
     );
-    let session = session.bind(&digest).fetch_optional(&mut **transaction).await?;
-    let delete = sqlx::query("DELETE FROM tickets WHERE digest = $1");
-    delete.bind(&digest).execute(&mut **transaction).await?;
-    Ok(session)
+    let taken = delete.bind(digest).bind(&id).execute(&mut *transaction).await?;
+    Ok((taken.rows_affected() == 1).then_some((transaction, id, sub)))
 }

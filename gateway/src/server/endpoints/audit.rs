@@ -18,6 +18,7 @@ use tokio::{
 use super::{Reply, Shared, SignedIn, deadline};
 use crate::{
     audit::{
+        catch_up_or_warn,
         export::Line,
         search::{self, Filter, Page},
         verify::{self, Report},
@@ -65,6 +66,7 @@ async fn entries(
         return Err(not_an_auditor().into());
     }
     let _turn = gateway.audit_readers.searches.acquire().await;
+    catch_up_or_warn(&gateway.database).await;
     let Page { entries, next } = search::page(&gateway.database, &filter).await?;
     reply::ok(&Found { entries, next, everyone })
 }
@@ -80,6 +82,7 @@ async fn verification(State(gateway): Shared, SignedIn(session): SignedIn) -> Re
         Some(recent) if recent.0 > asked => recent,
         outdated => {
             let (began, keys) = (Instant::now(), gateway.keys.all_public());
+            catch_up_or_warn(&gateway.database).await;
             outdated.insert((began, verify::store(&gateway.database, &keys, None, drop).await?))
         }
     };

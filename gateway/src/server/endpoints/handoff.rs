@@ -102,8 +102,7 @@ async fn issue_ticket(
     let ticket = random_id();
     let digest = Digest::of(&(&ticket, app.id(), step.mark));
     let added =
-        with_timeout(REQUEST_TIMEOUT, store::add_ticket(&gateway.database, digest, &session.id))
-            .await;
+        with_timeout(REQUEST_TIMEOUT, store::add_ticket(&gateway.database, digest, &session)).await;
     if !added.map_err(unavailable)? {
         let message = "This session is opening too many apps at once. Try again in a minute.";
         return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, "too_many_tickets", message));
@@ -119,18 +118,11 @@ async fn trade_ticket(
     step: &Step,
 ) -> Result<Response, Refusal> {
     let marks = cookie::starting(headers, cookie::BROWSER).take(MAX_MARKS).map(Digest::of_bytes);
-    let marks: Vec<_> = marks.collect();
+    let digest = |mark| Digest::of(&(&step.ticket, app.id(), mark)).to_string();
+    let digests = Vec::from_iter(marks.map(digest));
     let trade = async {
-        let mut transaction = gateway.database.write().await?;
-        let mut taken = None;
-        for mark in marks {
-            let digest = Digest::of(&(&step.ticket, app.id(), mark));
-            taken = store::take_ticket(&mut transaction, digest).await?;
-            if taken.is_some() {
-                break;
-            }
-        }
-        let Some((session, sub)) = taken else {
+        let taken = store::take_ticket(&gateway.database, &digests).await?;
+        let Some((mut transaction, session, sub)) = taken else {
             let message = "This link was used, has expired, or is for another browser. Reload the \
                            page, and check that it may set cookies.";
             return Ok(Err(Refusal::forbidden("bad_ticket", message)));

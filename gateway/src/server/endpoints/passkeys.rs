@@ -16,7 +16,10 @@ use webauthn_rs::prelude::{PublicKeyCredential, RegisterPublicKeyCredential};
 use super::{Id, Reply, Shared, SignedIn};
 use crate::{
     audit::{self, Kind},
-    base::store::transaction::{TxError, TxResult, commit},
+    base::store::{
+        lock::{self, Lock},
+        transaction::{TxError, TxResult, commit},
+    },
     identity::{
         passkey::{Ceremony, Purpose, manage::is_fresh, store},
         session::Session,
@@ -110,7 +113,7 @@ async fn begin<'a>(
     session: &'a Session,
 ) -> sqlx::Result<(Ceremony<'a>, Transaction)> {
     let ceremony = Ceremony::new(&gateway.snapshot().config, session);
-    Ok((ceremony, gateway.database.write().await?))
+    Ok((ceremony, lock::begin(&gateway.database, Lock::Person(&session.person.sub)).await?))
 }
 
 /// A refusal is recorded, and a challenge that it spent stays spent.

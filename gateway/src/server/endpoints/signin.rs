@@ -7,13 +7,16 @@ use axum::{
     response::Response,
 };
 use http::{HeaderMap, header::SET_COOKIE};
-use loggia_protocol::{Digest, Refusal};
+use loggia_protocol::Refusal;
 use serde::Deserialize;
 
 use super::{Reply, Shared};
 use crate::{
     audit::{self, Kind},
-    base::refusal,
+    base::{
+        refusal,
+        store::lock::{self, Lock},
+    },
     config::PublicUrl,
     identity::session::{cookie, jar, personas, signin::PendingSignIn, store},
     server::{Gateway, reply},
@@ -76,18 +79,14 @@ pub async fn complete(
 
 pub async fn sign_out(State(gateway): Shared, headers: HeaderMap) -> Reply {
     let mut logout = None;
-    // A stranger's request takes no write lock.
     if let Some(value) = cookie::get(&headers, cookie::SESSION)
-        && let Some((id, None)) =
-            store::find_cookie(&gateway.database, Digest::of_bytes(value)).await?
+        && let Some((id, sub)) = store::holder(gateway.database.readers(), value).await?
     {
         logout = gateway.oidc.prepare_logout(&id).await?;
-        let mut transaction = gateway.database.write().await?;
-        if let Some((_, sub)) = store::holder(&mut transaction, value).await? {
-            store::sign_out(&mut transaction, &id, &sub, "ok").await?;
-        }
+        let mut transaction = lock::begin(&gateway.database, Lock::Person(&sub)).await?;
+        store::sign_out(&mut transaction, &id, &sub, "ok").await?;
         transaction.commit().await?;
-        gateway.sessions.invalidate(&id).await;
+        gateway.sessions.invalidate(&id);
     }
     let mut response = match logout {
         Some(logout) => super::oidc::sign_out_at_provider(&gateway, logout, &headers).await,

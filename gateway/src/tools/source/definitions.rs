@@ -12,11 +12,14 @@ use tokio::time::{Instant, timeout_at};
 use crate::{
     apps::upstream::Failure,
     audit::{self, Entry, Kind},
-    base::json,
+    base::{
+        json,
+        store::lock::{self, Lock},
+    },
     tools::{ToolSet, VettedTool},
 };
 
-/// Calls get their turn at the write lock between two of these.
+/// Calls get their turn at SQLite's one writer between two of these.
 const TOOLS_PER_TRANSACTION: usize = 100;
 
 pub async fn record(
@@ -42,7 +45,7 @@ async fn record_changes(database: &Database, app: &str, list: &ToolSet) -> sqlx:
         }
     }
     for tools in changed.chunks(TOOLS_PER_TRANSACTION) {
-        let mut transaction = database.write().await?;
+        let mut transaction = lock::begin(database, Lock::Tools(app)).await?;
         // Another session may have noted them meanwhile.
         let known = digests(&mut *transaction, app).await?;
         for (tool, digest) in tools {

@@ -1,5 +1,3 @@
-use std::pin::pin;
-
 use futures_util::FutureExt;
 use http::header::COOKIE;
 use loggia_database::testing::new_database;
@@ -85,7 +83,7 @@ async fn a_session_is_served_from_memory_until_it_is_outdated() {
     it.execute("DELETE FROM sessions").await;
     assert!(it.find().now_or_never().flatten().is_some());
 
-    it.sessions.invalidate(&it.id).await;
+    it.sessions.invalidate(&it.id);
     assert!(held.invalidated().now_or_never().is_some());
     assert!(it.find().await.is_none());
 }
@@ -93,15 +91,13 @@ async fn a_session_is_served_from_memory_until_it_is_outdated() {
 #[tokio::test]
 async fn a_session_that_is_outdated_while_it_loads_is_not_left_in_the_cache() {
     let it = Fixture::new().await;
-    let mut loading = pin!(it.find());
-    assert!(loading.as_mut().now_or_never().is_none());
-    let mut outdating = pin!(it.sessions.invalidate(&it.id));
-    assert!(outdating.as_mut().now_or_never().is_none());
-
-    let (loaded, ()) = tokio::join!(loading, outdating);
-    assert!(loaded.unwrap().is_invalidated());
-    it.execute("DELETE FROM sessions").await;
-    assert!(it.find().await.is_none());
+    let asked = Instant::now();
+    let stored = store::find(&it.sessions.database, &it.id).await.unwrap().unwrap();
+    it.sessions.invalidate(&it.id);
+    assert!(it.sessions.hold(&stored, asked).unwrap().is_err());
+    it.sessions.invalidate_all();
+    assert!(it.sessions.hold(&stored, asked).unwrap().is_err());
+    assert!(it.find().await.is_some());
 }
 
 #[tokio::test]
@@ -115,7 +111,7 @@ async fn nothing_cached_is_believed_after_the_store_has_been_silent() {
 
     // A revocation's notice may have been missed meanwhile.
     it.execute("DELETE FROM sessions").await;
-    it.sessions.confirm_current(Instant::now()).await;
+    it.sessions.confirm_current(Instant::now());
     assert!(held.is_invalidated() && it.find().await.is_none());
 }
 
@@ -123,7 +119,7 @@ async fn nothing_cached_is_believed_after_the_store_has_been_silent() {
 async fn a_late_answer_confirms_only_the_moment_when_the_store_was_asked() {
     let mut it = Fixture::new().await;
     it.advance(TRUSTED_SECONDS);
-    it.sessions.confirm_current(it.sessions.started).await;
+    it.sessions.confirm_current(it.sessions.started);
     assert!(!it.sessions.is_trusted());
 }
 
@@ -131,16 +127,16 @@ async fn a_late_answer_confirms_only_the_moment_when_the_store_was_asked() {
 async fn use_puts_off_the_idle_limit_as_far_as_the_lifetime() {
     let it = Fixture::new().await;
     it.execute("UPDATE sessions SET expires_ms = expires_ms - 50 * 60000").await;
-    it.sessions.renew_and_expire(LIMITS).await.unwrap();
+    it.sessions.renew(LIMITS).await.unwrap();
     assert_eq!(it.minutes_left().await, 10);
 
     it.execute("UPDATE sessions SET signed_in_ms = signed_in_ms - 90 * 60000").await;
     let held = it.find().await.unwrap();
-    it.sessions.renew_and_expire(LIMITS).await.unwrap();
+    it.sessions.renew(LIMITS).await.unwrap();
     assert_eq!(it.minutes_left().await, 30);
 
     it.execute("UPDATE sessions SET expires_ms = 0").await;
-    it.sessions.renew_and_expire(LIMITS).await.unwrap();
+    it.sessions.expire().await.unwrap();
     assert!(held.is_invalidated() && it.find().await.is_none());
 }
 
@@ -149,7 +145,7 @@ async fn a_session_expires_though_the_store_cannot_record_it() {
     let it = Fixture::new().await;
     let held = it.find().await.unwrap();
     it.execute("UPDATE sessions SET expires_ms = 0; DROP TABLE notices").await;
-    assert!(it.sessions.renew_and_expire(LIMITS).await.is_err());
+    assert!(it.sessions.expire().await.is_err());
     assert!(held.is_invalidated() && it.find().await.is_none());
 }
 
@@ -160,6 +156,6 @@ async fn an_unused_session_is_forgotten_but_a_socket_that_holds_it_still_hears_o
     it.advance(UNUSED_SECONDS);
     it.sessions.forget_unused();
     assert!(it.sessions.by_cookie.is_empty());
-    it.sessions.invalidate(&it.id).await;
+    it.sessions.invalidate(&it.id);
     assert!(held.is_invalidated());
 }
