@@ -10,6 +10,7 @@ use super::{PublicUrl, Value, tls};
 /// What the gateway itself puts in a request to sign in.
 const OWN_PARAMETERS: &str = "client_id client_secret code_challenge code_challenge_method max_age \
                               nonce redirect_uri response_mode response_type scope state";
+const GOOGLE: &str = "https://accounts.google.com";
 
 #[derive(Clone, PartialEq)]
 pub struct OidcSignIn {
@@ -28,6 +29,9 @@ pub struct OidcSignIn {
     pub parameters: Vec<(String, String)>,
     pub userinfo: bool,
     pub sign_out: bool,
+    /// Whether the provider can make a person prove again who they are.
+    pub forced_sign_in: bool,
+    pub trust_unverified_email: bool,
     pub roles_claims: Vec<String>,
     /// Each role, with the values that grant it.
     pub roles: Vec<(String, Vec<String>)>,
@@ -37,6 +41,10 @@ pub struct OidcSignIn {
 }
 
 impl OidcSignIn {
+    pub fn reads_groups(&self) -> bool {
+        self.roles_claims.iter().any(|claim| claim == "groups")
+    }
+
     /// What `/.well-known/openid-configuration` is appended to: an issuer without its final slash.
     pub fn discovery_prefix(issuer: &str) -> &str {
         issuer.strip_suffix('/').unwrap_or(issuer)
@@ -64,19 +72,28 @@ pub fn read(value: &Value) -> Option<OidcSignIn> {
     let trusted_audiences = table.or("trusted_audiences", "[]", |value| value.list(Value::line));
     let userinfo = table.or("userinfo", "true", Value::flag);
     let sign_out = table.or("sign_out", "true", Value::flag);
+    let forced_sign_in = table.optional("forced_sign_in", Value::flag);
+    let trust_unverified_email = table.or("trust_unverified_email", "false", Value::flag);
     let refresh = table.or("refresh", "'5m'", Value::duration);
     let grace = table.or("grace", "'1h'", Value::duration);
+    let (issuer, mut parameters) = (issuer?, Vec::from_iter(parameters?));
+    if issuer == GOOGLE && !parameters.iter().any(|(name, _)| name == "prompt") {
+        // Otherwise only a person's very first sign-in brings a refresh token.
+        parameters.push(("prompt".into(), "consent".into()));
+    }
     Some(OidcSignIn {
-        issuer: issuer?,
+        forced_sign_in: forced_sign_in.unwrap_or(issuer != GOOGLE),
+        issuer,
         client_id: client_id?,
         client_secret: client_secret?,
         trusted_audiences: trusted_audiences?,
         name: name?,
         ca: ca.unwrap_or_default(),
         scopes,
-        parameters: parameters?.collect(),
+        parameters,
         userinfo: userinfo?,
         sign_out: sign_out?,
+        trust_unverified_email: trust_unverified_email?,
         roles_claims: roles_claims?,
         roles: roles?,
         refresh: refresh?,

@@ -37,7 +37,7 @@ export function claimsCard() {
 }
 
 /** @param {ClaimReport} report */
-function describe({ claims, roles_claims, values, value_count, overage }) {
+function describe({ claims, roles_claims, values, value_count, overage, unverified_email }) {
   /** @param {string[]} words */
   const codes = (words) => words.flatMap((word) => [h("code", {}, word), " "]);
   /** @param {string} title @param {(Node | string)[]} content */
@@ -57,6 +57,7 @@ function describe({ claims, roles_claims, values, value_count, overage }) {
             "instead, or limit the groups claim to the groups assigned to the application.",
         ),
       ),
+    unverified_email && fact("Email address", ["Not used, because the provider has not verified it."]),
     fact("Claims that arrived", codes(claims)),
     fact("Roles are read from", codes(roles_claims)),
     fact("Values found there", values.length > 0 ? [...codes(values), more] : ["None"]),

@@ -16,6 +16,7 @@ export interface ClaimReport {
   values: string[];
   value_count: number;
   overage: boolean;
+  unverified_email?: boolean;
 }
 
 export interface User {

@@ -12,6 +12,8 @@ use axum::{
     body::Bytes,
     extract::State,
     http::{HeaderMap, StatusCode, Uri},
+    response::Redirect,
+    routing::get,
 };
 use base64::prelude::*;
 use jsonwebtoken::{Algorithm, EncodingKey, Header, jwk::Jwk};
@@ -40,6 +42,8 @@ pub struct Script {
     pub signer: EncodingKey,
     published: Vec<Jwk>,
     pub is_down: bool,
+    /// A request to sign in that has this text is sent back with an error.
+    pub refuses: &'static str,
     /// Each unused code and refresh token, with the request that it came from.
     pub grants: HashMap<String, HashMap<String, String>>,
     pub refreshes: usize,
@@ -61,12 +65,14 @@ impl Provider {
             signer: new_key(),
             published: Vec::new(),
             is_down: false,
+            refuses: "nothing at all",
             grants: HashMap::new(),
             refreshes: 0,
             refusals: 0,
             handed_out: Vec::new(),
         }));
-        let server = Mock::serve(Router::new().fallback(answer).with_state(script.clone()));
+        let routes = Router::new().route("/authorize", get(authorize)).fallback(answer);
+        let server = Mock::serve(routes.with_state(script.clone()));
         let provider = Self { script, server };
         provider.script().issuer = provider.server.url();
         provider.script().rotate_keys();
@@ -132,6 +138,13 @@ impl Script {
         self.grants.insert(usual["refresh_token"].as_str()?.into(), asked);
         Some(overlay(usual, &self.token_answer))
     }
+}
+
+async fn authorize(State(script): State<Arc<Mutex<Script>>>, uri: Uri) -> Redirect {
+    Redirect::to(match uri.to_string().contains(script.lock().unwrap().refuses) {
+        true => "http://loggia.localhost/_loggia/signin/callback?error=invalid_request",
+        false => "/login",
+    })
 }
 
 async fn answer(

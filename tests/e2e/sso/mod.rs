@@ -3,7 +3,9 @@
 
 mod browser;
 mod commands;
+mod invitations;
 mod mock;
+mod providers;
 mod rig;
 mod sessions;
 mod signing_in;

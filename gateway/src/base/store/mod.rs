@@ -26,6 +26,7 @@ const SCHEMAS: &[(&str, &[&str])] = &[
     ("gateway/services", &[include_str!("services.sql")]),
     ("gateway/approvals", &[include_str!("approvals.sql")]),
     ("gateway/passkeys", &[include_str!("passkeys.sql")]),
+    ("gateway/invitations", &[include_str!("invitations.sql")]),
     ("gateway/policy", &[include_str!("history.sql"), include_str!("rollout.sql")]),
     ("gateway/tools", &[include_str!("tools.sql")]),
 ];

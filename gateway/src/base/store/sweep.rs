@@ -12,6 +12,7 @@ const EXPIRING: &[(&str, &str, &str)] = &[
     ("approvals", "id", "live = 0 AND expires_ms <= now_ms"),
     ("tickets", "digest", "expires_ms <= now_ms"),
     ("oidc_logouts", "digest", "expires_ms <= now_ms"),
+    ("passkey_invitations", "sub", "expires_ms <= now_ms"),
     // A day.
     ("claims", "digest", "claimed_ms < now_ms - 86400000"),
     ("audit_intents", "id", "chained_ms < now_ms - 86400000"),

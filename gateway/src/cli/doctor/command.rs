@@ -3,7 +3,10 @@ use std::{net::Ipv4Addr, path::Path, process::ExitCode};
 use anyhow::{Context, ensure};
 use serde_json::json;
 
-use super::{Level, Listed, Report, Signer};
+use super::{
+    Finding, Level, Listed, Report, Signer,
+    provider::{self, ProviderReport},
+};
 use crate::{
     cli::{
         ConfigFile, DEFAULT_CONFIG,
@@ -13,14 +16,14 @@ use crate::{
     config::{AppConfig, Config, Mistakes, PublicUrl, ToolSource},
 };
 
-/// Check running apps against the protocol, and say what to fix
+/// Check running apps and the sign-in provider, and say what to fix
 ///
 /// It signs assertions with the keys in the config's store. With no store it stands in for the
 /// gateway, if the app trusts a loopback address where none is running. It never runs a tool that
 /// changes anything. Exits with 1 if there is a fault, or if it cannot sign.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  loggia doctor                               every app in the config
+  loggia doctor                               the provider, and every app in the config
   loggia doctor expense                       one of them
   loggia doctor expense=http://10.0.4.9:9101  a new replica of it
   loggia doctor http://127.0.0.1:9100         an app that no config names yet")]
@@ -33,7 +36,7 @@ pub struct Doctor {
     /// The gateway that an app outside the config trusts, if its 401 does not say
     #[arg(long, value_name = "URL")]
     issuer: Option<PublicUrl>,
-    /// Print {ok, apps: [{app, url, tools, findings: [{level, code, problem, fix}]}]}
+    /// Print {ok, apps: [{app, url, tools, findings: [{level, code, problem, fix}]}], provider}
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -67,10 +70,21 @@ impl Doctor {
         if let Some(config) = self.config()?.filter(|_| self.roles.is_empty()) {
             doctor::check_rules(&config, &mut reports);
         }
-        let ok = reports.iter().all(Report::passed);
+        let mut provider = None;
+        if let Some(config) = self.config()?.filter(|_| self.app.is_none())
+            && let Some(settings) = &config.signin.oidc
+        {
+            provider = Some(provider::examine(&config, settings).await);
+        }
+        let ok = reports.iter().all(Report::passed) && provider.iter().all(ProviderReport::passed);
         if self.json {
-            print_json(&json!({ "ok": ok, "apps": reports }))?;
+            print_json(&json!({ "ok": ok, "apps": reports, "provider": provider }))?;
         } else {
+            if let Some(report) = &provider {
+                let verdict = if report.passed() { "ok" } else { "FAILED" };
+                println!("the sign-in provider at {}: {verdict}", report.issuer);
+                print_findings(&report.findings);
+            }
             for app in &apps {
                 reports.iter().filter(|it| it.app == app.id).for_each(|it| print(it, &app.tools));
             }
@@ -119,7 +133,8 @@ impl Doctor {
 }
 
 fn by_id(config: &Config, id: Option<&str>) -> anyhow::Result<Vec<AppConfig>> {
-    ensure!(!config.apps.is_empty(), "the config has no app; add one, or give an app's URL");
+    let has_work = !config.apps.is_empty() || id.is_none() && config.signin.oidc.is_some();
+    ensure!(has_work, "the config has no app; add one, or give an app's URL");
     let Some(id) = id else { return Ok(config.apps.clone()) };
     Ok(vec![config.app_named(id)?.clone()])
 }
@@ -142,7 +157,11 @@ fn print(report: &Report, tools: &ToolSource) {
     for line in report.operations.iter().flat_map(|operations| operations.lines()) {
         println!("  {}", printable(&line));
     }
-    for finding in &report.findings {
+    print_findings(&report.findings);
+}
+
+fn print_findings(findings: &[Finding]) {
+    for finding in findings {
         let level = match finding.level {
             Level::Fault => "fault",
             Level::Unchecked => "unchecked",

@@ -9,6 +9,7 @@ pub mod import;
 mod mcp;
 mod openapi;
 mod probe;
+mod provider;
 mod signer;
 mod tools;
 

@@ -76,6 +76,15 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
     assert_eq!(format!("{saved:?}"), format!("{clean:?}"));
 }
 
+#[test]
+fn google_is_asked_for_consent_and_not_for_a_forced_sign_in() {
+    let google = "signin.oidc = { issuer = 'https://accounts.google.com/', client_id = 'a', \
+                  client_secret = 'b', roles.employee = 'c' }";
+    let settings = parse(google).unwrap().signin.oidc.unwrap();
+    assert_eq!(settings.parameters, [("prompt".into(), "consent".into())]);
+    assert!(!settings.forced_sign_in);
+}
+
 fn service(id: &str, token: &str) -> String {
     format!("signin.services.{id} = {{ token = {token}, roles = ['deployer'], access = 'apps' }}\n")
 }

@@ -62,7 +62,7 @@ impl LoginAttempt {
             ("response_type", "code"),
             ("client_id", &settings.client_id),
             ("redirect_uri", callback.as_str()),
-            ("scope", &scopes(provider, metadata)),
+            ("scope", &metadata.scopes(settings).join(" ")),
             ("state", &provider.attempts.close(self)),
             ("nonce", &self.nonce()),
             ("code_challenge", PkceCodeChallenge::from_code_verifier_sha256(&proof).as_str()),
@@ -70,6 +70,10 @@ impl LoginAttempt {
         ]);
         let (prompt, others): (Vec<_>, Vec<_>) =
             settings.parameters.iter().partition(|(name, _)| name == "prompt");
+        // Google's way to ask for a refresh token. Other providers ignore what they do not know.
+        if !metadata.has_scope("offline_access") && !others.iter().any(|it| it.0 == "access_type") {
+            query.append_pair("access_type", "offline");
+        }
         query.extend_pairs(others);
         let mut prompts: Vec<_> = prompt.iter().flat_map(|(_, words)| words.split(' ')).collect();
         if self.options.forced {
@@ -106,13 +110,4 @@ impl LoginAttempt {
             "by the token's `auth_time`, nobody was asked to sign in again",
         ))
     }
-}
-
-fn scopes(provider: &Provider, metadata: &Metadata) -> String {
-    let offline = metadata.scopes_supported.iter().filter(|scope| *scope == "offline_access");
-    let usual = || ["profile".into(), "email".into()].into_iter().chain(offline.cloned()).collect();
-    let mut scopes = provider.settings.scopes.clone().unwrap_or_else(usual);
-    scopes.retain(|scope| scope != "openid");
-    scopes.insert(0, "openid".into());
-    scopes.join(" ")
 }

@@ -28,11 +28,19 @@ pub struct ClaimsReport {
     value_count: usize,
     /// Entra sent a pointer in place of a long list of groups.
     overage: bool,
+    /// An address came, and was dropped.
+    unverified_email: bool,
 }
 
 /// The `sub` that apps see. No persona's id has a colon.
 pub fn sub(settings: &OidcSignIn, subject: &str) -> String {
     format!("oidc:{:.32}", Digest::of(&(&settings.issuer, subject)).to_string())
+}
+
+/// Whether text has the shape of a [`sub`].
+pub fn is_sub(text: &str) -> bool {
+    let digest = text.strip_prefix("oidc:").unwrap_or_default();
+    digest.len() == 32 && digest.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 /// `sources` are the ID token's claims and UserInfo, whichever came. The later one names the
@@ -52,7 +60,9 @@ pub fn identify(
     };
     // Some providers send the flag as text.
     let is_unverified = all("email_verified").any(|flag| flag == false || flag == "false");
-    let email = line("email").filter(|_| !is_unverified);
+    let unverified_email =
+        is_unverified && !settings.trust_unverified_email && line("email").is_some();
+    let email = line("email").filter(|_| !unverified_email);
     let username = line("preferred_username");
     let name = line("name").or(username.clone()).or(email.clone());
 
@@ -80,13 +90,14 @@ pub fn identify(
         values: values.iter().take(MAX_LISTED).map(|value| short_line(value)).collect(),
         value_count: values.len(),
         overage,
+        unverified_email,
     };
     Ok(Identity { person, report })
 }
 
 impl Identity {
     /// Tells the operator, once for each sign-in, what the page tells the person.
-    pub fn log_missing_roles(&self) {
+    pub fn log_what_is_missing(&self) {
         let (sub, ClaimsReport { claims, roles_claims, value_count, .. }) =
             (&self.person.sub, &self.report);
         if self.report.overage {
@@ -97,6 +108,13 @@ impl Identity {
             );
         } else if self.person.roles.is_empty() {
             tracing::warn!(sub, ?claims, ?roles_claims, value_count, "no claim grants a role");
+        }
+        if self.report.unverified_email {
+            tracing::warn!(
+                sub,
+                "this person's email address is not passed on, since its `email_verified` is \
+                 false. If people cannot change their own, set `trust_unverified_email = true`"
+            );
         }
     }
 }

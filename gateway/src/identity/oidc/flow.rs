@@ -61,11 +61,12 @@ impl Oidc {
         let redeemed =
             redeemed.await.unwrap_or(Err(ProviderError::Unavailable("it is too slow".into())));
         let (identity, tokens, sid) = redeemed.inspect_err(|error| tracing::warn!("{error}"))?;
-        identity.log_missing_roles();
+        identity.log_what_is_missing();
         if tokens.refresh.is_none() {
+            let advice = provider.metadata().await?.how_to_get_refresh_tokens(&provider.settings);
             tracing::warn!(
                 "the provider issued no refresh token, so this session ends after `refresh` and \
-             `grace`. Let the client use refresh tokens, and check `scopes`"
+                 `grace`; {advice}"
             );
         }
         let keep = async {

@@ -50,6 +50,11 @@ impl Http {
         Err(ProviderError::Unavailable(format!("its {what} at {url} {}", short_line(&problem))))
     }
 
+    /// The answer to a browser's first request for `url`.
+    pub async fn visit(&self, url: Url) -> Result<HttpResponse, ProviderError> {
+        self.execute(self.0.clone()?.get(url).header("accept", "text/html").build()).await
+    }
+
     async fn execute(
         &self,
         request: reqwest::Result<reqwest::Request>,

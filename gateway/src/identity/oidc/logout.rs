@@ -16,6 +16,11 @@ use crate::{
     identity::session::store,
 };
 
+/// Entra ID shows an error for a longer one. The hint is optional, so it is what goes.
+const MAX_URL_BYTES: usize = 2000;
+/// The endpoints of Okta, which fails without a hint, and of Keycloak, which asks the person again.
+const WANT_ANY_HINT: [&str; 2] = ["/v1/logout", "/protocol/openid-connect/logout"];
+
 /// What it takes to end the provider's session too, read before the gateway's own is deleted.
 pub struct ProviderLogout {
     provider: Arc<Provider>,
@@ -29,14 +34,20 @@ impl ProviderLogout {
 
     /// Where to send the browser, as RP-Initiated Logout describes, if the provider has a place.
     pub async fn url(&self, back_to: &Url) -> Result<Option<Url>, ProviderError> {
-        let mut url = self.provider.metadata().await?.end_session_endpoint.clone();
-        if let Some(url) = &mut url {
-            url.query_pairs_mut()
-                .append_pair("client_id", &self.provider.settings.client_id)
-                .append_pair("post_logout_redirect_uri", back_to.as_str())
-                .extend_pairs(self.hint.iter().map(|hint| ("id_token_hint", hint)));
-        }
-        Ok(url)
+        let Some(mut url) = self.provider.metadata().await?.end_session_endpoint.clone() else {
+            return Ok(None);
+        };
+        url.query_pairs_mut().extend_pairs([
+            ("client_id", self.provider.settings.client_id.as_str()),
+            ("post_logout_redirect_uri", back_to.as_str()),
+            // Cognito knows only this name for it.
+            ("logout_uri", back_to.as_str()),
+        ]);
+        let mut hinted = url.clone();
+        hinted.query_pairs_mut().extend_pairs(self.hint.iter().map(|it| ("id_token_hint", it)));
+        let fits = hinted.as_str().len() <= MAX_URL_BYTES
+            || WANT_ANY_HINT.iter().any(|path| url.path().ends_with(path));
+        Ok(Some(if fits { hinted } else { url }))
     }
 }
 

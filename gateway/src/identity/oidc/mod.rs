@@ -11,6 +11,7 @@ mod links;
 pub mod logout;
 mod provider;
 pub mod refresh;
+mod rehearse;
 mod seal;
 mod verify;
 
@@ -23,10 +24,12 @@ use loggia_protocol::Refusal;
 
 pub use self::{
     attempt::{LoginAttempt, LoginOptions},
+    claims::is_sub,
     flow::Callback,
     links::session_of_browser,
     logout::ProviderLogout,
-    provider::Provider,
+    provider::{Metadata, Provider},
+    rehearse::Rejection,
 };
 use super::session::Sessions;
 use crate::{base::Current, config::Config};

@@ -33,7 +33,7 @@ pub struct Provider {
     pub settings: OidcSignIn,
     pub attempts: Seal,
     pub tokens: Seal,
-    http: Http,
+    pub(super) http: Http,
     metadata: Fetched<Metadata, ProviderError>,
     keys: Fetched<Vec<Jwk>, ProviderError>,
 }
@@ -50,6 +50,8 @@ pub struct Metadata {
     pub end_session_endpoint: Option<Url>,
     #[serde(default)]
     pub scopes_supported: Vec<String>,
+    #[serde(default)]
+    pub claims_supported: Vec<String>,
     #[serde(default)]
     pub id_token_signing_alg_values_supported: Vec<String>,
     #[serde(default)]
@@ -164,6 +166,39 @@ impl Provider {
 }
 
 impl Metadata {
+    pub fn has_scope(&self, scope: &str) -> bool {
+        self.scopes_supported.iter().any(|it| it == scope)
+    }
+
+    /// Those that a sign-in asks for.
+    pub fn scopes<'a>(&self, settings: &'a OidcSignIn) -> Vec<&'a str> {
+        let mut scopes = vec!["openid"];
+        match &settings.scopes {
+            Some(named) => {
+                scopes.extend(named.iter().map(String::as_str).filter(|it| *it != "openid"))
+            }
+            None => {
+                scopes.extend(["profile", "email"]);
+                let wanted = settings.reads_groups().then_some("groups").into_iter();
+                scopes.extend(wanted.chain(["offline_access"]).filter(|it| self.has_scope(it)));
+            }
+        }
+        scopes
+    }
+
+    pub fn how_to_get_refresh_tokens(&self, settings: &OidcSignIn) -> &'static str {
+        let asks_consent =
+            |(name, words): &(String, String)| name == "prompt" && words.contains("consent");
+        if self.has_scope("offline_access") && !self.scopes(settings).contains(&"offline_access") {
+            "add `offline_access` to `scopes`"
+        } else if settings.parameters.iter().any(asks_consent) {
+            "let the client use refresh tokens at the provider"
+        } else {
+            "let the client use refresh tokens at the provider. Google and some others also need \
+             `parameters = { prompt = \"consent\" }`"
+        }
+    }
+
     /// Discovery, section 4.3: the issuer is, letter for letter, the one that was asked.
     fn check(&self, configured: &str) -> Result<(), ProviderError> {
         if OidcSignIn::discovery_prefix(&self.issuer) != configured {

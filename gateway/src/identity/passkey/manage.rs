@@ -1,5 +1,5 @@
-//! Adding and removing passkeys. The first needs a fresh sign-in, and every later change needs one
-//! that the person already has, so a session alone cannot give itself the right to approve.
+//! Adding and removing passkeys. The first needs a fresh sign-in or an invitation, and every later
+//! change needs one that the person has, so a session alone cannot give itself the right to approve.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use loggia_protocol::Refusal;
 use serde_json::{Value, json};
 use webauthn_rs::prelude::{PublicKeyCredential, RegisterPublicKeyCredential};
 
-use super::{Ceremony, Purpose, id_of, store};
+use super::{Ceremony, Purpose, id_of, invitation, store};
 use crate::{
     audit::{self, Entry, Kind},
     base::store::{
@@ -40,7 +40,8 @@ impl Ceremony<'_> {
         if !existing.is_empty() {
             self.verify(transaction, Purpose::Add, assertion).await?;
         } else if !is_fresh(transaction, self.session).await? {
-            let message = "Your first passkey needs a fresh sign-in. Sign in again, then add it.";
+            let message =
+                "Your first passkey needs a fresh sign-in, or a link from your administrator.";
             return Err(Refusal::forbidden("fresh_signin_required", message).into());
         }
         check_room(existing.len())?;
@@ -59,6 +60,7 @@ impl Ceremony<'_> {
         if !store::add(transaction, &self.person.sub, name, &passkey).await? {
             return Err(Refusal::conflict("passkey_exists", "This passkey is in use.").into());
         }
+        invitation::withdraw(transaction, &self.person.sub).await?;
         let detail = json!({ "passkey": id_of(&passkey), "first": count == 0 });
         changed(transaction, &self.person.sub, Some(self.session), "added", detail).await?;
         Ok(json!({ "id": id_of(&passkey) }))

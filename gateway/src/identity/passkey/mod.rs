@@ -2,6 +2,7 @@
 //!
 //! A challenge is stored for one session and one [`Purpose`], and the first answer uses it up.
 
+pub mod invitation;
 pub mod manage;
 pub mod store;
 

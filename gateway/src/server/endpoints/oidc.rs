@@ -42,6 +42,12 @@ pub fn routes() -> Router<Arc<Gateway>> {
         .route("/_loggia/signout/backchannel", post(back_channel))
 }
 
+/// Sends a browser to sign in, and then on to `next`.
+pub fn sign_in_then(next: &str) -> Response {
+    let next = String::from_iter(form_urlencoded::byte_serialize(next.as_bytes()));
+    reply::redirect(&format!("{START}?next={next}"), [])
+}
+
 async fn start(State(gateway): Shared, RawQuery(query): RawQuery, headers: HeaderMap) -> Reply {
     let provider = gateway.oidc.provider().ok_or_else(refusal::not_found)?;
     let query = form_urlencoded::parse(query.as_deref().unwrap_or_default().as_bytes());
@@ -114,6 +120,13 @@ fn explain(
     again.extend_pairs(options.filter(|options| options.forced).map(|_| ("fresh", "1")));
     let body = html! {
         (reply::explanation(&refusal))
+        @if options.is_some_and(|options| options.forced) {
+            p {
+                "Some providers cannot ask you to sign in again. If this keeps happening, ask your \
+                 administrator for a link to add your first passkey. They make it with "
+                code { "loggia passkeys invite" } "."
+            }
+        }
         p { code { (refusal.code) } }
         .actions {
             a.button.primary href=(again.finish()) { "Try again" }

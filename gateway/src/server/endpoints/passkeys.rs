@@ -7,21 +7,25 @@ use axum::{
     extract::{Path, State},
     routing::{get, post},
 };
+use http::{HeaderMap, Uri};
 use loggia_database::Transaction;
 use loggia_protocol::Refusal;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use webauthn_rs::prelude::{PublicKeyCredential, RegisterPublicKeyCredential};
 
-use super::{Id, Reply, Shared, SignedIn};
+use super::{Id, Reply, Shared, SignedIn, oidc};
 use crate::{
     audit::{self, Kind},
-    base::store::{
-        lock::{self, Lock},
-        transaction::{TxError, TxResult, commit},
+    base::{
+        refusal::not_signed_in,
+        store::{
+            lock::{self, Lock},
+            transaction::{TxError, TxResult, commit},
+        },
     },
     identity::{
-        passkey::{Ceremony, Purpose, manage::is_fresh, store},
+        passkey::{Ceremony, Purpose, invitation, manage::is_fresh, store},
         session::Session,
     },
     server::{
@@ -36,7 +40,8 @@ pub fn routes() -> Router<Arc<Gateway>> {
     Router::new()
         .route("/_loggia/passkeys", get(list).post(add))
         .route("/_loggia/passkeys/challenge", post(challenge_to_add))
-        .route("/_loggia/passkeys/invitation", post(invite))
+        .route("/_loggia/passkeys/invitation", post(options_to_add))
+        .route(invitation::PATH, get(follow_invitation))
         .route("/_loggia/passkeys/{id}/challenge", post(challenge_to_remove))
         .route("/_loggia/passkeys/{id}/remove", post(remove))
 }
@@ -54,11 +59,32 @@ struct Enrolment {
     credential: RegisterPublicKeyCredential,
 }
 
+#[derive(Deserialize)]
+struct Invited {
+    code: String,
+}
+
 async fn list(State(gateway): Shared, SignedIn(session): SignedIn) -> Reply {
     let mut tx = gateway.database.read().await?;
     let passkeys = store::list(&mut *tx, &session.person.sub).await?;
     let fresh = is_fresh(&mut tx, &session.id).await?;
-    reply::ok(&json!({ "passkeys": passkeys, "fresh": fresh }))
+    let provider = gateway.oidc.provider().filter(|_| !session.person.subject.is_empty());
+    let can_force = provider.is_none_or(|provider| provider.settings.forced_sign_in);
+    reply::ok(&json!({ "passkeys": passkeys, "fresh": fresh, "forced_sign_in": can_force }))
+}
+
+/// The link that `loggia passkeys invite` prints.
+async fn follow_invitation(State(gateway): Shared, uri: Uri, headers: HeaderMap) -> Reply {
+    let query = uri.query().unwrap_or_default();
+    let Invited { code } = reply::parameters("unknown_invitation", query.as_bytes())?;
+    let Some(session) = gateway.sessions.find(&headers, None).await? else {
+        gateway.oidc.provider().ok_or_else(not_signed_in)?;
+        return Ok(oidc::sign_in_then(&format!("{}?{query}", invitation::PATH)));
+    };
+    let (_, mut tx) = begin(&gateway, &session).await?;
+    let accepted = invitation::accept(&mut tx, &session, &code).await;
+    finish(accepted.map(|()| Value::Null), tx, &session).await?;
+    Ok(reply::redirect("/#passkeys", []))
 }
 
 async fn challenge_to_add(State(gateway): Shared, SignedIn(session): SignedIn) -> Reply {
@@ -66,7 +92,7 @@ async fn challenge_to_add(State(gateway): Shared, SignedIn(session): SignedIn) -
     finish(ceremony.challenge(&mut tx, Purpose::Add).await, tx, &session).await
 }
 
-async fn invite(
+async fn options_to_add(
     State(gateway): Shared,
     SignedIn(session): SignedIn,
     SmallJson(proof): SmallJson<Proof>,

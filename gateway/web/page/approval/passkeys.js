@@ -12,6 +12,12 @@ const RETURNING = "loggia-adding-passkey";
 /** Read once, so that a document which is about to leave does not take the mark that it has just set. */
 let hasReturned = Boolean(sessionStorage.getItem(RETURNING));
 
+// An invitation's link leads here.
+if (location.pathname === "/" && location.hash === "#passkeys") {
+  hasReturned = true;
+  history.replaceState(history.state, "", "/");
+}
+
 export function showPasskeys() {
   const content = h("div", { class: "stack" }, h("span", { class: "spinner" }));
   const problem = h("div", { class: "notice danger", role: "alert" });
@@ -39,10 +45,11 @@ export function showPasskeys() {
     fill(problem);
     try {
       await change?.();
-      /** @type {{passkeys: Passkey[], fresh: boolean}} */
-      const { passkeys, fresh } = await request("passkeys");
+      /** @type {{passkeys: Passkey[], fresh: boolean, forced_sign_in: boolean}} */
+      const { passkeys, fresh, forced_sign_in } = await request("passkeys");
       const canAdd = fresh || passkeys.length > 0;
-      fill(content, list(passkeys, update), canAdd ? adder(passkeys.length, add) : signInAgain());
+      const proof = forced_sign_in ? signInAgain : askForLink;
+      fill(content, list(passkeys, update), canAdd ? adder(passkeys.length, add) : proof());
     } catch (error) {
       fill(problem, /** @type {Error} */ (error).message);
     }
@@ -117,6 +124,7 @@ function signInAgain() {
       {},
       "Your first passkey needs a fresh sign-in. Sign in again, and add it within five minutes.",
       !hasProvider && " A request that is waiting in this browser must then be made again.",
+      hasProvider && " If that does not work, ask your administrator for an invitation link.",
     ),
     h(
       "div",
@@ -128,7 +136,16 @@ function signInAgain() {
   );
 }
 
-/** Opens the dialog again for a person who left it to sign in. */
+function askForLink() {
+  return h(
+    "div",
+    { class: "notice warn stack tight" },
+    h("p", {}, "Your first passkey needs an invitation link. Ask your administrator for one, and open it in this browser."),
+    h("p", { class: "small" }, "They make it with ", h("code", {}, `loggia passkeys invite ${surface.user?.sub}`)),
+  );
+}
+
+/** Opens the dialog for a person who left it to sign in, or who followed an invitation. */
 export function resumePasskeys() {
   if (!surface.user || !hasReturned) return;
   hasReturned = false;
