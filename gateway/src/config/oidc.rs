@@ -32,6 +32,8 @@ pub struct OidcSignIn {
     /// Whether the provider can make a person prove again who they are.
     pub forced_sign_in: bool,
     pub trust_unverified_email: bool,
+    /// Whether a sign-in voids the refresh tokens of the person's other sessions.
+    pub one_refresh_token: bool,
     pub roles_claims: Vec<String>,
     /// Each role, with the values that grant it.
     pub roles: Vec<(String, Vec<String>)>,
@@ -74,6 +76,7 @@ pub fn read(value: &Value) -> Option<OidcSignIn> {
     let sign_out = table.or("sign_out", "true", Value::flag);
     let forced_sign_in = table.optional("forced_sign_in", Value::flag);
     let trust_unverified_email = table.or("trust_unverified_email", "false", Value::flag);
+    let one_refresh_token = table.or("one_refresh_token", "false", Value::flag);
     let refresh = table.or("refresh", "'5m'", Value::duration);
     let grace = table.or("grace", "'1h'", Value::duration);
     let (issuer, mut parameters) = (issuer?, Vec::from_iter(parameters?));
@@ -96,6 +99,7 @@ pub fn read(value: &Value) -> Option<OidcSignIn> {
         trust_unverified_email: trust_unverified_email?,
         roles_claims: roles_claims?,
         roles: roles?,
+        one_refresh_token: one_refresh_token?,
         refresh: refresh?,
         grace: grace?,
     })

@@ -46,6 +46,8 @@ pub struct Script {
     pub refuses: &'static str,
     /// Each unused code and refresh token, with the request that it came from.
     pub grants: HashMap<String, HashMap<String, String>>,
+    /// Whether a sign-in voids every earlier refresh token.
+    pub keeps_one_grant: bool,
     pub refreshes: usize,
     pub refusals: usize,
     /// Every code and token so far.
@@ -67,6 +69,7 @@ impl Provider {
             is_down: false,
             refuses: "nothing at all",
             grants: HashMap::new(),
+            keeps_one_grant: false,
             refreshes: 0,
             refusals: 0,
             handed_out: Vec::new(),
@@ -124,6 +127,9 @@ impl Script {
             let proof = BASE64_URL_SAFE_NO_PAD.encode(Digest::of_bytes(&form["code_verifier"]).0);
             let is_same = form["redirect_uri"] == asked["redirect_uri"];
             (is_same && proof == asked["code_challenge"]).then_some(())?;
+            if self.keeps_one_grant {
+                self.grants.clear();
+            }
         } else {
             self.refreshes += 1;
         }

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use loggia_tests::{Answer, Process};
+use loggia_tests::{Answer, Process, eventually_eq};
 use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::{
     mock::Provider,
-    rig::{Rig, location, user},
+    rig::{FAST, Rig, location, user, wait_until_signed_out},
 };
 
 async fn discovering(discovery: Value, settings: &str) -> Rig {
@@ -35,6 +35,26 @@ async fn groups_and_a_refresh_token_are_asked_for_in_the_providers_own_way() {
     google.sign_in().await;
     let advice = google.estate.process("gateway").wait_for_line("no refresh token").await;
     assert!(advice.contains(r#"prompt = "consent""#), "{advice}");
+}
+
+#[tokio::test]
+async fn sessions_share_the_one_refresh_token_and_end_together_when_it_is_refused() {
+    let rig = Rig::start(&format!("{FAST}\none_refresh_token = true")).await;
+    rig.provider.script().keeps_one_grant = true;
+    let (laptop, phone) = (rig.sign_in().await, rig.sign_in().await);
+    rig.provider.script().id_token["name"] = json!("Renamed");
+    for client in [&laptop, &phone] {
+        eventually_eq("the name", json!("Renamed"), async || user(client).await["name"].take())
+            .await;
+    }
+    phone.post("/_loggia/signout").send().await.unwrap();
+    rig.provider.script().id_token["name"] = json!("Again");
+    eventually_eq("the name", json!("Again"), async || user(&laptop).await["name"].take()).await;
+
+    let tablet = rig.sign_in().await;
+    rig.provider.script().grants.clear();
+    wait_until_signed_out(&laptop).await;
+    wait_until_signed_out(&tablet).await;
 }
 
 #[tokio::test]

@@ -122,6 +122,19 @@ impl ProviderReport {
             let fix = "have it send that claim, or name another in `roles_claim`";
             self.add(Level::Warning, "no_groups", problem, fix);
         }
+        let is_at = |url: &Url, path| url.as_str() == format!("{}/{path}", settings.issuer);
+        let is_dex =
+            is_at(&metadata.authorization_endpoint, "auth") && is_at(&metadata.jwks_uri, "keys");
+        if is_dex && !settings.one_refresh_token {
+            let problem =
+                "it looks like Dex, where signing in from a second browser ends the first";
+            self.add(
+                Level::Warning,
+                "one_refresh_token",
+                problem,
+                "set `one_refresh_token = true`",
+            );
+        }
         let is_authentik = metadata.authorization_endpoint.path().contains("/application/o/");
         let mut claims = config.apps.iter().flat_map(|app| app.claim_headers.values());
         if is_authentik && !settings.trust_unverified_email && claims.any(|it| *it == Claim::Email)

@@ -15,7 +15,7 @@ use super::{
     claims::{self, Identity},
     links::{self, Tokens},
     provider::Provider,
-    short_line, verify,
+    shared_token, short_line, verify,
 };
 use crate::identity::session::signin::PendingSignIn;
 
@@ -78,6 +78,10 @@ impl Oidc {
             links::create(transaction, provider, session, sid.as_deref(), &tokens, headers).await?;
             let (settings, report) = (&provider.settings, &identity.report);
             links::mark_confirmed(&mut **transaction, settings, session, None, report).await?;
+            if settings.one_refresh_token && tokens.refresh.is_some() {
+                shared_token::hand_out(transaction, &pending.sub, &provider.tokens.close(&tokens))
+                    .await?;
+            }
             Ok(pending)
         };
         keep.await.map_err(crate::base::store::unavailable)

@@ -13,6 +13,7 @@ mod provider;
 pub mod refresh;
 mod rehearse;
 mod seal;
+mod shared_token;
 mod verify;
 
 use std::sync::Arc;

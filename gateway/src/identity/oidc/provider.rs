@@ -45,7 +45,7 @@ pub struct Metadata {
     pub issuer: String,
     pub authorization_endpoint: Url,
     token_endpoint: Url,
-    jwks_uri: Url,
+    pub jwks_uri: Url,
     userinfo_endpoint: Option<Url>,
     pub end_session_endpoint: Option<Url>,
     #[serde(default)]

@@ -16,6 +16,7 @@ use super::{
     claims::{self, Identity},
     links::{self, ProviderSession, Tokens},
     provider::{Issued, Provider},
+    shared_token,
     verify::IdToken,
 };
 use crate::{
@@ -94,12 +95,18 @@ async fn refresh(oidc: &Oidc, session: &Session) -> sqlx::Result<CheckResult> {
         };
     };
 
-    let answer = match exchange(&provider, &link).await {
-        Ok((tokens, issued)) => {
+    let exchanged = if provider.settings.one_refresh_token {
+        shared_token::exchange(&oidc.database, &provider, session, link.tokens).await?
+    } else {
+        let exchanged = exchange(&provider, &link.tokens).await;
+        if let Ok((tokens, _)) = &exchanged {
             // The old token is spent, whatever happens next.
-            links::keep_tokens(writers, id, &lease, &provider.tokens.close(&tokens)).await?;
-            identify(&provider, session, &tokens, &issued).await
+            links::keep_tokens(writers, id, &lease, &provider.tokens.close(tokens)).await?;
         }
+        exchanged
+    };
+    let answer = match exchanged {
+        Ok((tokens, issued)) => identify(&provider, session, &tokens, &issued).await,
         Err(error) => Err(error),
     };
     let settings = &provider.settings;
@@ -151,12 +158,12 @@ fn due(
     }
 }
 
-async fn exchange(
+pub(super) async fn exchange(
     provider: &Provider,
-    link: &ProviderSession,
+    sealed: &str,
 ) -> Result<(Tokens, Issued), ProviderError> {
     let unavailable = |why: &str| ProviderError::Unavailable(why.into());
-    let tokens = provider.tokens.open::<Tokens>(&link.tokens);
+    let tokens = provider.tokens.open::<Tokens>(sealed);
     let tokens = tokens.ok_or(unavailable("the session began under another `client_secret`"))?;
     let token = tokens.refresh.as_ref().ok_or(unavailable("it issued no refresh token"))?;
     let issued = provider.refresh(token).await?;
