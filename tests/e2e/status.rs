@@ -14,6 +14,9 @@ async fn an_operator_sees_a_copy_go_down_and_a_file_that_was_not_applied() {
     }
     assert_eq!(tab.text_of("nav [aria-current=page]").await, "Status");
 
+    estate.anonymous().post("/apps/expense/hooks/push").send().await.unwrap();
+    tab.wait_for_text("Expenses may need the setting routes").await;
+
     estate.write_config(
         "[[rules]]\nname = 'no-lines'\neffect = 'deny'\nroles = ['employees']\n\
          tools = ['expense_add_expense_line', 'expense_ad_expense_line']",

@@ -29,18 +29,23 @@ ENABLE_REVERSE_PROXY_AUTO_REGISTRATION = true
 ENABLED = false
 ";
 
-struct Gitea {
-    port: Port,
+pub struct Gitea {
+    pub port: Port,
     _process: Process,
     _folder: TempDir,
 }
 
 impl Gitea {
-    async fn start() -> Self {
+    pub async fn start() -> Self {
+        Self::with("").await
+    }
+
+    /// `more` is added to its app.ini.
+    pub async fn with(more: &str) -> Self {
         let program = PathBuf::from(env::var_os("GITEA").expect("tests/field sets GITEA"));
         let (port, folder) = (Port::reserve(), TempDir::new().unwrap());
         let settings = folder.path().join("app.ini");
-        fs::write(&settings, SETTINGS).unwrap();
+        fs::write(&settings, [SETTINGS, more].concat()).unwrap();
         let mut command = Command::new(&program);
         command.args(["web", "--port", &port.number().to_string(), "--config"]).arg(&settings);
         command

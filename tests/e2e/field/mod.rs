@@ -1,3 +1,5 @@
 //! Outside programs behind the gateway, unchanged. `tests/field` installs them and runs these.
 
 mod gitea;
+mod glewlwyd;
+mod no_browser;
