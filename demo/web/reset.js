@@ -21,7 +21,7 @@ function confirmReset({ h, showDialog, restart }) {
     h(
       "p",
       { class: "muted" },
-      "Every persona's reports, decisions, recoveries, open requests and passkeys are deleted, and the sample data returns.",
+      "Every persona's reports, decisions, recoveries, open requests and passkeys are deleted, pauses are lifted, and the sample data returns.",
     ),
     problem,
     h("div", { class: "actions" }, h("button", {}, "Cancel"), confirm),

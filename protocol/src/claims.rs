@@ -69,6 +69,23 @@ pub struct Grant {
     pub state_digest: Option<String>,
     /// Of everything that the approval binds. The audit log has the same value.
     pub request_digest: Digest,
+    /// How `sub` approved. If only approvers had to, how the last of them did.
+    pub method: Method,
+    /// Unix seconds.
+    pub approved_at: i64,
+    /// The other people who approved, if a rule asked for any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approvers: Vec<Approver>,
+}
+
+/// A second person, who is never the one who asked.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Approver {
+    pub sub: String,
+    pub name: String,
+    pub email: String,
+    /// The names of the rules that they answered for.
+    pub rules: Vec<String>,
     pub method: Method,
     /// Unix seconds.
     pub approved_at: i64,

@@ -26,7 +26,7 @@ pub mod strict_json;
 mod surrogates;
 mod tools;
 
-pub use claims::{Claims, Grant, Method, Scope};
+pub use claims::{Approver, Claims, Grant, Method, Scope};
 pub use digest::{Digest, canonical_json, random_id};
 pub use fetched::Fetched;
 pub use outcome::{Next, Outcome, Refusal};

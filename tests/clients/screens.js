@@ -124,7 +124,7 @@ export const WALKS = {
   async approvals(you) {
     await you.signIn("Yuki Tanaka");
     await you.call("approvals_triage_batch", {});
-    const frame = await you.seeApp("approvals", ["/policy", "/disclosures", "/"]);
+    let frame = await you.seeApp("approvals", ["/policy", "/disclosures", "/"]);
     await you.follow(frame, "/expenses/");
     await you.seeApp("approvals", ["/?status=flagged"]);
     await you.follow(frame, "/expenses/");
@@ -132,8 +132,21 @@ export const WALKS = {
     await you.press("Review a payment run", frame);
     await you.see("a payment run's approval", "dialog.approval");
     await you.press(/^Approve$/);
+    await you.see("waiting for a second person", "#approval-tray .badge.info");
+    await you.signIn("Luc Moreau");
+    await you.page.goto(new URL("/approvals", you.address).href);
+    await you.see("an approver's inbox", ".inbox li");
+    await you.press("Review");
+    await you.see("someone else's request", "dialog.approval");
+    await you.press(/^Approve$/);
+    await you.page.getByText("Nothing waits for you").waitFor();
+    await you.signIn("Yuki Tanaka");
+    await you.press("Run now");
+    await you.press("Dismiss");
+    await you.page.goto(new URL("/approvals", you.address).href);
+    await you.see("an ended request", ".inbox li");
+    frame = await you.seeApp("approvals", ["/payments"]);
     await frame.getByText("Download CSV").waitFor();
-    await you.visit("a list of payment runs", frame);
     await you.follow(frame, "/payments/1");
     await you.call("approvals_approve_expense", { id: "exp-poison" }, "approval_required");
     await you.see("a manager's approval", "dialog.approval");
@@ -170,7 +183,16 @@ export const WALKS = {
     await you.page.locator("#audit-link").click();
     await you.see("the audit log", "#stage tbody button");
     await you.seeDialog("Entry ");
+    for (let count = 0; count < 3; count++) await you.call("expense_list_expense_reports", {});
     await you.page.locator("#status-link").click();
+    await you.press("Pause…");
+    await you.see("the pause dialog", "dialog[open] input");
+    await you.page.getByRole("textbox", { name: "Tools" }).fill("expense_add_expense_lines");
+    await you.page.getByRole("textbox", { name: "Reason" }).fill("Checking a fault in the totals.");
+    await you.press("Pause these tools");
+    await you.page.getByText("Rate limited").waitFor();
+    await you.see("a pause", "[aria-label=Pauses] .between");
+    await you.press("Resume");
     await you.see("status", "#stage .card");
     await you.seeApp("expense", ["/signed", "/day-book"]);
   },

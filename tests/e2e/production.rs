@@ -9,7 +9,7 @@ async fn it_passes_check_with_its_cases() {
     let checked = Process::run(check).await;
     assert!(checked.status.success(), "{}", checked.output);
     assert!(
-        checked.output.contains("3 apps") && checked.output.contains("4 cases"),
+        checked.output.contains("3 apps") && checked.output.contains("7 cases"),
         "{}",
         checked.output
     );

@@ -3,8 +3,12 @@
 use loggia_tests::{Browser, Estate, Tab, button, eventually, link};
 use serde_json::json;
 
+use crate::approval::approve_as_second;
+
 const FILING: &str = "File an expense report";
 const TRIAGE: &str = "Triage the approvals queue";
+const PAYMENT: &str = "Pay with a second manager";
+const PAUSE: &str = "Try a rule, and pause every agent";
 const RECOVERY: &str = "Recover a locked account";
 const SECURITY: &str = "Make a security change";
 const DISCLOSURE: &str = "Apply without showing your data";
@@ -85,6 +89,30 @@ async fn every_tour_with_webmcp() {
 #[tokio::test]
 async fn every_tour_without_webmcp() {
     take_every_tour(Browser::without_webmcp().await).await;
+}
+
+#[tokio::test]
+async fn the_tours_of_policy() {
+    let estate = Estate::demo(&[]).await;
+    let browser = Browser::start().await;
+    let tab = estate.open_as(&browser, "tanaka", "/").await;
+    let operator = estate.open_as(&browser.new_profile().await, "ruiz", "/").await;
+    start(&tab, PAYMENT).await;
+    start(&operator, PAUSE).await;
+    answer(&tab, "Approve").await;
+    wait_for_status(&tab, "Sign in as the other manager").await;
+    approve_as_second(&estate.client("moreau").await).await;
+    start(&tab, PAYMENT).await;
+    wait_for_status(&tab, "Run 1 pays").await;
+
+    operator.wait_for_text("Would have stopped 1 call").await;
+    operator.click(button("Pause…")).await;
+    operator.click(button("Pause every agent")).await;
+    wait_for_status(&operator, "Press Resume").await;
+    assert!(operator.text_of("#tour").await.contains("An operator has paused every agent"));
+    operator.click(button("Resume every agent")).await;
+    wait_for_status(&operator, "The pause stopped the agent").await;
+    browser.assert_no_errors();
 }
 
 #[tokio::test]

@@ -4,6 +4,7 @@ use loggia_tests::{Browser, Estate, button, eventually_eq, link};
 use serde_json::json;
 
 use crate::{
+    approval::{approve_as_second, ask, naming, press},
     filing::{ADD_LINE, SUBMIT, transport},
     journey::approve,
     work::{approve_and_call, draft, file, upload_receipt},
@@ -94,6 +95,9 @@ async fn a_manager_sees_the_receipt_and_pays_in_a_run() {
     tab.app("approvals").await.click(link("Payments")).await;
     tab.app("approvals").await.click(button("Review a payment run")).await;
     approve(&tab, "in run 1").await;
+    let moreau = estate.client("moreau").await;
+    approve_as_second(&moreau).await;
+    tab.click(button("Run now")).await;
     tab.app("approvals").await.wait_for_text("Download CSV").await;
     let csv = tanaka.get("/apps/approvals/payments/1/file").send().await.unwrap();
     assert_eq!(csv.text().await.unwrap().matches("\"USD\"").count(), 37);
@@ -106,7 +110,10 @@ async fn a_manager_sees_the_receipt_and_pays_in_a_run() {
     // The expense app's copy of the run must not bring it back.
     assert!(chen.post("/_loggia/demo/reset").send().await.unwrap().status().is_success());
     tanaka.call_ok("approvals_triage_batch", json!({})).await;
-    let run = approve_and_call(&tanaka, "approvals_approve_payment_run", json!({})).await;
+    let id = ask(&tanaka, "approvals_approve_payment_run", json!({})).await;
+    press(&tanaka, &id, "approve").await;
+    approve_as_second(&moreau).await;
+    let run = tanaka.call_ok("approvals_approve_payment_run", naming(&id, json!({}))).await;
     assert_eq!([&run["run"], &run["count"]], [1, 35]);
     browser.assert_no_errors();
 }

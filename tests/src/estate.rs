@@ -119,7 +119,7 @@ impl Estate {
         self.wait_for_start(name).await;
     }
 
-    /// Writes config/demo.toml with this estate's addresses, and `extra` merged into it: tables
+    /// Writes config/demo.toml, without its rules, with this estate's addresses and `extra` merged into it: tables
     /// merge key by key, `[[arrays]]` of tables grow, and any other value is replaced.
     pub fn write_config(&self, extra: &str) {
         let demo = fs::read_to_string(workspace().join("config/demo.toml")).expect("demo.toml");
@@ -128,8 +128,9 @@ impl Estate {
         if let Some(Value::Table(apps)) = config.get_mut("apps") {
             apps.retain(|id, _| !absent(id));
         }
+        config.remove("rules");
         if APPS.into_iter().any(absent) {
-            config.retain(|key, _| key != "flows" && key != "rules");
+            config.remove("flows");
         }
         let (url, listen, store) = (&self.url, self.port("gateway"), self.database("gateway"));
         let mut own = format!("public_url = {url:?}\nlisten = \"{listen}\"\nstore = {store:?}\n");

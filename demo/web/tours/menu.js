@@ -6,11 +6,13 @@
 import { disclosure } from "./disclosure.js";
 import { filing } from "./filing.js";
 import { TourPanel } from "./panel.js";
+import { pause } from "./pause.js";
+import { payment } from "./payment.js";
 import { recovery } from "./recovery.js";
 import { security } from "./security.js";
 import { triage } from "./triage.js";
 
-const TOURS = [filing, triage, recovery, security, disclosure];
+const TOURS = [filing, triage, payment, recovery, security, disclosure, pause];
 const ABOUT =
   "A script, not an AI, calls the real tools as an agent would, and waits where only you can act.";
 

@@ -76,6 +76,11 @@ export class Run {
     this.#page.open(app, path);
   }
 
+  showStatus() {
+    this.#stop.signal.throwIfAborted();
+    this.#page.openStatus();
+  }
+
   /**
    * Calls a tool, as a step. A refusal ends the tour unless its code is `expected`.
    * @param {string} text
@@ -115,13 +120,7 @@ export class Run {
     const first = await this.call(text, tool, input, ["approval_required"]);
     if (first.ok) return first;
     const { approval_id } = first.data;
-    const step = this.#begin({ text: ask, state: "waiting" });
-    await this.#unlessStopped(this.#page.ask(approval_id));
-    const { data } = await this.#page.run("get_approval_state", { approval_id });
-    const state = data?.approvals[0].state;
-    if (state === "declined") throw new Halt("You declined, so nothing was done.");
-    if (state === "expired") throw new Halt("The time to answer ran out, so nothing was done.");
-    step.state = "done";
+    await this.waitForAnswer(ask, approval_id);
     // The person may have run it from the page already.
     const repeat = await this.call("Repeat the call with your approval.", tool, { ...input, approval_id }, [
       "no_change",
@@ -131,14 +130,28 @@ export class Run {
   }
 
   /**
-   * Waits for the person to do something that no tool can. It shows in the tools on offer, so the
-   * wait makes no call.
+   * Shows a request, and ends the tour unless the person approves it.
    * @param {string} ask
-   * @param {() => boolean} isDone
+   * @param {string} approval_id
+   */
+  async waitForAnswer(ask, approval_id) {
+    const step = this.#begin({ text: ask, state: "waiting" });
+    await this.#unlessStopped(this.#page.ask(approval_id));
+    const { data } = await this.#page.run("get_approval_state", { approval_id });
+    const state = data?.approvals[0].state;
+    if (state === "declined") throw new Halt("You declined, so nothing was done.");
+    if (state === "expired") throw new Halt("The time to answer ran out, so nothing was done.");
+    step.state = "done";
+  }
+
+  /**
+   * Waits for the person to do something that no tool can. The wait calls no tool.
+   * @param {string} ask
+   * @param {() => boolean | Promise<boolean>} isDone
    */
   async waitForPerson(ask, isDone) {
     const step = this.#begin({ text: ask, state: "waiting" });
-    while (!isDone()) await this.#pause(POLL_MS);
+    while (!(await isDone())) await this.#pause(POLL_MS);
     step.state = "done";
     this.#onChange();
   }

@@ -47,7 +47,7 @@ export const triage = {
       const { data } = await run.callWithApproval("Approve it.", "approvals_approve_expense", { id }, ask);
       run.show("approvals", "/payments");
       const owed = (await run.call("Ask what the company owes.", "approvals_get_payments")).data;
-      run.say(`${owed.awaiting_payment.total_usd} USD awaits a payment run, which you can approve here.`);
+      run.say(`${owed.awaiting_payment.total_usd} USD awaits a payment run, which takes two managers.`);
       return `You approved ${id} for ${data.amount} USD. The agent could only ask.`;
     }
     return "The other flagged expenses are not for this tour to approve.";

@@ -16,9 +16,19 @@ const MAX_SOCKETS_PER_SESSION: usize = 512;
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Push {
-    Tools { app: Arc<str> },
-    Pages { app: Arc<str> },
+    Tools {
+        app: Arc<str>,
+    },
+    Pages {
+        app: Arc<str>,
+    },
     Approvals,
+    /// The same hint, for the holders of these roles.
+    #[serde(rename = "approvals")]
+    Approvers {
+        #[serde(skip)]
+        roles: Arc<[String]>,
+    },
     Everything,
     SignedOut,
 }

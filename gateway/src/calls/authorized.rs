@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{
     Call, CallResult, Checked, Pipeline,
     answer::Answer,
-    approval::{Approval, Repeat, Request, State},
+    approval::{Approval, Approvers, Asker, Repeat, Request, Requirement, State, Terms},
     record::CallRecord,
     resend::ClaimResult,
     with_deadline,
@@ -19,6 +19,7 @@ use crate::{
     apps::AppAccess,
     audit::KeyClaim,
     base::json,
+    identity::session::Person,
     policy::Verdict,
     tools::{
         AppTools, CallError, Catalog, Delivery, ID_ARGUMENT, ToolResult, VettedTool,
@@ -29,8 +30,7 @@ use crate::{
 /// A call that needs no approval, or has it. Only [`Pipeline::require_approval`] makes one.
 pub struct Authorized {
     pub(super) checked: Checked,
-    /// With the digest of the rules that apply to the call now.
-    approval: Option<(Box<Approval>, Digest)>,
+    approval: Option<(Box<Approval>, Terms)>,
 }
 
 /// An authorized call that has been counted, and whose approval is marked as forwarded.
@@ -112,14 +112,14 @@ impl Pipeline {
         record: &mut CallRecord<'_>,
     ) -> Result<Spent, CallError> {
         let charge = || checked.allowance.spend(Instant::now());
-        let Some((approval, rules)) = approval else {
+        let Some((approval, terms)) = approval else {
             let claim = if checked.tool.is_changing() { claim? } else { None };
             charge()?;
             return Ok(Spent { checked, approval: None, claim, _proof: () });
         };
         record.under_approval(&approval.id, &checked.call);
         let delivery = checked.source.delivery();
-        let spent = Box::pin(self.approvals.spend(&approval, rules, delivery, charge));
+        let spent = Box::pin(self.approvals.spend(&approval, &terms, delivery, charge));
         let approval = with_deadline(checked.call.deadline, spent).await?;
         Ok(Spent { checked, approval: Some(Box::new(approval)), claim: None, _proof: () })
     }
@@ -196,7 +196,7 @@ impl Pipeline {
         verdict: &Verdict<'_>,
     ) -> Result<Approval, CallError> {
         let Checked { call, access, tool, allowance, .. } = checked;
-        if access.session.is_service() {
+        if access.session.is_service() && verdict.needs_own_approval() {
             let message = "This call needs a person's approval, which a service can never give. \
                            Ask a person to do it.";
             return Err(Refusal::forbidden("person_only", message).into());
@@ -213,6 +213,11 @@ impl Pipeline {
             // The agent reads this refusal as it would the tool's result.
             self.note_untrusted(&catalog.policy, checked).await?;
         }
+        let (terms, settings) = (terms(tool, verdict), catalog.config.approval);
+        let approvers = approvers(&access.session.person, verdict, &terms);
+        let within =
+            if approvers.is_some() { settings.approvers_within } else { settings.answer_within };
+        let has_link = approvers.is_some() || call.agent().is_some();
         let request = Request {
             session: access.session.id.clone(),
             sub: access.session.person.sub.clone(),
@@ -222,13 +227,15 @@ impl Pipeline {
             arguments: json::raw(&call.arguments),
             caller: call.caller,
             agent: call.agent().cloned(),
-            page: call.agent().map(|_| catalog.config.public_url.to_string()),
+            page: has_link.then(|| catalog.config.public_url.to_string()),
             context: call.context.clone(),
             review: review?.as_ref().map(json::raw),
             reasons: verdict.confirm_reasons().into_iter().map(String::from).collect(),
-            rules_digest: terms(tool, verdict),
+            rules: verdict.confirming().map(|rule| rule.name.clone()).collect(),
+            rules_digest: terms.digest,
+            approvers,
         };
-        Ok(self.approvals.ask(request, catalog.config.approval.answer_within).await?)
+        Ok(self.approvals.ask(request, &terms, within).await?)
     }
 
     async fn find_approval(
@@ -244,13 +251,31 @@ impl Pipeline {
     }
 }
 
-/// What must not change between an approval and its call. An app that gives a review refuses a
-/// change itself, but nothing speaks for an imported tool besides its definition.
-fn terms(tool: &VettedTool, verdict: &Verdict) -> Digest {
-    match tool.is_imported {
-        true => Digest::of(&(verdict.digest(), &tool.declared)),
-        false => verdict.digest(),
+fn terms(tool: &VettedTool, verdict: &Verdict) -> Terms {
+    Terms {
+        digest: match tool.is_imported {
+            true => Digest::of(&(verdict.digest(), &tool.declared)),
+            false => verdict.digest(),
+        },
+        needs_asker: verdict.needs_own_approval(),
+        approver_rules: verdict.with_approvers().map(|rule| rule.digest).collect(),
+        definition: tool.is_imported.then(|| Digest::of(&tool.declared)),
     }
+}
+
+/// `None` unless some rule wants a second person.
+fn approvers(asker: &Person, verdict: &Verdict, terms: &Terms) -> Option<Approvers> {
+    let rules = Vec::from_iter(verdict.with_approvers().map(|rule| Requirement {
+        rule: rule.name.clone(),
+        digest: rule.digest,
+        roles: rule.approvers.clone(),
+    }));
+    (!rules.is_empty()).then(|| Approvers {
+        asker: Asker { name: asker.name.clone(), email: asker.email.clone() },
+        needs_asker: terms.needs_asker,
+        definition: terms.definition,
+        rules,
+    })
 }
 
 /// Whether a status says nothing of what became of the call.

@@ -66,8 +66,8 @@ pub struct Explain {
     /// Leave the store unread, and answer as if nothing were paused
     #[arg(long)]
     ignore_pauses: bool,
-    /// Print {decision, decision_if_enforced, code, rule, reason, listed,
-    /// rules: [{name, effect, observe, applies, detail}]}
+    /// Print {decision, decision_if_enforced, code, rule, reason, own_approval,
+    /// approvers: [{rule, roles}], listed, rules: [{name, effect, observe, applies, detail}]}
     #[arg(long)]
     json: bool,
 }

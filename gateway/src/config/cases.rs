@@ -19,6 +19,8 @@ pub struct Case {
     pub expect: Decision,
     /// A rule that must apply.
     pub rule: Option<String>,
+    /// The roles that the rules which apply name as approvers, all of them.
+    pub approvers: Option<Vec<String>>,
     /// The decision if every observed rule were enforced.
     pub expect_enforced: Option<Decision>,
 }
@@ -65,8 +67,9 @@ impl Case {
         let expect = table.required("expect", r#""deny""#, |value| value.choice(&decisions));
         let rule = table.optional("rule", Value::line);
         let expect_enforced = table.optional("expect_enforced", |value| value.choice(&decisions));
+        let approvers = table.optional("approvers", |list| list.list(Value::role));
         let (place, question, expect) = (table.place(), question?, expect?);
-        Some(Self { place, name, question, expect, rule, expect_enforced })
+        Some(Self { place, name, question, expect, rule, approvers, expect_enforced })
     }
 }
 

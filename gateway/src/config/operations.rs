@@ -50,6 +50,8 @@ pub struct ApprovalConfig {
     pub method: Method,
     pub answer_within: Duration,
     pub use_within: Duration,
+    /// Takes the place of both, for a request that needs a second person.
+    pub approvers_within: Duration,
 }
 
 pub fn approval(value: &Value) -> Option<ApprovalConfig> {
@@ -59,7 +61,13 @@ pub fn approval(value: &Value) -> Option<ApprovalConfig> {
     });
     let answer_within = table.or("answer_within", "'300s'", Value::duration);
     let use_within = table.or("use_within", "'120s'", Value::duration);
-    Some(ApprovalConfig { method: method?, answer_within: answer_within?, use_within: use_within? })
+    let approvers_within = table.or("approvers_within", "'24h'", Value::duration);
+    Some(ApprovalConfig {
+        method: method?,
+        answer_within: answer_within?,
+        use_within: use_within?,
+        approvers_within: approvers_within?,
+    })
 }
 
 #[derive(Clone, Debug)]

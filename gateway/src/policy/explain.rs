@@ -22,10 +22,20 @@ pub struct Explanation {
     /// The rule that decides, unless app entry or an annotation does, or nothing applies.
     pub rule: Option<String>,
     pub reason: String,
+    /// Whether the person who asks must approve.
+    pub own_approval: bool,
+    /// Each rule that needs a second person.
+    pub approvers: Vec<Approvers>,
     /// Whether the policy lets the tool be listed for this person.
     pub listed: bool,
     /// Every rule whose globs match the tool.
     pub rules: Vec<RuleOutcome>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Approvers {
+    pub rule: String,
+    pub roles: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -69,8 +79,14 @@ impl Question {
                 detail,
             }
         });
+        let is_asked = decision == Decision::Confirm;
+        let approvers = verdict.with_approvers().filter(|_| is_asked);
+        let approvers =
+            approvers.map(|it| Approvers { rule: it.name.clone(), roles: it.approvers.clone() });
         Explanation {
             decision,
+            own_approval: is_asked && verdict.needs_own_approval(),
+            approvers: approvers.collect(),
             code,
             rule: verdict.deciding_rule().map(|rule| rule.name.clone()),
             reason,
@@ -100,6 +116,8 @@ impl Question {
             decision_if_enforced: Decision::Deny,
             code: Some(code.into()),
             rule: None,
+            own_approval: false,
+            approvers: Vec::new(),
             reason,
             listed: pause.is_some() && unpaused().listed,
             rules: Vec::new(),
@@ -136,6 +154,18 @@ impl fmt::Display for Explanation {
             Some(rule) => write!(f, "{decision}, by the rule `{rule}`: {reason}"),
             None => write!(f, "{decision}: {reason}"),
         }?;
+        if !self.approvers.is_empty() {
+            let own = self.own_approval.then(|| "the person who asks".to_owned());
+            let others = self
+                .approvers
+                .iter()
+                .map(|it| format!("a second person ({})", it.roles.join(" or ")));
+            write!(
+                f,
+                " It needs {}.",
+                Vec::from_iter(own.into_iter().chain(others)).join(" and ")
+            )?;
+        }
         if self.decision_if_enforced != *decision {
             write!(f, " With observed rules enforced: {}.", self.decision_if_enforced)?;
         }

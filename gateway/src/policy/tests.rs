@@ -355,6 +355,22 @@ fn a_role_that_nothing_grants_fails_check_wherever_it_is_named() {
 }
 
 #[test]
+fn approvers_go_with_confirm_and_cases_check_them() {
+    let failure = |effect: &str, expected: &str| {
+        let rule = format!("{{ name = 'r', tools = ['*'], {effect}, approvers = ['manager'] }}");
+        let case = format!(
+            "{{ roles = ['employee'], tool = 'shop_buy', expect = 'confirm', approvers = {expected} }}"
+        );
+        let checked =
+            parse(&format!("rules = [{rule}]\ncases = [{case}]")).and_then(|it| check(&it));
+        checked.err().map(|mistakes| mistakes.to_string()).unwrap_or_default()
+    };
+    assert_eq!(failure("effect = 'confirm'", "['manager']"), "");
+    assert!(failure("effect = 'confirm'", "[]").contains("It needs a second person (manager)."));
+    assert!(failure("effect = 'deny'", "[]").contains("only a rule that confirms has approvers"));
+}
+
+#[test]
 fn cases_know_observed_rules_and_pauses() {
     let rule = "rules = [{ name = 'r', tools = ['shop_*'], effect = 'deny', observe = true }]";
     for (keys, passes) in [

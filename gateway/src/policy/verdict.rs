@@ -74,6 +74,16 @@ impl<'p> Verdict<'p> {
         self.consequential || self.confirming().next().is_some()
     }
 
+    /// Whether the person who asks must approve, besides any approver.
+    pub fn needs_own_approval(&self) -> bool {
+        self.consequential || self.confirming().any(|rule| rule.approvers.is_empty())
+    }
+
+    /// The rules that ask for a second person.
+    pub fn with_approvers(&self) -> impl Iterator<Item = &'p Rule> {
+        self.confirming().filter(|rule| !rule.approvers.is_empty())
+    }
+
     /// The reason of each rule that asks for a person. A consequential tool needs none.
     pub fn confirm_reasons(&self) -> Vec<&'p str> {
         self.confirming().map(|rule| rule.reason.as_str()).collect()
@@ -111,7 +121,7 @@ impl<'p> Verdict<'p> {
         self.matches.iter().find(denies).or_else(|| self.matches.iter().find(failed))
     }
 
-    fn confirming(&self) -> impl Iterator<Item = &'p Rule> {
+    pub fn confirming(&self) -> impl Iterator<Item = &'p Rule> {
         self.matches.iter().map(|found| found.rule).filter(|rule| rule.effect == Effect::Confirm)
     }
 }

@@ -94,6 +94,9 @@ async fn read_news(gateway: &Gateway, feed: &Mutex<Feed>) -> sqlx::Result<()> {
     for notice in notices {
         match notice {
             Notice::SessionChanged { id } => gateway.sessions.invalidate(&id),
+            Notice::ApproversChanged { roles } => {
+                gateway.push.send(None, Push::Approvers { roles: roles.into() })
+            }
             Notice::ApprovalsChanged { sub } => gateway.push.send(Some(&sub), Push::Approvals),
         }
     }

@@ -84,8 +84,8 @@ impl Builtin {
             ),
             Self::GetApprovalState => (
                 "get_approval_state",
-                "Says where this session's requests for the person's approval stand, and what to \
-                 do next. No tool can approve.",
+                "Says where your requests for approval stand, and what to do next. One that needs a \
+                 second person outlasts the session. No tool can approve.",
                 input(
                     json!({ "approval_id": text("One request; otherwise all recent ones.") }),
                     &[],

@@ -10,6 +10,7 @@ import { surface } from "./surface.js";
  */
 
 export const AUDIT = "/audit";
+export const INBOX = "/approvals";
 export const STATUS = "/status";
 
 /**
@@ -19,6 +20,7 @@ export const STATUS = "/status";
 export function routeOf({ pathname, search, hash }) {
   const [, app, path = "/"] = /^\/apps\/([^/]+)(\/.*)?$/.exec(pathname) ?? [];
   if (app) return { app, path: path + search + hash };
+  if (/^\/approvals(\/[\w-]+)?$/.test(pathname)) return { path: pathname };
   return { path: pathname === AUDIT ? AUDIT + search : pathname === STATUS ? STATUS : "/" };
 }
 
@@ -27,6 +29,9 @@ export const linkTo = ({ app, path }) => (app ? `/apps/${app}${path}` : path);
 
 /** @param {Route} route */
 export const isAudit = ({ app, path }) => !app && path.startsWith(AUDIT);
+
+/** @param {Route} route */
+export const isInbox = ({ app, path }) => !app && path.startsWith(INBOX);
 
 /** @param {Route} route */
 export const isStatus = ({ app, path }) => !app && path === STATUS;

@@ -1,12 +1,13 @@
 // The API for a module that extends the page. The demo's is the only one.
 
 /** @import { Input, User } from "./types.js" */
+import { STATUS } from "./addresses.js";
 import { reopenRequest } from "./approval/dialog.js";
 import { answered, findApproval, refreshInbox } from "./approval/inbox.js";
 import { byId, draw, h, showDialog } from "./dom.js";
 import { Topic } from "./events.js";
 import { runAsAgent } from "./registry.js";
-import { open } from "./router.js";
+import { open, visit } from "./router.js";
 import { restart } from "./session.js";
 import { findTool, sessionEnded } from "./surface.js";
 import { icon, withCode } from "./views/parts.js";
@@ -31,6 +32,7 @@ const page = {
   showDialog,
   /** Shows an app, at a path if one is given. */
   open,
+  openStatus: () => visit({ path: STATUS }),
   /** @param {HTMLElement} panel goes beside the apps */
   dock: (panel) => byId("workspace").append(panel),
   sessionEnded,

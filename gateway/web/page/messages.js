@@ -5,9 +5,9 @@
 const MAY_HAVE_RUN = "It was sent and no answer came, so it may have run. Check in the app.";
 
 const MESSAGES = new Map([
-  ["already_approved", "You have already approved this."],
+  ["already_approved", "This is already approved."],
   ["already_sent", "You have already approved this, and it has been sent."],
-  ["another_approval_open", "Another request to this app is still open. Answer, run or revoke it first."],
+  ["another_approval_open", "The same request is already open. Answer, run or revoke it first."],
   ["app_forbidden", "Your roles no longer allow you to use this app."],
   ["approval_abandoned", MAY_HAVE_RUN],
   ["approval_declined", "You declined, so nothing was done."],
@@ -24,6 +24,10 @@ const MESSAGES = new Map([
 
 /** @param {{code?: string, message?: string, data?: any}} refusal */
 export function messageFor({ code = "", message = "", data }) {
+  if (data?.declined_by) return `${data.declined_by} declined, so nothing was done.`;
+  if (code === "approval_pending" && data?.waits_for_person === false) {
+    return "This now waits for a second person. Once they approve, run it from your inbox.";
+  }
   if (code === "no_change" && data?.approval_id) return "This has already run.";
   return MESSAGES.get(code) ?? (code === "denied_by_policy" ? message.replaceAll("`", "") : message);
 }

@@ -21,7 +21,8 @@ export const counted = (count, one, many = `${one}s`) => `${grouped(count)} ${co
 /** @param {string[]} roles */
 export const roleList = (roles) => roles.join(", ") || "no roles";
 
+/** @param {string[]} choices */
+export const anyOf = (choices) => new Intl.ListFormat("en", { type: "disjunction" }).format(choices);
+
 /** @param {LockedApp} app */
-export function rolesNeeded({ roles }) {
-  return `Needs the ${new Intl.ListFormat("en", { type: "disjunction" }).format(roles)} role.`;
-}
+export const rolesNeeded = ({ roles }) => `Needs the ${anyOf(roles)} role.`;

@@ -36,6 +36,13 @@ pub async fn press(client: &Client, id: &str, button: &str) -> Answer {
     Answer::to(request.json(&json!({ "trusted": true }))).await
 }
 
+/// Approves the one request of someone else's that waits for `approver`.
+pub async fn approve_as_second(approver: &Client) {
+    let list = Answer::to(approver.get("/_loggia/approvals")).await.body;
+    let id = list["approvals"][0]["id"].as_str().expect("a request");
+    assert_eq!(press(approver, id, "approve").await.status, 200);
+}
+
 async fn approved(client: &Client, tool: &str, input: Value) -> String {
     let id = ask(client, tool, input).await;
     assert_eq!(press(client, &id, "approve").await.body, json!({ "state": "approved" }));

@@ -141,13 +141,16 @@ async fn signing_out_ends_the_sessions_requests() {
 }
 
 #[tokio::test]
-async fn one_request_to_an_app_is_open_at_a_time() {
+async fn asking_again_gives_the_same_request_and_an_app_has_room_for_several() {
     let (bank, estate) = Bank::behind_gateway("").await;
     let chen = estate.client("chen").await;
     assert_eq!(chen.call(PAY, pay(0)).await.refusal(), (422, "nothing_to_pay"));
     let first = ask(&chen, PAY, pay(5)).await;
     assert_eq!(ask(&chen, PAY, pay(5)).await, first);
-    assert_refused(&chen, PAY, pay(6), (409, "another_approval_open")).await;
+    for amount in 100..124 {
+        assert_ne!(ask(&chen, PAY, pay(amount)).await, first);
+    }
+    assert_eq!(chen.call(PAY, pay(6)).await.refusal(), (429, "too_many_approvals"));
     chen.call_ok("bank_save", pay(1)).await;
     press(&chen, &first, "approve").await;
     assert_eq!(ask(&chen, PAY, pay(5)).await, first);

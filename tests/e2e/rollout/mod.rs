@@ -1,5 +1,7 @@
 //! Rolling policy out: observed rules, pauses and approvers.
 
+mod approvers;
+mod list;
 mod observe;
 mod pause;
 

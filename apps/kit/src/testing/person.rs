@@ -132,6 +132,7 @@ impl Person {
             request_digest: Digest::of_bytes(&id),
             method: Method::Click,
             approved_at: self.claims.iat,
+            approvers: Vec::new(),
             id,
         })
     }

@@ -24,7 +24,7 @@ const SCHEMAS: &[(&str, &[&str])] = &[
     ("gateway/sessions", &[include_str!("sessions.sql")]),
     ("gateway/oidc", &[include_str!("oidc.sql")]),
     ("gateway/services", &[include_str!("services.sql")]),
-    ("gateway/approvals", &[include_str!("approvals.sql")]),
+    ("gateway/approvals", &[include_str!("approvals.sql"), include_str!("approvers.sql")]),
     ("gateway/passkeys", &[include_str!("passkeys.sql")]),
     ("gateway/invitations", &[include_str!("invitations.sql")]),
     ("gateway/policy", &[include_str!("history.sql"), include_str!("rollout.sql")]),

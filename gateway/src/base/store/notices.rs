@@ -22,6 +22,8 @@ pub enum Notice {
     SessionChanged { id: String },
     /// One of the person's approvals changed, or the way in which they give one.
     ApprovalsChanged { sub: String },
+    /// A request that the holders of these roles may answer changed.
+    ApproversChanged { roles: Vec<String> },
 }
 
 pub async fn post(transaction: &mut Transaction, notice: &Notice) -> sqlx::Result<()> {

@@ -1,29 +1,15 @@
-//! The person's side of an approval: what the page shows, and what its buttons send.
+//! The person's side of an approval: what the page's buttons send.
 
 use loggia_protocol::{Method, Refusal};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::OwnedMutexGuard;
 use webauthn_rs::prelude::PublicKeyCredential;
 
-use super::{
-    Approval, Approvals, Consent,
-    state::Event,
-    store::{self, ApprovalTx},
-};
+use super::{Approval, Approvals, Consent, Event, State, store::ApprovalTx, wording};
 use crate::{
-    base::{
-        json::{self, Json},
-        store::{
-            transaction::{TxError, TxResult},
-            unavailable,
-        },
-    },
+    base::store::transaction::{TxError, TxResult},
     config::ApprovalConfig,
-    identity::{
-        passkey::{self, Ceremony, Purpose},
-        session::Session,
-    },
+    identity::passkey::{self, Ceremony, Purpose},
 };
 
 /// What the Approve button sends.
@@ -36,70 +22,14 @@ pub struct ApproveRequest {
     pub assertion: Option<PublicKeyCredential>,
 }
 
-#[derive(Serialize)]
-struct List<'a> {
-    approvals: Vec<ListItem<'a>>,
-    method: Method,
-    has_passkey: bool,
-}
-
-#[derive(Serialize)]
-struct ListItem<'a> {
-    #[serde(flatten)]
-    summary: Value,
-    arguments: &'a Json,
-    review: &'a Option<Json>,
-}
-
 impl Approvals {
-    /// The person's live requests, as the page shows them. `least` is the method in the config.
-    /// The next reader waits until the guard is dropped.
-    pub async fn list(
-        &self,
-        session: &Session,
-        least: Method,
-    ) -> sqlx::Result<(Json, OwnedMutexGuard<()>)> {
-        let (sub, readers) = (&session.person.sub, self.database.readers());
-        let turn = self.listing.of(sub).lock_owned().await;
-        let live = store::live(readers, sub).await?;
-        let approvals = live.iter().filter(|approval| !approval.is_due()).map(|approval| {
-            let request = &approval.request;
-            let declared: Value = json::parse(request.declared.get()).unwrap_or_default();
-            let summary = json!({
-                "id": approval.id,
-                "state": approval.state,
-                "app": request.app,
-                "tool": request.tool,
-                "description": declared["description"],
-                "reasons": request.reasons,
-                "caller": request.caller,
-                "client_name": request.agent.as_ref().map(|it| &it.client_name),
-                "is_verified": request.agent.as_ref().map(|it| it.is_verified),
-                "from_this_session": request.session == session.id,
-                "expires_in_ms": approval.left_ms(),
-            });
-            ListItem { summary, arguments: &request.arguments, review: &request.review }
-        });
-        let approvals = approvals.collect();
-        let has_passkey = passkey::store::any(readers, sub).await?;
-        let method = if has_passkey { Method::Passkey } else { least };
-        Ok((json::raw(&List { approvals, method, has_passkey }), turn))
-    }
-
-    /// Tells the page how a request ended, once it has left the list.
-    pub async fn outcome(&self, sub: &str, id: &str) -> Result<Value, Refusal> {
-        let found = store::find(self.database.readers(), sub, id).await.map_err(unavailable)?;
-        let approval = found.ok_or_else(super::wording::unknown)?;
-        let result = approval.outcome.as_ref();
-        let refusal =
-            result.and_then(|it| Some(json!({ "code": it.code()?, "message": it.message() })));
-        Ok(json!({ "state": approval.present_state(), "refusal": refusal }))
-    }
-
     pub async fn challenge(&self, id: &str, ceremony: &Ceremony<'_>) -> Result<Value, Refusal> {
+        if let Some(found) = self.find_for_approver(ceremony.person, id).await? {
+            return self.challenge_approver(&found, ceremony).await;
+        }
         let mut tx = self.begin(&ceremony.person.sub).await?;
         let options = async {
-            let approval = answerable(&mut tx, id).await?;
+            let approval = answerable(&mut tx, id, ceremony).await?;
             ceremony.challenge(&mut tx.transaction, purpose(&approval)).await
         };
         let options = options.await;
@@ -113,9 +43,12 @@ impl Approvals {
         gesture: ApproveRequest,
         settings: ApprovalConfig,
     ) -> Result<Approval, Refusal> {
+        if let Some(found) = self.find_for_approver(ceremony.person, id).await? {
+            return self.approve_as_approver(&found, ceremony, gesture, settings).await;
+        }
         let mut tx = self.begin(&ceremony.person.sub).await?;
         let approved = async {
-            let mut approval = answerable(&mut tx, id).await?;
+            let mut approval = answerable(&mut tx, id, ceremony).await?;
             let proof = prove(&mut tx, &approval, ceremony, gesture, settings.method).await;
             if let Err(TxError::Refused(refusal)) = &proof {
                 let evidence = json!({ "answered_in": ceremony.session });
@@ -126,7 +59,17 @@ impl Approvals {
             evidence["answered_in"] = json!(ceremony.session);
             approval.consent =
                 Some(Consent { method, at_ms: approval.now_ms, sends: <_>::default() });
-            tx.advance(&mut approval, Event::Approve, settings.use_within, evidence).await?;
+            if approval.unmet().next().is_some() {
+                let actor = approval.actor(Event::Approve);
+                tx.audit(&approval, actor, Some("asker_approved"), evidence).await?;
+                tx.save_and_notify(&approval).await?;
+            } else {
+                let lifetime = match approval.request.approvers {
+                    Some(_) => settings.approvers_within,
+                    None => settings.use_within,
+                };
+                tx.advance(&mut approval, Event::Approve, lifetime, evidence).await?;
+            }
             Ok(approval)
         };
         let approved = approved.await;
@@ -147,8 +90,25 @@ impl Approvals {
         tx.commit(ended).await
     }
 
-    /// Declines or revokes. Saying no needs no proof.
-    pub async fn refuse(&self, sub: &str, id: &str, event: Event) -> Result<Approval, Refusal> {
+    /// Declines or revokes, as the asker or as an approver. Saying no needs no proof.
+    pub async fn say_no(
+        &self,
+        id: &str,
+        by: &Ceremony<'_>,
+        event: Event,
+    ) -> Result<Approval, Refusal> {
+        match self.find_for_approver(by.person, id).await? {
+            Some(found) => self.decline_as_approver(&found, by).await,
+            None => self.refuse(&by.person.sub, id, event).await,
+        }
+    }
+
+    pub(super) async fn refuse(
+        &self,
+        sub: &str,
+        id: &str,
+        event: Event,
+    ) -> Result<Approval, Refusal> {
         let mut tx = self.begin(sub).await?;
         let refused = async {
             let mut approval = tx.find(id).await?;
@@ -160,16 +120,22 @@ impl Approvals {
     }
 }
 
-async fn answerable(tx: &mut ApprovalTx<'_>, id: &str) -> TxResult<Approval> {
+/// The person's own request, if it waits for their approval.
+async fn answerable(tx: &mut ApprovalTx<'_>, id: &str, by: &Ceremony<'_>) -> TxResult<Approval> {
     let approval = tx.find(id).await?;
-    match approval.state.after(Event::Approve) {
-        Some(_) => Ok(approval),
-        None => Err(approval.refusal().into()),
+    if approval.waits_for_asker() {
+        return Ok(approval);
     }
+    if approval.state != State::Pending {
+        return Err(approval.refusal().into());
+    }
+    let refusal = wording::own_request();
+    tx.audit(&approval, None, Some(&refusal.code), json!({ "answered_in": by.session })).await?;
+    Err(refusal.into())
 }
 
 /// How the gesture shows the person's approval, with the evidence to keep.
-async fn prove(
+pub(super) async fn prove(
     tx: &mut ApprovalTx<'_>,
     approval: &Approval,
     ceremony: &Ceremony<'_>,
@@ -190,6 +156,6 @@ async fn prove(
     Ok((Method::Passkey, evidence))
 }
 
-fn purpose(approval: &Approval) -> Purpose<'_> {
+pub(super) fn purpose(approval: &Approval) -> Purpose<'_> {
     Purpose::Approve { id: &approval.id, digest: approval.request.digest() }
 }

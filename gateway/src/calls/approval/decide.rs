@@ -6,7 +6,7 @@ use loggia_protocol::{Caller, Digest, Refusal};
 use serde_json::{Value, json};
 
 use super::{
-    Approval, Approvals, Request, Sends, State,
+    Approval, Approvals, Request, Sends, State, Terms,
     state::Event,
     store::{self, ApprovalTx},
     wording::{self, Mismatch},
@@ -17,7 +17,7 @@ use crate::{
         store::{transaction::TxResult, unavailable},
         tool_name::ToolName,
     },
-    identity::oauth::Agent,
+    identity::oauth::{Agent, Connection},
     tools::{CallError, Delivery, ToolResult},
 };
 
@@ -27,6 +27,8 @@ pub(super) const REPEATABLE_FOR: Duration = Duration::from_secs(3600);
 const ANSWER_AWAITED_FOR: Duration = Duration::from_secs(60);
 /// Open, or sent and not answered. Every tab of the person's fetches them all.
 const MAX_LIVE_PER_PERSON: i64 = 100;
+/// So that one runaway agent or app leaves room for the others.
+const MAX_OPEN_PER_APP: usize = 25;
 const MAX_LIVE_BYTES_PER_PERSON: i64 = 16 << 20;
 
 /// A call that names an approval.
@@ -41,11 +43,16 @@ pub struct Repeat<'a> {
 }
 
 impl Approvals {
-    /// The session's live approval for this request, which is new unless there was one.
-    pub async fn ask(&self, request: Request, within: Duration) -> Result<Approval, Refusal> {
+    /// The caller's live approval for this request, which is new unless there was one.
+    pub async fn ask(
+        &self,
+        request: Request,
+        terms: &Terms,
+        within: Duration,
+    ) -> Result<Approval, Refusal> {
         let sub = request.sub.clone();
         let mut tx = self.begin(&sub).await?;
-        let asked = ask(&mut tx, request, within).await;
+        let asked = ask(&mut tx, request, terms, within).await;
         tx.commit(asked).await
     }
 
@@ -66,20 +73,20 @@ impl Approvals {
         }
     }
 
-    /// Marks the approval as forwarded, if the rules that apply now are those that it binds. With a
+    /// Marks the approval as forwarded, if it meets the `terms` that apply now. With a
     /// grant it can be spent again until it is finished. `charge` runs the first time only, and can
     /// refuse.
     pub async fn spend(
         &self,
         approval: &Approval,
-        rules: Digest,
+        terms: &Terms,
         delivery: Delivery,
         charge: impl FnOnce() -> Result<(), Refusal>,
     ) -> Result<Approval, CallError> {
         let mut tx = self.begin(&approval.request.sub).await?;
         let spent = async {
             let mut approval = tx.reread(approval).await?;
-            if approval.state == State::Approved && approval.request.rules_digest != rules {
+            if approval.state == State::Approved && !approval.request.meets(terms) {
                 tx.settle(&mut approval, Event::Outdate).await?;
             }
             let can_resend = delivery == Delivery::Grant && approval.delivery() == delivery;
@@ -157,8 +164,8 @@ impl Approvals {
         ran: bool,
     ) -> Result<(), Refusal> {
         let found = store::find(self.database.readers(), sub, id).await.map_err(unavailable)?;
-        let found =
-            found.filter(|it| it.request.session == session && it.delivery() == Delivery::Permit);
+        let found = found.filter(|it| it.request.belongs_to(session, it.request.agent.as_ref()));
+        let found = found.filter(|it| it.delivery() == Delivery::Permit);
         let message = "The app's page ran it. The gateway does not see a page tool's result.";
         let result = match ran {
             true => ToolResult::done(json::raw(&json!({ "message": message }))),
@@ -175,7 +182,7 @@ impl Approvals {
         &self,
         sub: &str,
         session: &str,
-        agent: Option<&Agent>,
+        connection: Option<&Connection>,
         id: Option<&str>,
     ) -> Result<Value, Refusal> {
         let readers = self.database.readers();
@@ -184,7 +191,10 @@ impl Approvals {
             None => store::recent(readers, sub, session).await,
         };
         let mut approvals = found.map_err(unavailable)?;
-        approvals.retain(|it| it.request.session == session && it.request.came_through(agent));
+        approvals.retain(|Approval { request, .. }| {
+            request.belongs_to(session, connection.map(|it| &it.agent))
+                && connection.is_none_or(|it| it.scope.allows_app(&request.app))
+        });
         if id.is_some() && approvals.is_empty() {
             return Err(wording::unknown());
         }
@@ -196,43 +206,63 @@ impl Approvals {
     }
 }
 
-async fn ask(tx: &mut ApprovalTx<'_>, request: Request, within: Duration) -> TxResult<Approval> {
+async fn ask(
+    tx: &mut ApprovalTx<'_>,
+    request: Request,
+    terms: &Terms,
+    within: Duration,
+) -> TxResult<Approval> {
     let mut earlier = tx.live_in(&request.session).await?;
     earlier.retain(|it| {
-        it.request.app == request.app && it.request.came_through(request.agent.as_ref())
+        it.request.app == request.app
+            && it.request.belongs_to(&request.session, request.agent.as_ref())
     });
     let arguments = request.arguments_digest();
     let is_same_call = |it: &Request| it.tool == request.tool && it.arguments_digest() == arguments;
+    // In another context, such as another open report, the same arguments may be another request.
+    // A button has no context, and takes up its agent's.
+    let state = request.state_digest();
+    let is_current = |it: &Request| {
+        let has_same_subject = state.is_some() || it.context == request.context;
+        it.meets(terms)
+            && it.state_digest() == state
+            && (has_same_subject || request.caller == Caller::Person)
+    };
+    let is_replaced = |it: &Request| {
+        it.context == request.context && it.approvers.is_some() == request.approvers.is_some()
+    };
+    let same = Vec::from_iter(earlier.iter().filter(|it| is_same_call(&it.request)));
 
     // A call that may have run is settled first, or a second approval could run it twice.
-    let unanswered =
-        earlier.iter().find(|it| it.state == State::Forwarded && is_same_call(&it.request));
-    if let Some(mut held) = unanswered.or(earlier.iter().find(|it| it.state.is_open())).cloned() {
-        if !is_same_call(&held.request) || !held.request.is_open_to(request.caller) {
-            return Err(held.another_is_open().into());
+    let unanswered = same.iter().find(|it| it.state == State::Forwarded);
+    if let Some(held) = unanswered.or(same.iter().find(|it| is_current(&it.request))) {
+        return match held.request.is_open_to(request.caller) {
+            true => Ok((*held).clone()),
+            false => Err(held.another_is_open().into()),
+        };
+    }
+    let mut open = earlier.iter().filter(|it| it.state.is_open()).count();
+    for stale in same {
+        if is_replaced(&stale.request) && stale.request.is_open_to(request.caller) {
+            tx.settle(&mut stale.clone(), Event::Outdate).await?;
+            open -= 1;
         }
-        if held.state == State::Forwarded || held.request.digest() == request.digest() {
-            return Ok(held);
-        }
-        tx.settle(&mut held, Event::Outdate).await?;
+    }
+    if open >= MAX_OPEN_PER_APP {
+        return Err(wording::too_many(format!("This app has {open} open requests")).into());
     }
     let (count, bytes) = tx.live_size().await?;
     if count >= MAX_LIVE_PER_PERSON || bytes >= MAX_LIVE_BYTES_PER_PERSON {
-        let message = format!(
-            "The person has {count} unfinished approvals, and no room for another. Ask again once \
-             they have answered some."
+        return Err(
+            wording::too_many(format!("The person has {count} unfinished approvals")).into()
         );
-        let status = http::StatusCode::TOO_MANY_REQUESTS;
-        return Err(Refusal::new(status, "too_many_approvals", message).into());
     }
     Ok(tx.add(request, within).await?)
 }
 
 fn mismatch(request: &Request, repeat: &Repeat) -> Option<Mismatch> {
-    if request.session != repeat.session {
-        Some(Mismatch::Session)
-    } else if !request.came_through(repeat.agent) {
-        Some(Mismatch::Agent)
+    if !request.belongs_to(repeat.session, repeat.agent) {
+        Some(if request.session == repeat.session { Mismatch::Agent } else { Mismatch::Session })
     } else if !request.is_open_to(repeat.caller) {
         Some(Mismatch::Caller)
     } else if request.tool != *repeat.tool {

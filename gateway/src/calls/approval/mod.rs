@@ -1,10 +1,12 @@
 //! A person's approval of one exact call.
 //!
 //! This module decides and remembers, and sends nothing. A call's side is in `decide.rs`, the
-//! person's in `answer.rs`, and both move an approval only through [`State::after`].
+//! person's in `answer.rs` and a second person's in `approvers.rs`. All move an approval only through [`State::after`].
 
 mod answer;
+mod approvers;
 mod decide;
+mod list;
 #[cfg(test)]
 mod model;
 mod state;
@@ -19,8 +21,10 @@ use loggia_protocol::{Caller, Digest, Grant, Method};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use self::approvers::Answers;
 pub use self::{
     answer::ApproveRequest,
+    approvers::{Approvers, Asker, Requirement},
     decide::Repeat,
     state::{Event, State},
 };
@@ -56,15 +60,32 @@ pub struct Request {
     pub declared: Json,
     pub arguments: Json,
     pub caller: Caller,
-    /// The connection that asked, which alone may run it.
+    /// The connection that asked, which alone may run it unless it has `approvers`.
     pub agent: Option<Agent>,
-    /// The page's origin, for an agent that must send the person there.
+    /// The page's origin, if someone must be sent there.
     pub page: Option<String>,
     pub context: Option<String>,
     pub review: Option<Json>,
     /// Of the rules that ask for a person.
     pub reasons: Vec<String>,
+    /// Their names.
+    #[serde(default)]
+    pub rules: Vec<String>,
     pub rules_digest: Digest,
+    pub approvers: Option<Approvers>,
+}
+
+/// What the policy asks of a call now, which may not be what it asked when the call was approved.
+#[derive(Default)]
+pub struct Terms {
+    /// Of every rule that applies, and of `definition`.
+    pub digest: Digest,
+    pub needs_asker: bool,
+    /// The digests of the rules with `approvers`.
+    pub approver_rules: Vec<Digest>,
+    /// Of an imported tool. An app that gives a review refuses a change itself, but nothing speaks
+    /// for an imported tool besides its definition.
+    pub definition: Option<Digest>,
 }
 
 #[derive(Clone, Debug)]
@@ -72,7 +93,9 @@ pub struct Approval {
     pub id: String,
     pub state: State,
     pub request: Request,
+    /// The asker's. If none is needed, the last approver's.
     pub consent: Option<Consent>,
+    answers: Answers,
     pub outcome: Option<ToolResult>,
     /// When a live approval lapses, on the database's clock.
     pub expires_ms: i64,
@@ -110,8 +133,12 @@ impl Approvals {
 impl Request {
     /// Of everything that an approval binds.
     pub fn digest(&self) -> Digest {
+        let (holder, id) = match self.approvers {
+            Some(_) => ("sub", &self.sub),
+            None => ("session", &self.session),
+        };
         Digest::of(&json!({
-            "session": self.session,
+            holder: id,
             "tool": self.tool,
             "arguments_digest": self.arguments_digest(),
             "state_digest": self.state_digest(),
@@ -135,9 +162,24 @@ impl Request {
         json::parse::<Review>(self.review.as_ref()?.get()).ok()?.state_digest
     }
 
+    /// Whether this session of the person's, on the page or through `agent`, may see and run it.
+    fn belongs_to(&self, session: &str, agent: Option<&Agent>) -> bool {
+        self.approvers.is_some() || (self.session == session && self.came_through(agent))
+    }
+
     /// With no `agent`, whether it came from the page.
     fn came_through(&self, agent: Option<&Agent>) -> bool {
         self.agent.as_ref().map(|it| &it.connection) == agent.map(|it| &it.connection)
+    }
+
+    /// Whether approving this request approves a call under `terms`. Other rules may apply to
+    /// another session or client, so one with approvers holds unless it lacks someone's approval.
+    fn meets(&self, terms: &Terms) -> bool {
+        let Some(approvers) = &self.approvers else { return self.rules_digest == terms.digest };
+        let was_asked = |digest: &Digest| approvers.rules.iter().any(|it| it.digest == *digest);
+        approvers.definition == terms.definition
+            && (approvers.needs_asker || !terms.needs_asker)
+            && terms.approver_rules.iter().all(was_asked)
     }
 
     /// What a button began is not the agent's to see or to run.
@@ -167,6 +209,7 @@ impl Approval {
             request_digest: request.digest(),
             method: consent.method,
             approved_at: consent.at_ms / 1000,
+            approvers: self.answers.approvers.clone(),
         }
     }
 

@@ -10,7 +10,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::json;
 
 use super::{
-    Approval, Approvals, Repeat, Request, answer::ApproveRequest, decide::REPEATABLE_FOR,
+    Approval, Approvals, Repeat, Request, Terms, answer::ApproveRequest, decide::REPEATABLE_FOR,
     state::Event, store::KEPT_FOR,
 };
 use crate::{
@@ -31,6 +31,7 @@ const SETTINGS: ApprovalConfig = ApprovalConfig {
     method: Method::Click,
     answer_within: Duration::from_secs(150 * 60),
     use_within: Duration::from_secs(90 * 60),
+    approvers_within: Duration::ZERO,
 };
 
 /// A call, with the app's state and the rules at the moment when it is made.
@@ -84,7 +85,7 @@ async fn random_interleavings_agree_with_the_model() {
         seen.append(&mut world.seen);
     }
     for code in "ok no_change approval_pending approval_declined approval_revoked approval_expired \
-                 approval_outdated approval_abandoned another_approval_open scripted_click \
+                 approval_outdated approval_abandoned scripted_click \
                  approval_other_session approval_other_tool approval_other_arguments"
         .split(' ')
     {
@@ -143,7 +144,9 @@ impl World {
 
     async fn ask(&mut self, via: usize) {
         let intent = self.intent();
-        let asked = self.gateways[via].ask(self.request(intent), SETTINGS.answer_within).await;
+        let asked = self.gateways[via]
+            .ask(self.request(intent), &intent.terms(), SETTINGS.answer_within)
+            .await;
         let same_call = |it: Intent| (it.tool, it.amount) == (intent.tool, intent.amount);
         let same_app =
             |it: Intent| it.session == intent.session && it.tool[..1] == intent.tool[..1];
@@ -151,14 +154,12 @@ impl World {
             self.model.iter().position(|it| same_app(it.intent) && is(it))
         };
         let sent = find(&|it| it.state == "forwarded" && same_call(it.intent));
-        let open = find(&|it| ["pending", "approved"].contains(&it.state));
+        let open = find(&|it| ["pending", "approved"].contains(&it.state) && same_call(it.intent));
         if let Some(at) = sent.or(open.filter(|at| self.model[*at].intent == intent)) {
             return assert_eq!(asked.unwrap().id, self.model[at].stored.id);
         }
-        match open {
-            Some(at) if same_call(self.model[at].intent) => self.model[at].enter("outdated", 0),
-            Some(_) => return self.expect(asked, "another_approval_open"),
-            None => {}
+        if let Some(at) = open {
+            self.model[at].enter("outdated", 0);
         }
         let stored = asked.unwrap();
         assert!(self.model.iter().all(|it| it.stored.id != stored.id));
@@ -227,7 +228,7 @@ impl World {
         };
         let got = match gateway.named_by(repeat).await {
             Ok(approval) => {
-                gateway.spend(&approval, request.rules_digest, Delivery::Grant, || Ok(())).await
+                gateway.spend(&approval, &intent.terms(), Delivery::Grant, || Ok(())).await
             }
             refused => refused,
         };
@@ -353,8 +354,16 @@ impl World {
             context: None,
             review: Some(json::raw(&Review::new("Pay", "").of_state(&intent.state))),
             reasons: Vec::new(),
-            rules_digest: Digest::of(&intent.rules),
+            rules: Vec::new(),
+            rules_digest: intent.terms().digest,
+            approvers: None,
         }
+    }
+}
+
+impl Intent {
+    fn terms(self) -> Terms {
+        Terms { digest: Digest::of(&self.rules), ..Terms::default() }
     }
 }
 

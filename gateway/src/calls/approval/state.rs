@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
-    /// The person has not answered.
+    /// The person, or an approver, has not answered.
     Pending,
     /// Approved, and not yet run.
     Approved,
@@ -56,7 +56,7 @@ impl State {
         })
     }
 
-    /// Whether it keeps the session from asking the same app for something else.
+    /// Whether it has yet to be sent.
     pub fn is_open(self) -> bool {
         matches!(self, Self::Pending | Self::Approved)
     }

@@ -24,7 +24,7 @@ use crate::{
             unavailable,
         },
     },
-    identity::oauth::Agent,
+    identity::{oauth::Agent, passkey::Ceremony},
 };
 
 /// How long a settled approval, with its arguments and result, is kept for repeats.
@@ -34,8 +34,8 @@ const MAX_SETTLED_PER_PERSON: i64 = 500;
 macro_rules! select {
     ($rest:literal) => {
         sqlx::query_as::<Any, Row>(concat!(
-            "SELECT approvals.id, state, request, consent, outcome, approvals.expires_ms, now_ms,
-                    sessions.id
+            "SELECT approvals.id, state, request, consent, answers, outcome, approvals.expires_ms,
+                    now_ms, sessions.id
              FROM approvals CROSS JOIN clock
              LEFT JOIN sessions ON sessions.id = session AND sessions.expires_ms > now_ms ",
             $rest
@@ -43,19 +43,21 @@ macro_rules! select {
     };
 }
 
-type Row = (String, String, String, String, String, i64, i64, Option<String>);
+type Row = (String, String, String, String, String, String, i64, i64, Option<String>);
 
 fn parse(row: Row) -> sqlx::Result<Approval> {
-    let (id, state, request, consent, outcome, expires_ms, now_ms, session) = row;
+    let (id, state, request, consent, answers, outcome, expires_ms, now_ms, session) = row;
+    let request: Request = decode(&request)?;
     Ok(Approval {
         id,
         state: decode(&state)?,
-        request: decode(&request)?,
+        session_ended: session.is_none() && request.approvers.is_none(),
+        request,
         consent: decode(&consent)?,
+        answers: decode(&answers)?,
         outcome: decode(&outcome)?,
         expires_ms,
         now_ms,
-        session_ended: session.is_none(),
         sender: None,
     })
 }
@@ -74,6 +76,45 @@ pub async fn find<'a>(
     query.fetch_optional(executor).await?.map(parse).transpose()
 }
 
+/// Anybody's approval, if it has approvers. Those are the rows with no session.
+pub async fn find_with_approvers<'a>(
+    executor: impl Executor<'a, Database = Any>,
+    id: &str,
+) -> sqlx::Result<Option<Approval>> {
+    let query = select!("WHERE approvals.id = $1 AND session = ''").bind(id.replace('\0', " "));
+    query.fetch_optional(executor).await?.map(parse).transpose()
+}
+
+/// The id and the length of each live request of someone else's that a holder of `roles` may answer.
+/// Askers take turns in the list, so that one who asks much hides nobody.
+pub async fn open_to_roles<'a>(
+    executor: impl Executor<'a, Database = Any>,
+    sub: &str,
+    roles: &[String],
+) -> sqlx::Result<Vec<(String, i64)>> {
+    // No role has a comma. REPLACE is the one search for text that both databases spell alike.
+    let query = sqlx::query_as(
+        r#"SELECT id, CAST(OCTET_LENGTH(request) AS BIGINT) FROM approvals
+           WHERE sub <> $1 AND id IN
+               (SELECT approval FROM approval_roles WHERE REPLACE($2, ',' || role || ',', '') <> $2)
+           ORDER BY state <> '"pending"', ROW_NUMBER() OVER (PARTITION BY sub, state ORDER BY asked_ms),
+               asked_ms"#,
+    );
+    query.bind(sub).bind(format!(",{},", roles.join(","))).fetch_all(executor).await
+}
+
+/// The latest to end first.
+pub async fn ended_with_approvers<'a>(
+    executor: impl Executor<'a, Database = Any>,
+    sub: &str,
+) -> sqlx::Result<Vec<Approval>> {
+    let query = select!(
+        "WHERE approvals.sub = $1 AND live = 0 AND session = ''
+         ORDER BY approvals.expires_ms DESC LIMIT 20"
+    );
+    query.bind(sub).fetch_all(executor).await?.into_iter().map(parse).collect()
+}
+
 /// Oldest first.
 pub async fn live<'a>(
     executor: impl Executor<'a, Database = Any>,
@@ -90,7 +131,7 @@ pub async fn recent<'a>(
     session: &str,
 ) -> sqlx::Result<Vec<Approval>> {
     let query = select!(
-        "WHERE approvals.sub = $1 AND session = $2 ORDER BY live DESC, asked_ms DESC LIMIT 20"
+        "WHERE approvals.sub = $1 AND session IN ($2, '') ORDER BY live DESC, asked_ms DESC LIMIT 30"
     );
     query.bind(sub).bind(session).fetch_all(executor).await?.into_iter().map(parse).collect()
 }
@@ -101,13 +142,34 @@ pub struct ApprovalTx<'a> {
     sub: &'a str,
     pub transaction: Transaction,
     has_changes: bool,
+    /// The roles of the approvers whose lists have changed.
+    approver_roles: Vec<String>,
 }
 
 impl Approvals {
     pub(super) async fn begin<'a>(&'a self, sub: &'a str) -> Result<ApprovalTx<'a>, Refusal> {
-        let transaction =
-            lock::begin(&self.database, Lock::Person(sub)).await.map_err(unavailable)?;
-        Ok(ApprovalTx { approvals: self, sub, transaction, has_changes: false })
+        let transaction = lock::begin(&self.database, Lock::Person(sub)).await;
+        Ok(self.within(transaction.map_err(unavailable)?, sub))
+    }
+
+    /// Also locks `approver`, whose passkey the transaction uses.
+    pub(super) async fn begin_with<'a>(
+        &'a self,
+        sub: &'a str,
+        approver: &str,
+    ) -> Result<ApprovalTx<'a>, Refusal> {
+        let both = [Lock::Person(sub), Lock::Person(approver)];
+        Ok(self.within(lock::begin_all(&self.database, both).await.map_err(unavailable)?, sub))
+    }
+
+    fn within<'a>(&'a self, transaction: Transaction, sub: &'a str) -> ApprovalTx<'a> {
+        ApprovalTx {
+            approvals: self,
+            sub,
+            transaction,
+            has_changes: false,
+            approver_roles: Vec::new(),
+        }
     }
 
     /// Records lapses, so that the audit log has them and dialogs close. An approval that is due
@@ -115,12 +177,13 @@ impl Approvals {
     pub async fn record_lapses(&self) -> sqlx::Result<()> {
         let due = sqlx::query_scalar::<_, String>(
             "SELECT DISTINCT sub FROM approvals, clock WHERE live = 1 AND (expires_ms <= now_ms
-                OR NOT EXISTS (SELECT 1 FROM sessions WHERE sessions.id = session)) LIMIT 100",
+                OR session <> '' AND NOT EXISTS (SELECT 1 FROM sessions WHERE sessions.id = session))
+             LIMIT 100",
         );
         for sub in due.fetch_all(self.database.readers()).await? {
             let free = lock::begin_if_free(&self.database, Lock::Person(&sub)).await?;
             let Some(transaction) = free else { continue };
-            let mut tx = ApprovalTx { approvals: self, sub: &sub, transaction, has_changes: false };
+            let mut tx = self.within(transaction, &sub);
             tx.live().await?;
             tx.transaction.commit().await?;
         }
@@ -154,9 +217,9 @@ impl ApprovalTx<'_> {
         Ok(approvals)
     }
 
-    /// Those of one session.
+    /// Those of one session, and those of none.
     pub async fn live_in(&mut self, session: &str) -> sqlx::Result<Vec<Approval>> {
-        let query = select!("WHERE approvals.sub = $1 AND live = 1 AND session = $2");
+        let query = select!("WHERE approvals.sub = $1 AND live = 1 AND session IN ($2, '')");
         let rows = query.bind(self.sub).bind(session).fetch_all(&mut *self.transaction).await?;
         self.still_live(rows.into_iter().map(parse).collect::<Result<_, _>>()?).await
     }
@@ -186,23 +249,33 @@ impl ApprovalTx<'_> {
             state: State::Pending,
             request,
             consent: None,
+            answers: <_>::default(),
             outcome: None,
             expires_ms: now_ms + within.as_millis() as i64,
             now_ms,
             session_ended: false,
             sender: None,
         };
-        sqlx::query("INSERT INTO approvals VALUES ($1, $2, $3, $4, $5, 'null', 'null', 1, $6, $7)")
-            .bind(&approval.id)
-            .bind(&approval.request.session)
-            .bind(self.sub)
-            .bind(json!(approval.state).to_string())
-            .bind(json::raw(&approval.request).to_string())
-            .bind(now_ms)
-            .bind(approval.expires_ms)
-            .execute(&mut *self.transaction)
-            .await?;
-        self.announce(&approval, Some(approval.request.caller), None, json!({})).await?;
+        let Request { session, approvers, .. } = &approval.request;
+        sqlx::query(
+            "INSERT INTO approvals VALUES ($1, $2, $3, $4, $5, 'null', 'null', 1, $6, $7, '{}')",
+        )
+        .bind(&approval.id)
+        .bind(if approvers.is_some() { "" } else { session.as_str() })
+        .bind(self.sub)
+        .bind(json!(approval.state).to_string())
+        .bind(json::raw(&approval.request).to_string())
+        .bind(now_ms)
+        .bind(approval.expires_ms)
+        .execute(&mut *self.transaction)
+        .await?;
+        for role in approval.approver_roles() {
+            let insert = sqlx::query("INSERT INTO approval_roles VALUES ($1, $2)");
+            insert.bind(&approval.id).bind(role).execute(&mut *self.transaction).await?;
+        }
+        let rules = &approval.request.rules;
+        let detail = if rules.is_empty() { json!({}) } else { json!({ "rules": rules }) };
+        self.announce(&approval, Some(approval.request.caller), None, detail).await?;
         Ok(approval)
     }
 
@@ -219,9 +292,21 @@ impl ApprovalTx<'_> {
         lifetime: Duration,
         evidence: Value,
     ) -> TxResult<()> {
+        self.advance_as(approval.actor(event), approval, event, lifetime, evidence).await
+    }
+
+    /// `actor` is the asker's part in the step, which is none if it follows from an approver's.
+    pub async fn advance_as(
+        &mut self,
+        actor: Option<Caller>,
+        approval: &mut Approval,
+        event: Event,
+        lifetime: Duration,
+        evidence: Value,
+    ) -> TxResult<()> {
         let state = approval.state.after(event).ok_or_else(|| approval.refusal())?;
         if state != approval.state {
-            self.enter(approval, state, event, lifetime, evidence).await?;
+            self.enter(approval, state, actor, lifetime, evidence).await?;
         }
         Ok(())
     }
@@ -241,6 +326,9 @@ impl ApprovalTx<'_> {
         if self.has_changes {
             self.approvals.push.send(Some(self.sub), Push::Approvals);
         }
+        if !self.approver_roles.is_empty() {
+            self.approvals.push.send(None, Push::Approvers { roles: self.approver_roles.into() });
+        }
         result
     }
 
@@ -253,22 +341,46 @@ impl ApprovalTx<'_> {
         mut detail: Value,
     ) -> sqlx::Result<()> {
         let (request, state) = (&approval.request, json!(approval.state));
-        detail["approval"] = json!(approval.id);
-        detail["asked_by"] = json!(request.caller);
-        detail["digest"] = json!(request.digest());
         if let Some(consent) = approval.consent {
             detail["method"] = json!(consent.method);
         }
+        if !approval.answers.approvers.is_empty() {
+            detail["approvers"] = approval.answers.approvers.iter().map(|it| &*it.sub).collect();
+        }
         let outcome = outcome.or(state.as_str()).unwrap_or_default();
+        let entry = audit::Entry::new(Kind::Approval, outcome).by(&request.sub, &request.session);
+        let entry = entry.through(request.agent.as_ref().map(Agent::for_audit));
+        self.append(approval, audit::Entry { caller: actor, ..entry }, detail).await
+    }
+
+    /// Records an approver's step, under their own name.
+    pub async fn audit_approver(
+        &mut self,
+        approval: &Approval,
+        by: &Ceremony<'_>,
+        actor: Option<Caller>,
+        outcome: &str,
+        mut detail: Value,
+    ) -> sqlx::Result<()> {
+        detail["asker"] = json!(self.sub);
+        let entry = audit::Entry::new(Kind::Approval, outcome).by(&by.person.sub, by.session);
+        self.append(approval, audit::Entry { caller: actor, ..entry }, detail).await
+    }
+
+    async fn append(
+        &mut self,
+        Approval { id, request, .. }: &Approval,
+        entry: audit::Entry<'_>,
+        mut detail: Value,
+    ) -> sqlx::Result<()> {
+        detail["approval"] = json!(id);
+        detail["asked_by"] = json!(request.caller);
+        detail["digest"] = json!(request.digest());
         let entry = audit::Entry {
-            sub: Some(self.sub.into()),
-            session: Some(&request.session),
             app: Some(&request.app),
             tool: Some(&request.tool),
-            caller: actor,
             arguments: Some(request.arguments_digest()),
-            ..audit::Entry::new(Kind::Approval, outcome)
-                .through(request.agent.as_ref().map(Agent::for_audit))
+            ..entry
         };
         audit::append(&mut self.transaction, &entry.with_detail(detail)).await
     }
@@ -276,7 +388,7 @@ impl ApprovalTx<'_> {
     async fn lapse_if_due(&mut self, approval: &mut Approval) -> sqlx::Result<()> {
         match approval.present_state() {
             state if state == approval.state => Ok(()),
-            state => self.enter(approval, state, Event::Lapse, KEPT_FOR, json!({})).await,
+            state => self.enter(approval, state, None, KEPT_FOR, json!({})).await,
         }
     }
 
@@ -284,20 +396,25 @@ impl ApprovalTx<'_> {
         &mut self,
         approval: &mut Approval,
         state: State,
-        event: Event,
+        actor: Option<Caller>,
         lifetime: Duration,
         evidence: Value,
     ) -> sqlx::Result<()> {
         approval.state = state;
         approval.expires_ms = approval.now_ms + lifetime.as_millis() as i64;
         self.save(approval).await?;
-        self.announce(approval, approval.actor(event), None, evidence).await
+        self.announce(approval, actor, None, evidence).await
     }
 
     pub async fn save(&mut self, approval: &Approval) -> sqlx::Result<()> {
         let state = approval.state;
+        if approval.request.approvers.is_some() && !state.is_live() {
+            let delete = sqlx::query("DELETE FROM approval_roles WHERE approval = $1");
+            delete.bind(&approval.id).execute(&mut *self.transaction).await?;
+        }
         sqlx::query(
-            "UPDATE approvals SET state = $2, consent = $3, outcome = $4, live = $5, expires_ms = $6
+            "UPDATE approvals SET state = $2, consent = $3, outcome = $4, live = $5, expires_ms = $6,
+                answers = $7
              WHERE id = $1",
         )
         .bind(&approval.id)
@@ -306,9 +423,16 @@ impl ApprovalTx<'_> {
         .bind(json::raw(&approval.outcome).to_string())
         .bind(i64::from(state.is_live()))
         .bind(approval.expires_ms)
+        .bind(json!(approval.answers).to_string())
         .execute(&mut *self.transaction)
         .await
         .map(drop)
+    }
+
+    /// For an answer that leaves the request pending.
+    pub async fn save_and_notify(&mut self, approval: &Approval) -> sqlx::Result<()> {
+        self.save(approval).await?;
+        self.notify(approval).await
     }
 
     async fn announce(
@@ -319,6 +443,16 @@ impl ApprovalTx<'_> {
         evidence: Value,
     ) -> sqlx::Result<()> {
         self.audit(approval, actor, outcome, evidence).await?;
+        self.notify(approval).await
+    }
+
+    async fn notify(&mut self, approval: &Approval) -> sqlx::Result<()> {
+        let mut roles = approval.approver_roles();
+        roles.retain(|role| !self.approver_roles.contains(role));
+        if !roles.is_empty() {
+            self.approver_roles.extend_from_slice(&roles);
+            notices::post(&mut self.transaction, &Notice::ApproversChanged { roles }).await?;
+        }
         if !std::mem::replace(&mut self.has_changes, true) {
             let notice = Notice::ApprovalsChanged { sub: self.sub.into() };
             notices::post(&mut self.transaction, &notice).await?;

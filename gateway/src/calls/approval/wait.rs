@@ -5,7 +5,7 @@ use std::time::Duration;
 use loggia_protocol::Refusal;
 use tokio::time::timeout;
 
-use super::{Approvals, Event, State, store};
+use super::{Approvals, Event, Request, State, store};
 use crate::{base::push::Push, identity::oauth::Agent};
 
 /// With the call that follows, this stays under the 60 seconds that clients wait.
@@ -17,7 +17,7 @@ impl Approvals {
         let [_, mut hints] = self.push.subscribe(sub);
         let answered = async {
             while let Ok(Some(approval)) = store::find(self.database.readers(), sub, id).await
-                && approval.request.came_through(Some(agent))
+                && approval.request.belongs_to(&approval.request.session, Some(agent))
                 && approval.present_state() == State::Pending
             {
                 while hints.recv().await.is_ok_and(|hint| !matches!(hint, Push::Approvals)) {}
@@ -26,12 +26,15 @@ impl Approvals {
         _ = timeout(ANSWER_WAIT, answered).await;
     }
 
-    /// Ends the requests of a connection that has ended.
+    /// Ends the requests of a connection that has ended. Those with approvers are the person's.
     pub async fn end_with(&self, sub: &str, connection: &str) -> Result<(), Refusal> {
         let mut tx = self.begin(sub).await?;
         let ended = async {
             for mut approval in tx.live().await? {
-                if approval.request.agent.as_ref().is_some_and(|it| it.connection == connection) {
+                let Request { agent, approvers, .. } = &approval.request;
+                if approvers.is_none()
+                    && agent.as_ref().is_some_and(|it| it.connection == connection)
+                {
                     tx.settle(&mut approval, Event::Lapse).await?;
                 }
             }

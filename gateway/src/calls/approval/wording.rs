@@ -45,13 +45,29 @@ pub fn unknown() -> Refusal {
     Refusal::not_found("unknown_approval", message).with_next(STATE_TOOL, json!({}))
 }
 
+pub fn too_many(count: String) -> Refusal {
+    let message =
+        format!("{count}, and no room for another. Ask again once some are answered and run.");
+    Refusal::new(StatusCode::TOO_MANY_REQUESTS, "too_many_approvals", message)
+}
+
+pub fn own_request() -> Refusal {
+    Refusal::forbidden("own_request", "You asked for this, so it takes someone else's approval.")
+}
+
+pub fn already_answered() -> Refusal {
+    Refusal::conflict("already_approved", "It already has the approval that your roles can give.")
+}
+
 impl Approval {
     /// The answer to a call that needs this approval and did not name it.
     pub fn required(&self) -> Refusal {
         let why = self.request.reasons.iter().map(|reason| format!(" {reason}"));
         let why = String::from_iter(why);
         let standing = self.refusal();
-        let message = format!("This call needs the person's approval.{why} {}", standing.message);
+        let whose = if self.request.approvers.is_some() { "a second" } else { "the" };
+        let message =
+            format!("This call needs {whose} person's approval.{why} {}", standing.message);
         Refusal {
             status: StatusCode::FORBIDDEN,
             code: "approval_required".into(),
@@ -64,6 +80,15 @@ impl Approval {
     pub fn refusal(&self) -> Refusal {
         let seconds = self.seconds_left();
         let refusal = match self.state {
+            State::Pending if self.request.approvers.is_some() => {
+                self.with_repeat(Refusal::forbidden("approval_pending", self.who_must_answer()))
+            }
+            State::Declined | State::Revoked if self.answers.declined_by.is_some() => {
+                let code = if self.state == State::Declined { "approval_declined" } else { "approval_revoked" };
+                let message = "An approver declined, so nothing ran. Tell the person, and do not ask \
+                               again unless they say so.";
+                self.with_state_check(Refusal::forbidden(code, message))
+            }
             State::Pending if self.request.page.is_some() => self.with_repeat(Refusal::forbidden(
                 "approval_pending",
                 format!(
@@ -83,8 +108,8 @@ impl Approval {
             State::Approved => self.with_repeat(Refusal::conflict(
                 "already_approved",
                 format!(
-                    "The person has approved it, and it has not run. Repeat the call with \
-                     approval_id within {seconds} s."
+                    "It is approved, and has not run. Repeat the call with approval_id within {}.",
+                    self.time_left()
                 ),
             )),
             State::Forwarded if self.delivery() != Delivery::Grant => {
@@ -127,6 +152,25 @@ impl Approval {
         refusal.with_data(self.summary())
     }
 
+    /// An approver has no call to make next.
+    pub(super) fn refusal_for_approver(&self) -> Refusal {
+        Refusal { next: None, ..self.refusal() }
+    }
+
+    fn who_must_answer(&self) -> String {
+        let asker =
+            self.waits_for_asker().then(|| "the person, at the link in data.url".to_owned());
+        let others =
+            self.unmet().map(|it| format!("someone else with the role {}", it.roles.join(" or ")));
+        format!(
+            "Nothing has run. It waits for {}, for up to {}. Approvers find it in their inbox. Tell \
+             the person, and go on with other work. Once it is approved, repeat the call with \
+             approval_id, in this session or a later one.",
+            Vec::from_iter(asker.into_iter().chain(others)).join(", and for "),
+            self.time_left(),
+        )
+    }
+
     /// [`Self::refusal`] for a call, which also gets the result if there is one.
     pub(super) fn call_error(&self) -> CallError {
         #[derive(Serialize)]
@@ -156,18 +200,12 @@ impl Approval {
         CallError::App(result.with_advice(&message, self.repeat()))
     }
 
-    /// The answer to a different request to the same app.
+    /// The answer to an agent that asks for what a button has asked for.
     pub(super) fn another_is_open(&self) -> Refusal {
-        let way_out = match (self.state, self.request.caller) {
-            (State::Pending, _) => "Ask the person to answer it on the page",
-            (_, Caller::Agent) => "Run it, or ask the person to revoke it on the page",
-            (_, Caller::Person) => "Ask the person to run or revoke it on the page",
-        };
         let message = format!(
-            "Nothing ran, because a request for {} is still open, and an app has one at a time. \
-             {way_out}, then make this call again. It lapses by itself in {} s.",
-            self.request.tool,
-            self.seconds_left(),
+            "Nothing ran, because a button has asked for the same call, and the person finishes that \
+             on the page. It lapses by itself in {}.",
+            self.time_left(),
         );
         let refusal = Refusal::conflict("another_approval_open", message);
         self.with_state_check(refusal).with_data(json!({ "open": self.summary() }))
@@ -227,10 +265,25 @@ impl Approval {
         if self.state.is_live() {
             summary["expires_in_seconds"] = json!(self.seconds_left());
         }
+        if self.request.approvers.is_some() && self.state == State::Pending {
+            let rules = self.unmet().map(|it| json!({ "rule": it.rule, "roles": it.roles }));
+            summary["waits_for_approvers"] = rules.collect();
+            summary["waits_for_person"] = json!(self.waits_for_asker());
+        }
+        if let Some(name) = &self.answers.declined_by {
+            summary["declined_by"] = json!(name);
+        }
         if let Some(page) = &self.request.page {
             summary["url"] = json!(format!("{page}/approvals/{}", self.id));
         }
         summary
+    }
+
+    fn time_left(&self) -> String {
+        match self.seconds_left() {
+            seconds @ ..7200 => format!("{seconds} s"),
+            seconds => format!("{} hours", seconds / 3600),
+        }
     }
 
     fn seconds_left(&self) -> i64 {

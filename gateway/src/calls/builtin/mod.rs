@@ -62,7 +62,13 @@ pub async fn run(
         Builtin::GetApprovalState => {
             let session = call.session.as_ref().ok_or_else(not_signed_in)?;
             let id = text(ID_ARGUMENT);
-            Box::pin(approvals.report(&session.person.sub, &session.id, call.agent(), id)).await?
+            Box::pin(approvals.report(
+                &session.person.sub,
+                &session.id,
+                call.connection.as_deref(),
+                id,
+            ))
+            .await?
         }
         Builtin::OpenApp => return open_app(catalog, &call, text("app"), text("path")),
         Builtin::CallTool => unreachable!("`call_tool` becomes the call that it names"),

@@ -54,11 +54,20 @@ fn rule(value: &Value, names: &mut HashSet<String>, known: &mut KnownApps) -> Op
         table.optional("after_untrusted", |list| list.some(|id| known.app_id(id)));
     let effect = table.required("effect", r#""confirm""#, effect);
     let reason = table.optional("reason", Value::text);
+    let approvers = table.optional("approvers", |list| match effect {
+        Some(Effect::Confirm) | None => list.some(Value::role),
+        Some(_) => {
+            list.refuse("only a rule that confirms has approvers", r#"set `effect = "confirm"`"#)
+        }
+    });
     let observe = table.or("observe", "false", Value::flag);
 
     let (name, effect) = (name?, effect?);
     let reason = reason.unwrap_or_else(|| match effect {
         Effect::Deny => format!("The policy rule `{name}` forbids this call."),
+        Effect::Confirm if approvers.is_some() => {
+            format!("The policy rule `{name}` asks a second person to approve this call.")
+        }
         Effect::Confirm => format!("The policy rule `{name}` asks a person to confirm this call."),
         Effect::Limit(rate) => format!("The policy rule `{name}` allows {rate}."),
     });
@@ -66,6 +75,7 @@ fn rule(value: &Value, names: &mut HashSet<String>, known: &mut KnownApps) -> Op
         name,
         effect,
         reason,
+        approvers: approvers.unwrap_or_default(),
         observe: observe?,
         digest: Digest::of(&value.json()?),
         tools: tools?,

@@ -15,6 +15,8 @@ pub struct Rule {
     pub effect: Effect,
     /// For the agent and the person.
     pub reason: String,
+    /// With `confirm`: roles, one of whose holders must approve. Empty for the person who asks.
+    pub approvers: Vec<String>,
     /// It changes nothing, and what it would have done is recorded.
     pub observe: bool,
     /// Of everything that the config says about the rule.

@@ -23,6 +23,7 @@ use crate::{
 pub fn routes() -> Router<Arc<Gateway>> {
     Router::new()
         .route("/_loggia/approvals", get(list))
+        .route("/_loggia/approvals/ended", get(ended))
         .route("/_loggia/approvals/{id}", get(outcome))
         .route("/_loggia/approvals/{id}/challenge", post(challenge))
         .route("/_loggia/approvals/{id}/ran", post(|a, b, c| report(a, b, c, true)))
@@ -38,8 +39,12 @@ async fn list(State(gateway): Shared, SignedIn(session): SignedIn) -> Reply {
     Ok(reply::json_holding(StatusCode::OK, &list, turn))
 }
 
+async fn ended(State(gateway): Shared, SignedIn(session): SignedIn) -> Reply {
+    reply::ok(&gateway.approvals.ended(&session.person.sub).await?)
+}
+
 async fn outcome(State(gateway): Shared, SignedIn(session): SignedIn, Path(id): Id) -> Reply {
-    reply::ok(&gateway.approvals.outcome(&session.person.sub, &id).await?)
+    reply::ok(&gateway.approvals.outcome(&session.person, &id).await?)
 }
 
 async fn challenge(State(gateway): Shared, SignedIn(session): SignedIn, Path(id): Id) -> Reply {
@@ -65,7 +70,8 @@ async fn refuse(
     Path(id): Id,
     event: Event,
 ) -> Reply {
-    let approval = gateway.approvals.refuse(&session.person.sub, &id, event).await?;
+    let ceremony = Ceremony::new(&gateway.snapshot().config, &session);
+    let approval = gateway.approvals.say_no(&id, &ceremony, event).await?;
     reply::ok(&json!({ "state": approval.state }))
 }
 

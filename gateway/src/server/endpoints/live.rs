@@ -90,6 +90,9 @@ impl Tab {
     }
 
     fn may_hear(&self, push: &Push) -> bool {
+        if let Push::Approvers { roles } = push {
+            return roles.iter().any(|role| self.session.person.roles.contains(role));
+        }
         let (Push::Tools { app } | Push::Pages { app }) = push else { return true };
         let snapshot = self.gateway.snapshot();
         snapshot.registry.app(app).is_some_and(|app| app.config.admits(&self.session.person.roles))

@@ -68,7 +68,7 @@ impl<'a> Address<'a> {
             return path::check(rest).map(|()| Self::App(app, Via::Mount));
         }
         Ok(match path {
-            "/" | "/agents" | "/audit" | "/status" => Self::Page,
+            "/" | "/agents" | "/approvals" | "/audit" | "/status" => Self::Page,
             _ if path.starts_with("/approvals/") => Self::Page,
             "/_loggia/surface" => Self::Surface,
             handoff::PATH => Self::Handoff(None),

@@ -1,4 +1,5 @@
 // A call that the person began. If it needs approval, the page waits for them and then repeats it.
+// It does not wait for an approver, who may take hours.
 
 /** @import { Input, Result } from "../types.js" */
 import { forPerson } from "../messages.js";

@@ -1,13 +1,16 @@
-// The dialog that asks the person. It shows the oldest request that they have not put aside.
+// The dialog that asks the person. It shows the request that they chose, or else the oldest of their own
+// that they have not put aside. Other people's requests never interrupt.
 
 /** @import { Approval } from "./types.js" */
+import { INBOX } from "../addresses.js";
 import { pauseButtons } from "../clicks.js";
 import { draw, fill, h } from "../dom.js";
 import { Topic } from "../events.js";
+import { counted } from "../words.js";
 import { assertion, request } from "./api.js";
 import { inbox, refreshInbox } from "./inbox.js";
 import { showPasskeys } from "./passkeys.js";
-import { appTitle, askedBy, details, tick, timeLeft, titleOf } from "./review.js";
+import { appTitle, askedBy, details, progress, tick, timeLeft, titleOf } from "./review.js";
 
 /**
  * Requesters to whom the person said "Later". If single requests were deferred, an app could block
@@ -18,25 +21,33 @@ export const deferredChanged = new Topic();
 
 /** @type {{id: string, dialog: HTMLDialogElement, drawActions(): void} | undefined} */
 let showing;
+/** The id of the request that the person asked to see. */
+let chosen = "";
 
 /** @param {Approval} approval */
-const requesterOf = ({ app, caller, from_this_session }) => [app, caller, from_this_session].join();
+const requesterOf = ({ app, caller, from_this_session, client_name }) =>
+  [app, caller, from_this_session, client_name].join();
+
+const ownPending = () => inbox.approvals.filter(({ can_approve, asker }) => can_approve && !asker);
 
 /** @param {Approval} approval */
 export const isDeferred = (approval) => deferred.has(requesterOf(approval));
 
 /** @param {Approval} approval */
 export function reopenRequest(approval) {
-  if (deferred.delete(requesterOf(approval))) deferredChanged.announce();
+  chosen = approval.id;
+  if (!approval.asker) deferred.delete(requesterOf(approval));
+  deferredChanged.announce();
 }
 
 /** A dialog's content never changes. For another request it closes, and a new one opens. */
 export function drawDialog() {
-  const pending = inbox.approvals.filter(({ state }) => state === "pending");
+  const pending = ownPending();
   const requesters = pending.map(requesterOf);
   for (const requester of deferred) if (!requesters.includes(requester)) deferred.delete(requester);
 
-  const waiting = pending.filter((approval) => !isDeferred(approval));
+  const picked = inbox.approvals.filter(({ id, can_approve }) => id === chosen && can_approve);
+  const waiting = picked.length > 0 ? picked : pending.filter((approval) => !isDeferred(approval));
   if (showing && !waiting.some(({ id }) => id === showing?.id)) {
     showing.dialog.close();
     showing = undefined;
@@ -57,6 +68,7 @@ function open(approval) {
   const closed = new AbortController();
   const problem = h("div", { class: "notice danger", role: "alert" });
   const actions = h("div", { class: "stack" });
+  const others = h("p", { class: "small" });
   const dialog = h(
     "dialog",
     { class: `approval ${approval.review?.table ? "wide" : ""}`, "aria-labelledby": `title-${id}` },
@@ -67,16 +79,21 @@ function open(approval) {
       // Focus starts here, so that a key meant for something else approves nothing.
       h("h2", { id: `title-${id}`, tabindex: "-1", autofocus: true }, titleOf(approval)),
     ),
-    h("section", { class: "stack content", tabindex: "0", "aria-label": "Request" }, details(approval)),
-    h("div", { class: "stack answer" }, problem, actions),
+    h("section", { class: "stack content", tabindex: "0", "aria-label": "Request" }, details(approval, progress(approval))),
+    h("div", { class: "stack answer" }, problem, actions, others),
   );
   dialog.addEventListener("close", () => {
     closed.abort();
     dialog.remove();
     if (showing?.dialog !== dialog) return;
-    deferred.add(requesterOf(approval));
+    chosen = "";
+    if (!approval.asker) deferred.add(requesterOf(approval));
     deferredChanged.announce();
   });
+  const deferAll = () => {
+    for (const other of ownPending()) deferred.add(requesterOf(other));
+    dialog.close();
+  };
 
   /** @param {(click: MouseEvent) => Promise<unknown>} send */
   const answering = (send) => async (/** @type {MouseEvent} */ click) => {
@@ -108,7 +125,12 @@ function open(approval) {
         ),
       ),
     ]);
-    if (isNew) pauseButtons(dialog);
+    const more = inbox.approvals.filter((other) => other.can_approve && other.id !== id).length;
+    const hasMoved = others.hasChildNodes() !== more > 0;
+    draw(others, more, () =>
+      more > 0 && h("a", { href: INBOX, onclick: deferAll }, `See the list: ${counted(more, "more request")}`),
+    );
+    if (isNew || hasMoved) pauseButtons(dialog);
     tick();
   };
   document.body.append(dialog);

@@ -1,4 +1,5 @@
-// This tab's copy of the person's live approvals, from all of their sessions.
+// This tab's copy of the person's live approvals, from all of their sessions, and of other people's that
+// they may approve.
 
 /** @import { Inbox } from "./types.js" */
 import { backoff, Topic } from "../events.js";
@@ -7,7 +8,7 @@ import { hasSessionEnded, surface } from "../surface.js";
 import { request } from "./api.js";
 
 /** @type {Inbox} */
-export let inbox = { approvals: [], method: "passkey", has_passkey: false };
+export let inbox = { approvals: [], more: 0, method: "passkey", has_passkey: false };
 export const inboxChanged = new Topic();
 
 let fetchedAt = 0;
@@ -45,7 +46,7 @@ export function msLeft(id) {
 }
 
 /**
- * Resolves once a request that has just been made is no longer pending.
+ * Resolves once a request that has just been made no longer waits for this person.
  * @param {string} id
  * @returns {Promise<void>}
  */
@@ -53,7 +54,7 @@ export function answered(id) {
   const asked = lastStarted;
   return new Promise((resolve) => {
     const check = () => {
-      if (lastApplied <= asked || findApproval(id)?.state === "pending") return;
+      if (lastApplied <= asked || findApproval(id)?.can_approve) return;
       stop();
       resolve();
     };

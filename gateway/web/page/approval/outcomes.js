@@ -37,7 +37,8 @@ export function trackOutcomes() {
     const tracked = live.get(id) ?? ended.get(id);
     if (tracked?.approval.tool !== name) return;
     if (ranInPage) tracked.pageResult = result;
-    if (by === "person") tracked.problem = result.ok ? undefined : messageFor(result);
+    const isFine = result.ok || result.code === "approval_pending";
+    if (by === "person") tracked.problem = isFine ? undefined : messageFor(result);
     outcomesChanged.announce();
   });
 }
@@ -78,6 +79,7 @@ function compareWithInbox() {
   for (const [id, tracked] of live) {
     if (ids.has(id)) continue;
     live.delete(id);
+    if (tracked.approval.asker) continue;
     ended.set(id, tracked);
     void fetchOutcome(tracked);
   }
@@ -109,11 +111,14 @@ const NOT_RUN = {
 };
 
 /**
- * @param {Approval} approval
+ * @param {{app: string}} approval
  * @param {Settled} settled
  * @param {Result | undefined} pageResult
  */
-function describe({ app }, { state, refusal }, pageResult) {
+export function describe({ app }, { state, refusal, declined_by }, pageResult) {
+  if (declined_by) {
+    return { label: "Declined", tone: "danger", needsAttention: true, message: messageFor({ data: { declined_by } }) };
+  }
   if (state !== "done") return { ...NOT_RUN[state], message: messageFor({ code: `approval_${state}` }) };
   const failure = refusal ?? (pageResult?.ok === false ? pageResult : undefined);
   if (failure?.code === "awaiting_person") {

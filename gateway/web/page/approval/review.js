@@ -2,29 +2,70 @@
 
 /** @import { Approval, Review } from "./types.js" */
 import { h } from "../dom.js";
-import { findApp } from "../surface.js";
+import { findApp, surface } from "../surface.js";
 import { withCode } from "../views/parts.js";
+import { anyOf } from "../words.js";
 import { msLeft } from "./inbox.js";
 
 /** Characters that draw nothing, or reorder their neighbours. */
 const INVISIBLE_CHARACTERS = /[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Zl}\p{Zp}\u007f-\u009f]/gu;
 
-/** @param {Approval} approval */
+/** @param {{review: {title: string} | null, tool: string}} approval */
 export const titleOf = ({ review, tool }) => review?.title || `Run ${tool}`;
 
-/** @param {Approval} approval */
-export const appTitle = ({ app }) => findApp(app)?.title ?? app;
+/** @param {{app: string}} approval */
+export const appTitle = ({ app }) => (findApp(app) ?? surface.locked.find(({ id }) => id === app))?.title ?? app;
 
 /** @param {Approval} approval */
-export function askedBy({ caller, from_this_session }) {
+export function askedBy(approval) {
+  const { caller, from_this_session, asker, approvers, client_name } = approval;
+  if (asker) return `${asker.name} asks`;
+  if (client_name) return `Your agent asks: ${clientName(approval)}`;
   const who = caller === "agent" ? "Your agent asks" : "A button on its page asks";
-  return from_this_session ? who : `${who}, in another browser`;
+  return from_this_session || approvers ? who : `${who}, in another browser`;
 }
 
 /** @param {Approval} approval */
-export function details({ review, description, reasons, tool, arguments: input }) {
+const clientName = ({ client_name, is_verified }) => (is_verified ? `${client_name}` : `“${client_name}” (unverified name)`);
+
+/**
+ * Whose approval a request with approvers has, and whose it lacks.
+ * @param {Approval} approval
+ */
+export function progress({ approvers, asker }) {
+  if (!approvers) return undefined;
+  const { asker_approved, rules } = approvers;
+  const own = asker_approved ? `Approved by ${asker?.name ?? "you"}` : `Needs ${asker ? `${asker.name}’s own` : "your"} approval`;
+  const others = rules.map(({ roles, approved_by }) =>
+    approved_by ? `Approved by ${approved_by}` : `Needs a second person with the ${anyOf(roles)} role`,
+  );
+  const steps = new Set(asker_approved === null ? others : [own, ...others]);
+  return h("ul", { class: "small", "aria-label": "Who approves" }, [...steps].map((step) => h("li", {}, step)));
+}
+
+/** @param {Approval} approval */
+function whoAsks(approval) {
+  const { asker, caller, client_name } = approval;
+  if (!asker) return undefined;
+  const inBrowser = `Their browser, which says that it was ${caller === "agent" ? "an agent" : "a button"}`;
+  const how = client_name ? `An agent: ${clientName(approval)}` : inBrowser;
+  return h(
+    "dl",
+    { class: "facts" },
+    [h("dt", {}, "Asked by"), h("dd", {}, h("bdi", {}, asker.name), !!asker.email && ` (${asker.email})`)],
+    [h("dt", {}, "Through"), h("dd", {}, how)],
+  );
+}
+
+/**
+ * @param {Approval} approval
+ * @param {Node} [steps] from `progress`
+ */
+export function details(approval, steps) {
+  const { review, description, reasons, tool, arguments: input } = approval;
   const summary = review ? review.summary : withCode(description);
   return [
+    whoAsks(approval),
     !!summary && h("p", {}, summary),
     reasons.length > 0 &&
       h(
@@ -32,6 +73,7 @@ export function details({ review, description, reasons, tool, arguments: input }
         { class: "notice info" },
         h("strong", {}, "Why you are asked"),
         reasons.map((reason) => h("p", {}, reason)),
+        steps,
       ),
     !!review?.facts.length &&
       h(
@@ -84,6 +126,10 @@ export const timeLeft = (id) => h("span", { class: "time-left", role: "timer", "
 export function tick() {
   for (const timer of document.querySelectorAll(".time-left")) {
     const seconds = Math.ceil(msLeft(timer.getAttribute("data-approval") ?? "") / 1000);
-    timer.textContent = `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")} left`;
+    const minutes = Math.floor(seconds / 60);
+    timer.textContent =
+      minutes < 60
+        ? `${minutes}:${String(seconds % 60).padStart(2, "0")} left`
+        : `${Math.floor(minutes / 60)} h ${minutes % 60} min left`;
   }
 }

@@ -1,46 +1,41 @@
-// Cards for the requests that are not in the dialog: put aside, approved and not yet run, unanswered,
-// or just ended.
+// Cards for the requests that are not in the dialog: put aside, waiting for someone else, approved and
+// not yet run, unanswered, or just ended.
 
 /** @import { Child } from "../dom.js" */
 /** @import { Approval } from "./types.js" */
-import { call } from "../calls.js";
+import { INBOX, isInbox } from "../addresses.js";
 import { pauseButtons } from "../clicks.js";
 import { draw, h } from "../dom.js";
+import { route } from "../router.js";
 import { withCode } from "../views/parts.js";
-import { clock } from "../words.js";
-import { request } from "./api.js";
+import { clock, counted } from "../words.js";
+import { actions, problem, standing, stateOf } from "./actions.js";
 import { awaited } from "./button.js";
-import { isDeferred, reopenRequest } from "./dialog.js";
-import { inbox, refreshInbox } from "./inbox.js";
-import { dismiss, outcomes, problemWith, setProblem } from "./outcomes.js";
+import { isDeferred } from "./dialog.js";
+import { inbox } from "./inbox.js";
+import { dismiss, outcomes } from "./outcomes.js";
 import { appTitle, tick, timeLeft, titleOf } from "./review.js";
 
 /** How long an outcome that needs no attention stays, counting only while the person can read it. */
 const OUTCOME_SECONDS = 10;
-const LIVE_STATES = {
-  pending: { label: "Waiting for you", tone: "warn" },
-  approved: { label: "Approved, not yet run", tone: "ok" },
-  forwarded: { label: "Sent, no answer yet", tone: "info" },
-};
+/** The inbox has the rest. */
+const MAX_LIVE_CARDS = 2;
 
 export const tray = h("section", { id: "approval-tray", "aria-label": "Approvals", "aria-live": "polite" });
 
-/** Requests that are being run or revoked. Their cards may be redrawn meanwhile. */
-const busy = new Set();
+/** Cards that the person has hidden until their requests move on. */
+const hidden = new Set();
 /** @type {WeakMap<Approval, number>} */
 const secondsShown = new WeakMap();
 
 export function drawTray() {
-  const ended = outcomes();
-  const live = inbox.approvals.filter((approval) =>
-    approval.state === "pending" ? isDeferred(approval) : !awaited.has(approval.id),
-  );
-  const state = [
-    ended.map(({ approval, label }) => [approval.id, label]),
-    live.map(({ id, state }) => [id, state, busy.has(id), problemWith(id)]),
-  ];
+  const [ended, live] = isInbox(route) ? [[], []] : [outcomes(), inbox.approvals.filter(hasCard)];
+  const shown = live.slice(0, MAX_LIVE_CARDS);
+  const more = live.length - shown.length;
+  const state = [ended.map(({ approval, label }) => [approval.id, label]), shown.map(stateOf), more];
+  const build = () => [...ended.map(outcomeCard), ...shown.map(liveCard), more > 0 && moreCard(more)];
   // A redraw can move another request's button under the pointer.
-  if (draw(tray, state, () => [...ended.map(outcomeCard), ...live.map(liveCard)])) pauseButtons(tray);
+  if (draw(tray, state, build)) pauseButtons(tray);
   tick();
 }
 
@@ -55,36 +50,39 @@ export function expireOutcomes() {
 }
 
 /** @param {Approval} approval */
+const cardKey = ({ id, state }) => `${id} ${state}`;
+
+/** @param {Approval} approval */
+function hasCard(approval) {
+  if (hidden.has(cardKey(approval))) return false;
+  if (approval.asker) return approval.can_approve;
+  return approval.can_approve ? isDeferred(approval) : !awaited.has(approval.id);
+}
+
+/** @param {Approval} approval */
 function liveCard(approval) {
-  const { id, state, from_this_session, tool, arguments: input } = approval;
-  const { label, tone } = LIVE_STATES[state];
-  /**
-   * @param {string} name
-   * @param {() => unknown} onclick
-   */
-  const button = (name, onclick, kind = "primary") => {
-    const attributes = { id: `${name.replace(" ", "-")}-${id}`, "aria-busy": busy.has(id) && "true" };
-    return h("button", { ...attributes, class: `small ${kind}`, onclick }, name);
+  const { id, asker, approvers } = approval;
+  const hide = () => {
+    hidden.add(cardKey(approval));
+    drawTray();
   };
-  const run = () => whileBusy(id, call({ name: tool, input: { ...input, approval_id: id }, by: "person" }));
-  const revoke = () =>
-    whileBusy(id, request(`approvals/${id}/revoke`, {}).catch((error) => setProblem(id, error.message)));
-  const sent = state === "forwarded";
-  const problem = problemWith(id);
   return card(
-    [h("span", { class: `badge ${tone}` }, label), timeLeft(id)],
+    [standing(approval), timeLeft(id)],
     approval,
-    appTitle(approval),
-    problem && h("p", { class: "notice danger small" }, withCode(problem)),
+    [appTitle(approval), asker && `${asker.name} asks`].filter(Boolean).join(" · "),
+    problem(approval),
     h(
       "div",
       { class: "actions" },
-      state === "pending"
-        ? button("Review", () => reopenRequest(approval))
-        : [from_this_session && button(sent ? "Send again" : "Run now", run), button(sent ? "Give up" : "Revoke", revoke, "")],
+      actions(approval, ""),
+      // It may wait for hours.
+      approvers && h("button", { id: `Hide-${id}`, class: "small quiet", onclick: hide }, "Hide"),
     ),
   );
 }
+
+/** @param {number} count */
+const moreCard = (count) => h("a", { class: "card", href: INBOX }, `${counted(count, "more request")} in your inbox`);
 
 /** @param {ReturnType<typeof outcomes>[number]} outcome */
 function outcomeCard({ approval, at, label, tone, message }) {
@@ -109,17 +107,4 @@ function outcomeCard({ approval, at, label, tone, message }) {
 function card(heading, approval, subtitle, ...body) {
   const title = h("p", {}, h("strong", {}, titleOf(approval)), h("small", { class: "muted" }, subtitle));
   return h("article", { class: "card" }, h("div", { class: "row between small" }, heading), title, ...body);
-}
-
-/**
- * @param {string} id
- * @param {Promise<unknown>} work
- */
-async function whileBusy(id, work) {
-  busy.add(id);
-  drawTray();
-  await work;
-  await refreshInbox();
-  busy.delete(id);
-  drawTray();
 }

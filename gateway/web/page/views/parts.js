@@ -5,6 +5,7 @@ import { h } from "../dom.js";
 
 const ICONS = {
   home: "M3.5 9L10 3.5 16.5 9v7.5h-4V13a2.5 2.5 0 0 0-5 0v3.5h-4z",
+  inbox: "M3 11l2-7h10l2 7v5H3zM3 11h4l1 2h4l1-2h4",
   lock: "M5 9h10v8H5zM7 9V6.5a3 3 0 0 1 6 0V9",
   log: "M4.5 3h11v14h-11zM7.5 7h5M7.5 10h5M7.5 13h3",
   pulse: "M2.5 10h3l2.5-6 4 12 2.5-6h3",

@@ -2,7 +2,8 @@
 
 /** @import { App, LockedApp, User } from "../types.js" */
 /** @import { Child } from "../dom.js" */
-import { AUDIT, isAudit, isStatus, linkTo, STATUS } from "../addresses.js";
+import { AUDIT, INBOX, isAudit, isInbox, isStatus, linkTo, STATUS } from "../addresses.js";
+import { inbox, inboxChanged } from "../approval/inbox.js";
 import { showPasskeys } from "../approval/passkeys.js";
 import { byId, draw, fill, h } from "../dom.js";
 import { additionsTo } from "../extension.js";
@@ -30,6 +31,7 @@ export function startSidebar() {
     (event) => event.target instanceof Element && event.target.closest("a, button") && close(),
     { capture: true },
   );
+  inboxChanged.listen(drawSidebar);
   byId("skip").addEventListener("click", () => byId("stage").focus());
   fill(
     byId("agent-controls"),
@@ -48,11 +50,13 @@ export function startSidebar() {
 export function drawSidebar() {
   const { user, apps, locked, operator } = surface;
   const health = apps.map(({ id, title, status }) => [id, title, status]);
-  draw(byId("app-links"), [health, locked, operator, route.app ?? route.path], () => [
+  const waiting = inbox.approvals.filter((it) => it.can_approve).length;
+  draw(byId("app-links"), [health, waiting, locked, operator, route.app ?? route.path], () => [
     h(
       "ul",
       {},
       link(undefined, {}, icon("home"), h("span", { class: "label" }, "Home")),
+      inboxLink(waiting),
       auditLink(),
       operator && statusLink(),
     ),
@@ -66,6 +70,13 @@ export function drawSidebar() {
     [user, additions.length],
     () => user && additions.map((build) => build(user)),
   );
+}
+
+/** @param {number} waiting */
+function inboxLink(waiting) {
+  const own = { id: "inbox-link", href: INBOX, "aria-current": isInbox(route) && "page" };
+  const count = waiting > 0 && h("span", { class: "badge warn" }, String(waiting));
+  return link(undefined, own, icon("inbox"), h("span", { class: "label" }, "Inbox"), count);
 }
 
 function auditLink() {

@@ -3,7 +3,8 @@
 /** @import { Child } from "../dom.js" */
 /** @import { Frame } from "../frames/frame.js" */
 /** @import { App } from "../types.js" */
-import { isAudit, isStatus } from "../addresses.js";
+import { isAudit, isInbox, isStatus } from "../addresses.js";
+import { inboxView } from "../approval/view.js";
 import { AuditView } from "../audit/view.js";
 import { byId, draw, h } from "../dom.js";
 import { additionsTo } from "../extension.js";
@@ -48,6 +49,9 @@ export function drawStage() {
     draw(view, ["audit", user], () => (audit = new AuditView()).element);
     audit?.show(route.path);
     setTitle(["Audit log"]);
+  } else if (isInbox(route)) {
+    draw(view, "inbox", () => inboxView);
+    setTitle(["Inbox"]);
   } else if (isStatus(route)) {
     draw(view, ["status", user], statusView);
     setTitle(["Status"]);
