@@ -13,12 +13,12 @@ addEventListener("invalid", ({ target }) => target instanceof HTMLElement && rev
 /**
  * @param {HTMLElement} source The form, or a control that stands alone.
  * @param {HTMLElement | null} button
- * @param {{message?: string, data?: any}} refusal
+ * @param {{code?: string, message?: string, data?: any}} refusal
  */
-export function showRefusal(source, button, { message = "That did not work.", data }) {
+export function showRefusal(source, button, { code, message = "That did not work.", data }) {
   const note = document.createElement("p");
   note.id = NOTE_ID;
-  note.className = "notice danger";
+  note.className = code === "approval_pending" ? "notice info" : "notice danger";
   note.role = "alert";
   note.toggleAttribute("data-keep", true);
   note.textContent = message;

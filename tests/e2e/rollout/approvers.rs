@@ -43,7 +43,7 @@ async fn expect_steps(estate: &Estate, id: &str, expected: &[&str]) {
 
 #[tokio::test]
 async fn a_payment_runs_only_after_a_second_person_s_passkey() {
-    let (bank, estate) =
+    let (bank, mut estate) =
         Bank::behind_gateway(&format!("approval.method = 'passkey'\n{RULES}")).await;
     let browser = Browser::start().await;
     // Both are managers.
@@ -120,6 +120,9 @@ async fn a_payment_runs_only_after_a_second_person_s_passkey() {
     asker.wait_for_text("Luc Moreau declined").await;
     asker.goto(&format!("{}/approvals", estate.url)).await;
     asker.wait_for_text("Luc Moreau declined").await;
+
+    ask(&second_gateway(&mut estate).await(&other_session), TIP, pay(1)).await;
+    approver.wait_for_text("Run bank_tip").await;
     browser.assert_no_errors();
 }
 

@@ -23,7 +23,7 @@ impl Pause {
     pub fn refusal(&self) -> Refusal {
         let what = if self.tools.is_some() { "this tool" } else { "every agent" };
         let why = self.reason.as_ref().map_or(String::new(), |it| format!(" Reason: {it}"));
-        let message = format!("An operator has paused {what}, so nothing ran.{why}");
+        let message = format!("An operator has paused {what}, so this call was not sent.{why}");
         Refusal::forbidden("paused", message)
             .with_data(json!({ "tools": self.pattern(), "reason": self.reason }))
     }

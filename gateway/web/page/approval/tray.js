@@ -41,6 +41,7 @@ export function drawTray() {
 
 /** Runs once a second. */
 export function expireOutcomes() {
+  if (isInbox(route)) return;
   if (document.hidden || tray.matches(":has(:focus-visible)") || document.querySelector("dialog[open]")) return;
   for (const { approval, needsAttention } of outcomes()) {
     const seconds = (secondsShown.get(approval) ?? 0) + 1;
