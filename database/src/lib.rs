@@ -12,6 +12,7 @@
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
 pub mod bulk;
+pub mod copy;
 mod dialect;
 mod lock;
 mod postgres;
@@ -60,7 +61,7 @@ impl Database {
         dialect.probe(&url).await?;
         let writers = dialect.pool(dialect.writers()).connect(&url).await?;
         let readers = dialect.pool(8).connect_lazy(&url)?;
-        let reserve = dialect.pool(4).connect_lazy(&url)?;
+        let reserve = dialect.pool(5).connect_lazy(&url)?;
         Ok(Self { dialect, readers, writers, reserve, queues: Arc::default() })
     }
 
@@ -163,6 +164,11 @@ pub async fn with_timeout<T>(
 /// [`Database::has_one_writer`], for code that has only a connection.
 pub fn has_one_writer(connection: &AnyConnection) -> bool {
     matches!(Dialect::of(connection), Dialect::Sqlite)
+}
+
+/// Whether a row was refused because another has its key.
+pub fn is_duplicate(error: &sqlx::Error) -> bool {
+    error.as_database_error().is_some_and(|it| it.is_unique_violation())
 }
 
 /// Whether a row was refused because the one that it refers to is gone.

@@ -1,4 +1,4 @@
-use loggia_database::{Database, now_ms, testing::new_database};
+use loggia_database::{Database, bulk, now_ms, testing::new_database};
 use tempfile::TempDir;
 
 const FIRST: &str = "CREATE TABLE notes (seq BIGINT PRIMARY KEY, body BYTEA NOT NULL)";
@@ -106,4 +106,48 @@ async fn a_file_that_is_no_database_is_refused_by_that_name_and_left_as_it_is() 
     let error = Database::open(&format!("sqlite:{}", path.display())).await.unwrap_err();
     assert!(error.to_string().ends_with("file is not a database"), "{error}");
     assert_eq!(std::fs::read_to_string(path).unwrap(), text);
+}
+
+#[tokio::test]
+async fn bulk_statements_keep_awkward_values_as_they_are() {
+    let folder = TempDir::new().unwrap();
+    let database = open(&folder).await;
+    database.migrate("notes", &[FIRST, SECOND]).await.unwrap();
+    let titles = [None, Some(""), Some("NULL"), Some(r#"{"a",\"}\"#), Some(" é\n'$1 {rows}")];
+    let notes = (0..70).map(|n| (n - 35, vec![n as u8; n as usize], titles[n as usize % 5]));
+    let notes =
+        Vec::from_iter(notes.map(|(seq, body, title)| (seq, body, title.map(String::from))));
+    let rows = notes.iter().map(|(seq, body, title): &(i64, Vec<u8>, _)| {
+        [(*seq).into(), body[..].into(), bulk::Value::Text(title.as_deref())]
+    });
+
+    let mut transaction = database.write().await.unwrap();
+    bulk::execute(&mut transaction, "INSERT INTO notes {rows}", &Vec::from_iter(rows))
+        .await
+        .unwrap();
+    let select = "SELECT * FROM notes WHERE seq > $1 AND seq IN ({rows}) ORDER BY seq";
+    let (after, keys) = ([(-35).into()], bulk::column(-35_i64..35));
+    let read: Vec<(i64, Vec<u8>, Option<String>)> =
+        bulk::fetch(&mut transaction, select, &after, &keys).await.unwrap();
+    assert_eq!(read, notes[1..]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn transactions_that_share_a_lock_take_turns_whatever_order_they_name_it_in() {
+    let folder = TempDir::new().unwrap();
+    let url = url_in(&folder).await;
+    let handles = [Database::open(&url).await.unwrap(), Database::open(&url).await.unwrap()];
+    handles[0].migrate("notes", &[FIRST]).await.unwrap();
+    let append = async |database: Database, locks: [&str; 2]| {
+        let mut transaction = database.write_locking(&locks.map(String::from)).await.unwrap();
+        let next = "INSERT INTO notes SELECT COALESCE(MAX(seq), 0) + 1, $1 FROM notes";
+        sqlx::query(next).bind(vec![1_u8]).execute(&mut *transaction).await.unwrap();
+        transaction.commit().await.unwrap();
+    };
+    let locks = [["a", "b"], ["b", "a"], ["a", "c"]];
+    futures_util::future::join_all((0..60).map(|n| append(handles[n % 2].clone(), locks[n % 3])))
+        .await;
+
+    let query = sqlx::query_scalar::<_, i64>("SELECT MAX(seq) FROM notes");
+    assert_eq!(query.fetch_one(handles[0].readers()).await.unwrap(), 60);
 }

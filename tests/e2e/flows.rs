@@ -9,7 +9,7 @@ use std::{
 use axum::{Json, Router, extract::State, routing::post};
 use loggia_database::Database;
 use loggia_protocol::{Delivery, Receipt, Refusal, RefusedEvent};
-use loggia_tests::{Answer, Browser, Estate, Mock, eventually_eq, link};
+use loggia_tests::{Answer, Browser, Estate, Mock, Process, eventually_eq, link};
 use serde_json::json;
 
 use crate::{
@@ -106,6 +106,8 @@ async fn a_restored_expense_gets_its_decisions_again_and_its_new_reports_arrive(
 #[derive(Default)]
 struct Ledger {
     is_mended: bool,
+    /// A title that it refuses even then.
+    never: Option<&'static str>,
     cursor: Option<String>,
     titles: Vec<serde_json::Value>,
 }
@@ -117,7 +119,7 @@ async fn inbox(
     let (mut ledger, mut refused) = (ledger.lock().unwrap(), None);
     let is_in_step = after == ledger.cursor;
     for event in events.into_iter().filter(|_| is_in_step) {
-        if !ledger.is_mended {
+        if !ledger.is_mended || event.json()["title"].as_str() == ledger.never {
             let refusal = Refusal::invalid_argument("lines.0.merchant", event.json());
             refused = Some(RefusedEvent { id: event.id, refusal });
             break;
@@ -157,4 +159,46 @@ async fn a_refused_event_is_shown_and_kept_and_holds_up_only_its_own_flow() {
     tab.wait_for_no_text("is held up").await;
     eventually_eq("the ledger", MERCHANTS, async || ledger.lock().unwrap().titles.clone()).await;
     browser.assert_no_errors();
+}
+
+#[tokio::test]
+async fn an_operator_skips_an_event_and_the_flow_survives_a_kill_and_a_clock_that_steps_back() {
+    let ledger = Ledger { is_mended: true, never: Some("Bad"), ..Ledger::default() };
+    let ledger = Arc::new(Mutex::new(ledger));
+    let mock =
+        Mock::serve(Router::new().route("/_loggia/inbox", post(inbox)).with_state(ledger.clone()));
+    let flow = "[[flows]]\nfrom = 'expense'\ntype = 'expense.report.submitted'\nto = 'ledger'";
+    let mut estate = Estate::with_apps(&["expense"], &(mock.config("ledger", "none") + flow)).await;
+    let chen = estate.client("chen").await;
+    for title in ["Bad", "Good"] {
+        file(&chen, title).await;
+    }
+    let flows =
+        async |words: &[&str]| Process::run(estate.loggia(&[&["flows"], words].concat())).await;
+    let event = loggia_tests::eventually("an event to hold the flow up", async || {
+        let listed = flows(&["list", "--json"]).await.output;
+        let event =
+            &serde_json::from_str::<serde_json::Value>(&listed).unwrap()[0]["problem"]["event"];
+        event.as_str().map(String::from).ok_or(listed)
+    })
+    .await;
+    assert!(flows(&["list"]).await.output.contains(&format!("ledger: held up by {event}")));
+    assert!(flows(&["skip", "another"]).await.output.contains("holds up no flow"));
+    assert!(flows(&["skip", &event, "-m", "Unreadable"]).await.status.success());
+    let titles = async || ledger.lock().unwrap().titles.clone();
+    eventually_eq("the ledger", ["Good"], &titles).await;
+    let recorded = &crate::approval::audited(&estate, "command").await[0];
+    assert_eq!(
+        (&recorded["outcome"], &recorded["detail"]["event"]),
+        (&json!("flows_skip"), &json!(event))
+    );
+
+    // The lease is left an hour ahead, and the receiver is restored to before either event.
+    estate.process("gateway").kill();
+    let store = Database::open(&estate.database("gateway")).await.unwrap();
+    let step_back = sqlx::query("UPDATE flows SET leased_until_ms = leased_until_ms + 3600000");
+    step_back.execute(store.writers()).await.unwrap();
+    ledger.lock().unwrap().cursor = None;
+    estate.restart("gateway").await;
+    eventually_eq("the ledger", ["Good", "Good"], &titles).await;
 }

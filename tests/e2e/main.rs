@@ -63,6 +63,7 @@ mod rollout;
 mod server_tools;
 mod sso;
 mod status;
+mod store;
 mod tls;
 mod tours;
 mod triage;

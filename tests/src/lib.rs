@@ -27,9 +27,11 @@ mod certificates;
 mod client;
 mod estate;
 mod mock;
+mod pgbouncer;
 mod port;
 mod postgres;
 mod process;
+mod slow_link;
 mod storage;
 mod tcp_proxy;
 mod wait;
@@ -42,9 +44,11 @@ pub use self::{
     client::{Answer, Client, http, http_builder},
     estate::{APPS, Estate},
     mock::Mock,
+    pgbouncer::PgBouncer,
     port::Port,
     postgres::Postgres,
     process::{Finished, Process},
+    slow_link::SlowLink,
     storage::skip_postgres_pass,
     tcp_proxy::TcpProxy,
     wait::{WAIT_TIMEOUT, eventually, eventually_eq},

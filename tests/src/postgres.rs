@@ -36,6 +36,11 @@ pub struct Postgres {
 
 impl Postgres {
     pub async fn start() -> Self {
+        Self::start_with(&[]).await
+    }
+
+    /// Each of `settings` is `name=value`.
+    pub async fn start_with(settings: &[&str]) -> Self {
         let folder = TempDir::new().expect("a temporary folder");
         let (port, password) = (Port::reserve(), loggia_protocol::random_id());
         fs::write(folder.path().join("password"), &password).expect("the password is written");
@@ -48,14 +53,23 @@ impl Postgres {
 
         let mut server = program("postgres", &folder);
         server.args(["-p", &port.number().to_string()]);
-        server.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        server.args(SETTINGS.iter().chain(settings).flat_map(|setting| ["-c", setting]));
         let postgres = Self { server: Process::spawn(server), port, password, folder };
         postgres.wait_until_ready().await;
         postgres
     }
 
     pub fn url(&self) -> String {
-        format!("postgres://loggia:{}@{}/postgres?sslmode=disable", self.password, self.port)
+        self.url_through(&self.port)
+    }
+
+    /// For a proxy that listens on `port`.
+    pub fn url_through(&self, port: &Port) -> String {
+        format!("postgres://loggia:{}@{port}/postgres?sslmode=disable", self.password)
+    }
+
+    pub(crate) fn password(&self) -> &str {
+        &self.password
     }
 
     pub fn port(&self) -> &Port {
@@ -109,17 +123,21 @@ impl Drop for Postgres {
     }
 }
 
-/// One of PostgreSQL's programs, which refuse to run as root.
 fn program(name: &str, folder: &TempDir) -> Command {
     let mut command = Command::new(programs().join(name));
-    command.current_dir(folder).args(["-D", "data"]);
+    as_nobody(command.args(["-D", "data"]), folder);
+    command
+}
+
+/// Runs `command` in `folder`, and not as root, which these servers refuse.
+pub fn as_nobody(command: &mut Command, folder: &TempDir) {
+    command.current_dir(folder);
     if geteuid().is_root() {
         let nobody = User::from_name("nobody").ok().flatten().expect("the user nobody");
         let (uid, gid) = (nobody.uid.as_raw(), nobody.gid.as_raw());
         chown(folder, Some(uid), Some(gid)).expect("the folder changes hands");
         command.uid(uid).gid(gid);
     }
-    command
 }
 
 /// Debian keeps them off `PATH`.

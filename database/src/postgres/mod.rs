@@ -33,6 +33,10 @@ pub const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_ti
 /// to the same server, so none is used again.
 static LAST_FAILOVER: Mutex<Option<Instant>> = Mutex::new(None);
 
+/// When a connection was last opened to a server that takes writes. Those that were opened before
+/// then to one that takes none lead to the old primary.
+static LAST_PRIMARY: Mutex<Option<Instant>> = Mutex::new(None);
+
 type Step = Either<AnyQueryResult, AnyRow>;
 
 #[derive(Debug)]
@@ -46,25 +50,30 @@ pub struct Connection {
 #[derive(Debug)]
 struct Health {
     opened: Instant,
+    is_read_only: bool,
     /// When the last request was answered in full. `None` after one failed or was dropped.
     answered: Option<Instant>,
 }
 
 impl Connection {
     async fn open(options: PgConnectOptions) -> sqlx::Result<Self> {
-        let health = Health { opened: Instant::now(), answered: None };
+        let opened = Instant::now();
         // PgBouncer refuses a client that sends this setting.
         let options = options.extra_float_digits(None);
         let mut inner = sqlx::ConnectOptions::connect(&options).await?;
-        // sqlx sends this one as it connects, which only a server that it reached directly sees.
-        let direct = "SELECT 1 FROM pg_settings WHERE name = 'DateStyle' AND source = 'client'";
-        let is_pooled = sqlx::raw_sql(direct).fetch_all(&mut inner).await?.is_empty();
+        // sqlx sends `DateStyle` as it connects, which only a server that it reached directly sees.
+        let facts = "SELECT source <> 'client', current_setting('transaction_read_only') = 'on'
+            FROM pg_settings WHERE name = 'DateStyle'";
+        let facts = sqlx::raw_sql(facts).fetch_one(&mut inner).await?;
+        let (is_pooled, is_read_only): (bool, bool) = sqlx::FromRow::from_row(&facts)?;
         if !is_pooled {
             sqlx::raw_sql("SET lock_timeout = '5s'").execute(&mut inner).await?;
         }
-        let mut connection = Self { inner, is_pooled, health };
-        connection.health.answered = Some(Instant::now());
-        Ok(connection)
+        if !is_read_only {
+            *LAST_PRIMARY.lock() = Some(opened);
+        }
+        let health = Health { opened, is_read_only, answered: Some(Instant::now()) };
+        Ok(Self { inner, is_pooled, health })
     }
 
     /// sqlx prepares a statement and runs it in two exchanges. Only a transaction keeps a pooler
@@ -102,7 +111,8 @@ impl Health {
     }
 
     fn is_retired(&self) -> bool {
-        LAST_FAILOVER.lock().is_some_and(|failover| self.opened < failover)
+        let opened_before = |event: &Mutex<_>| Some(self.opened) < *event.lock();
+        opened_before(&LAST_FAILOVER) || (self.is_read_only && opened_before(&LAST_PRIMARY))
     }
 }
 

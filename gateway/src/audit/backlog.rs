@@ -7,12 +7,16 @@
 
 use std::time::Duration;
 
-use loggia_database::{Database, Transaction, bulk};
+use loggia_database::{
+    Database, Transaction,
+    bulk::{self, Value},
+};
 use sqlx::AnyConnection;
 
 use super::{
     Entry,
     chain::{self, Unchained},
+    claims::{self, KeyClaim},
     receipts::{BatchId, Receipts},
 };
 use crate::base::store::{
@@ -39,23 +43,31 @@ pub async fn append(transaction: &mut Transaction, entry: &Entry<'_>) -> sqlx::R
     let entry = Unchained::from(entry);
     match loggia_database::has_one_writer(transaction) {
         true => chain::extend(transaction, &[&entry]).await.map(drop),
-        false => push(transaction, None, &[&entry]).await,
+        false => push(transaction, None, &[&entry], Vec::new()).await,
     }
 }
 
+/// Takes `claims` in the same statement, which fails if one of their keys is taken.
 pub(super) async fn push(
     connection: &mut AnyConnection,
     batch: Option<BatchId>,
     entries: &[&Unchained],
+    mut claims: Vec<KeyClaim>,
 ) -> sqlx::Result<()> {
-    sqlx::query("INSERT INTO audit_pending (writer, batch, size, entries) VALUES ($1, $2, $3, $4)")
-        .bind(batch.map(|it| it.writer))
-        .bind(batch.map(|it| it.number))
-        .bind(entries.len() as i64)
-        .bind(serde_json::to_string(entries).expect("entries have a JSON form"))
-        .execute(connection)
-        .await
-        .map(drop)
+    if entries.is_empty() {
+        return Ok(());
+    }
+    let json = serde_json::to_string(entries).expect("entries have a JSON form");
+    let (writer, number) = batch.map(|it| (it.writer, it.number)).unzip();
+    let size = entries.len() as i64;
+    let insert = "INSERT INTO audit_pending (writer, batch, size, entries) VALUES ($1, $2, $3, $4)";
+    if claims.is_empty() {
+        let insert = sqlx::query(insert).bind(writer).bind(number).bind(size).bind(json);
+        return insert.execute(connection).await.map(drop);
+    }
+    let row = [Value::Int(writer), Value::Int(number), size.into(), (&json).into()];
+    let both = format!("{}, claimed AS ({}) {insert}", claims::WITH_NEW, claims::INSERT);
+    bulk::fetch::<()>(connection, &both, &row, &claims::rows(&mut claims)).await.map(drop)
 }
 
 /// Returns once every entry that was durable before the call is in the chain.

@@ -1,5 +1,5 @@
-//! Claims on idempotency keys. A call's key is claimed as its `intent` entry is written, so
-//! whichever gateway claims it first is the only one that forwards the call.
+//! Claims on idempotency keys. A claim commits with its call's `intent` entry, so whichever
+//! gateway commits first is the only one that forwards the call.
 
 use std::collections::{HashMap, HashSet};
 
@@ -35,6 +35,7 @@ impl KeyClaim {
 }
 
 /// What stood in the way of the claims that failed, by attempt.
+#[derive(Default)]
 pub(super) struct Conflicts(HashMap<i64, Claimed>);
 
 impl Conflicts {
@@ -43,19 +44,26 @@ impl Conflicts {
     }
 }
 
+/// Inserts [`rows`], which a statement has as `new`.
+pub(super) const INSERT: &str =
+    "INSERT INTO claims SELECT digest, request, attempt, now_ms FROM new, clock WHERE TRUE";
+pub(super) const WITH_NEW: &str = "WITH new (digest, request, attempt) AS ({rows})";
+
+/// In one order, so that two gateways that want the same keys cannot deadlock.
+pub(super) fn rows(claims: &mut [KeyClaim]) -> Vec<[bulk::Value<'_>; 3]> {
+    claims.sort_by_key(|claim| claim.key.0);
+    claims
+        .iter()
+        .map(|it| [it.key.0[..].into(), it.request.0[..].into(), it.attempt.into()])
+        .collect()
+}
+
 pub(super) async fn take(
     connection: &mut AnyConnection,
     mut claims: Vec<KeyClaim>,
 ) -> sqlx::Result<Conflicts> {
-    // In one order, so that two gateways that want the same keys cannot deadlock.
-    claims.sort_by_key(|claim| claim.key.0);
-    let mut rows = Vec::with_capacity(claims.len());
-    for KeyClaim { key, request, attempt } in &claims {
-        rows.push([key.0[..].into(), request.0[..].into(), (*attempt).into()]);
-    }
-    let insert = "WITH new (digest, request, attempt) AS ({rows})
-        INSERT INTO claims SELECT digest, request, attempt, now_ms FROM new, clock WHERE TRUE
-        ON CONFLICT DO NOTHING RETURNING attempt";
+    let insert = &format!("{WITH_NEW} {INSERT} ON CONFLICT DO NOTHING RETURNING attempt");
+    let rows = rows(&mut claims);
     let taken = HashSet::<(i64,)>::from_iter(bulk::fetch(connection, insert, &[], &rows).await?);
     claims.retain(|claim| !taken.contains(&(claim.attempt,)));
 

@@ -18,6 +18,7 @@ pub mod checkpoint;
 mod claims;
 mod entry;
 pub mod export;
+mod health;
 mod intents;
 mod prune;
 mod queue;

@@ -4,7 +4,7 @@ use std::{
     collections::VecDeque,
     sync::{
         Arc,
-        atomic::{AtomicUsize, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     time::Duration,
 };
@@ -19,7 +19,9 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Claimed, Entry, KeyClaim, Kind, chain::Unchained, tally::Tally, writer};
+use super::{
+    Claimed, Entry, KeyClaim, Kind, chain::Unchained, health::Probe, tally::Tally, writer,
+};
 
 /// How long a caller waits for a commit.
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(6);
@@ -31,6 +33,7 @@ pub struct Audit {
     queue: Arc<Queue>,
     writer: TaskTracker,
     chains_at_once: bool,
+    pub(super) probe: Probe,
 }
 
 /// Proof that an entry is on disk. Only the writer makes one.
@@ -48,6 +51,8 @@ pub(super) struct Queue {
     /// Counts an item until it is written, not just until the writer takes it.
     unwritten: AtomicUsize,
     tally: Mutex<Tally>,
+    /// The writer's last attempt failed.
+    pub is_failing: AtomicBool,
     pub urgent: Notify,
     pub closing: CancellationToken,
 }
@@ -69,7 +74,7 @@ impl Audit {
         let chains_at_once = database.has_one_writer();
         writer.spawn(writer::run(database.reserved(), queue.clone()));
         writer.close();
-        Self { queue, writer, chains_at_once }
+        Self { queue, writer, chains_at_once, probe: Probe::default() }
     }
 
     /// Queues `entry`. It is never turned away, so whatever a client can repeat at will asks
@@ -104,6 +109,10 @@ impl Audit {
         self.queue.unwritten.load(Ordering::Relaxed)
     }
 
+    pub(super) fn is_failing(&self) -> bool {
+        self.queue.is_failing.load(Ordering::Relaxed)
+    }
+
     /// Returns once `entry`, and everything noted before it, is on disk. Never call it while
     /// holding a write transaction, which it would wait for: use [`append`](super::append) there.
     pub async fn commit(&self, entry: &Entry<'_>) -> Result<Durable, Refusal> {
@@ -117,6 +126,10 @@ impl Audit {
         entry: &Entry<'_>,
         claim: Option<KeyClaim>,
     ) -> Result<CommitResult, Refusal> {
+        // Until an entry is chained, nothing would show that it was altered.
+        if self.probe.is_stalled() {
+            return Err(unavailable("cannot be chained"));
+        }
         let (reply, result) = oneshot::channel();
         let id = (entry.kind == Kind::Intent && !self.chains_at_once).then(rand::random);
         self.push_urgent(Item::Commit { entry: Unchained { id, ..entry.into() }, claim, reply });

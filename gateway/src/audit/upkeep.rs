@@ -38,11 +38,14 @@ async fn keep_chaining(database: Database) {
     let holder = rand::random();
     let mut ticks = interval(backlog::TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut was_failing = false;
     while !database.has_one_writer() {
-        match with_timeout(STEP_TIMEOUT, backlog::take_turn(&database, holder)).await {
+        let turn = with_timeout(STEP_TIMEOUT, backlog::take_turn(&database, holder)).await;
+        let is_first_failure = !std::mem::replace(&mut was_failing, turn.is_err());
+        match turn {
             Ok(true) => continue,
-            Ok(false) => {}
-            Err(cause) => tracing::debug!(%cause, "put off chaining the audit log"),
+            Err(cause) if is_first_failure => tracing::error!(%cause, "cannot chain the audit log"),
+            _ => {}
         }
         ticks.tick().await;
     }

@@ -1,19 +1,20 @@
 //! Empties the queue into the store, one commit for everything that gathered during the last.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
-use loggia_database::{Database, with_timeout};
-use sqlx::AnyConnection;
+use loggia_database::{Database, Transaction, is_duplicate, with_timeout};
 use tokio::time::{sleep, timeout};
 
 use super::{
     Claimed, Durable, backlog,
     chain::{self, Unchained},
-    claims,
+    claims::{self, Conflicts, KeyClaim},
     queue::{BATCH, CommitResult, Item, Queue},
     receipts::{BatchId, Receipts},
 };
-use crate::base::store::lock::{self, Lock};
 
 /// How long a note may wait for company, and how long the writer rests after a failure.
 const PAUSE: Duration = Duration::from_millis(250);
@@ -61,11 +62,13 @@ impl Batch {
                 Err(_) => {}
             }
             self.is_retry = true;
+            queue.is_failing.store(true, Relaxed);
             // Dropping a commit's reply refuses its caller.
             self.items.retain(|item| !matches!(item, Item::Commit { .. }));
             sleep(PAUSE).await;
         };
         if self.is_retry {
+            queue.is_failing.store(false, Relaxed);
             tracing::info!("the audit log is being written again");
         }
         queue.settle(count);
@@ -74,19 +77,34 @@ impl Batch {
 
     /// Returns a verdict for each [`Item::Commit`], in order.
     async fn attempt(&self, database: &Database) -> sqlx::Result<Vec<CommitResult>> {
-        match database.has_one_writer() {
-            true => self.add_to_chain(database).await,
-            false => self.add_to_backlog(database).await,
+        let has_releases = self.items.iter().any(|item| matches!(item, Item::Release { .. }));
+        if !database.has_one_writer() && !has_releases {
+            match self.in_one_statement(database).await {
+                Err(cause) if is_duplicate(&cause) => {}
+                done => return done,
+            }
         }
+        self.in_a_transaction(database).await
     }
 
-    async fn add_to_chain(&self, database: &Database) -> sqlx::Result<Vec<CommitResult>> {
-        let mut transaction = lock::begin(database, Lock::Chain).await?;
-        let (entries, mut results) = self.settle_claims(&mut transaction).await?;
-        let earlier = Vec::from_iter(self.is_retry.then_some(self.id.writer));
-        let mut receipts = Receipts::load(&mut transaction, earlier).await?;
-        if receipts.admit(self.id) {
-            receipts.save(&mut transaction).await?;
+    /// One round trip, which is all that callers wait for. It fails if any key is taken.
+    async fn in_one_statement(&self, database: &Database) -> sqlx::Result<Vec<CommitResult>> {
+        let (entries, results) = self.place(&Conflicts::default());
+        let mut connection = database.writers().acquire().await?;
+        backlog::push(&mut connection, Some(self.id), &entries, self.wanted()).await?;
+        Ok(verdicts(results))
+    }
+
+    /// Releases come first, so that a retry finds its key free.
+    async fn in_a_transaction(&self, database: &Database) -> sqlx::Result<Vec<CommitResult>> {
+        // SQLite's one writer has every lock, and the backlog needs none.
+        let mut transaction = database.write_locking(&[]).await?;
+        claims::release(&mut transaction, &self.released()).await?;
+        let (entries, mut results) =
+            self.place(&claims::take(&mut transaction, self.wanted()).await?);
+        if !database.has_one_writer() {
+            backlog::push(&mut transaction, Some(self.id), &entries, Vec::new()).await?;
+        } else if self.is_new(&mut transaction).await? {
             let before =
                 chain::extend(&mut transaction, &entries).await?.seq - entries.len() as i64;
             for (durable, position) in results.iter_mut().flatten() {
@@ -96,34 +114,26 @@ impl Batch {
         transaction.commit().await.map(|()| verdicts(results))
     }
 
-    /// Each statement commits itself, which halves the round trips. A claim that a crash leaves
-    /// without its entry does what a crash just after the entry would: its call is never sent.
-    async fn add_to_backlog(&self, database: &Database) -> sqlx::Result<Vec<CommitResult>> {
-        let mut connection = database.writers().acquire().await?;
-        let (entries, results) = self.settle_claims(&mut connection).await?;
-        if !entries.is_empty() {
-            backlog::push(&mut connection, Some(self.id), &entries).await?;
-        }
-        Ok(verdicts(results))
+    async fn is_new(&self, transaction: &mut Transaction) -> sqlx::Result<bool> {
+        let earlier = Vec::from_iter(self.is_retry.then_some(self.id.writer));
+        let mut receipts = Receipts::load(transaction, earlier).await?;
+        let is_new = receipts.admit(self.id);
+        receipts.save(transaction).await.map(|()| is_new)
     }
 
-    /// Gives the entries to write, and what becomes of each commit. Releases come first, so that a
-    /// retry finds its key free.
-    async fn settle_claims(
-        &self,
-        connection: &mut AnyConnection,
-    ) -> sqlx::Result<(Vec<&Unchained>, Vec<Placed>)> {
-        let (mut released, mut wanted) = (Vec::new(), Vec::new());
-        for item in &self.items {
-            match item {
-                Item::Release { claim, .. } => released.push(*claim),
-                Item::Commit { claim, .. } => wanted.extend(*claim),
-                Item::Note(_) => {}
-            }
-        }
-        claims::release(connection, &released).await?;
-        let conflicts = claims::take(connection, wanted).await?;
+    fn wanted(&self) -> Vec<KeyClaim> {
+        let claim = |item: &Item| if let Item::Commit { claim, .. } = item { *claim } else { None };
+        self.items.iter().filter_map(claim).collect()
+    }
 
+    fn released(&self) -> Vec<KeyClaim> {
+        let claim =
+            |item: &Item| if let Item::Release { claim, .. } = item { Some(*claim) } else { None };
+        self.items.iter().filter_map(claim).collect()
+    }
+
+    /// Gives the entries to write, and what becomes of each commit.
+    fn place(&self, conflicts: &Conflicts) -> (Vec<&Unchained>, Vec<Placed>) {
         let (mut entries, mut results) = (Vec::with_capacity(self.items.len()), Vec::new());
         for item in &self.items {
             match item {
@@ -139,7 +149,7 @@ impl Batch {
                 Item::Release { .. } => {}
             }
         }
-        Ok((entries, results))
+        (entries, results)
     }
 
     fn answer(self, results: Vec<CommitResult>) {

@@ -33,6 +33,8 @@ impl Log {
     /// Logs at `level`, unless `RUST_LOG` sets another.
     pub fn start(json: bool, level: LevelFilter) -> Self {
         let filter = EnvFilter::builder().with_default_directive(level.into()).from_env_lossy();
+        // The pool has a line for each connection that it replaces, and the cause is logged once.
+        let filter = filter.add_directive("sqlx_core::pool=error".parse().expect("a directive"));
         let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(|| Enqueue);
         match json {
             true => logger.json().flatten_event(true).init(),

@@ -6,6 +6,7 @@ mod check;
 mod completions;
 mod doctor;
 mod explain;
+mod flows;
 mod init;
 mod keys;
 pub mod log;
@@ -15,6 +16,7 @@ mod progress;
 mod schema;
 mod serve;
 mod sessions;
+mod store;
 mod r#try;
 
 use std::{
@@ -25,10 +27,7 @@ use std::{
 
 use loggia_database::Database;
 
-use crate::{
-    base::store,
-    config::{Config, Mistakes},
-};
+use crate::config::{Config, Mistakes};
 
 const DEFAULT_CONFIG: &str = "loggia.toml";
 
@@ -52,6 +51,9 @@ pub enum Command {
     Sessions(sessions::Sessions),
     #[command(subcommand)]
     Keys(keys::Keys),
+    Flows(flows::Flows),
+    #[command(subcommand)]
+    Store(store::Store),
     Schema(schema::Schema),
     Completions(completions::Completions),
 }
@@ -71,6 +73,8 @@ impl Command {
             Self::Pause(command) => command.run(),
             Self::Resume(command) => command.run(),
             Self::Sessions(command) => command.run(),
+            Self::Flows(command) => command.run(),
+            Self::Store(command) => command.run(),
             Self::Keys(command) => command.run(),
             Self::Passkeys(command) => command.run(),
         }
@@ -92,8 +96,14 @@ impl ConfigFile {
     }
 
     async fn open_store(&self) -> anyhow::Result<Database> {
-        store::open_existing(&Config::load_store(&self.path)?).await
+        crate::base::store::open_existing(&Config::load_store(&self.path)?).await
     }
+}
+
+/// Who runs the command, for the audit log.
+fn user() -> String {
+    let named = ["SUDO_USER", "USER"].iter().find_map(|name| std::env::var(name).ok());
+    named.unwrap_or("unknown".into())
 }
 
 fn count(number: usize, noun: &str) -> String {

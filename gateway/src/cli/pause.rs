@@ -1,5 +1,4 @@
 use std::{
-    env,
     io::{self, Write},
     process::ExitCode,
 };
@@ -7,7 +6,7 @@ use std::{
 use anyhow::{anyhow, ensure};
 use loggia_database::Database;
 
-use super::{ConfigFile, print_json};
+use super::{ConfigFile, print_json, user};
 use crate::calls::pauses::{
     self,
     store::{self, Operator, Stored},
@@ -111,8 +110,4 @@ impl Selection {
         }
         Ok(in_force)
     }
-}
-
-fn user() -> String {
-    ["SUDO_USER", "USER"].iter().find_map(|name| env::var(name).ok()).unwrap_or("unknown".into())
 }

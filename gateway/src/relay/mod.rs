@@ -4,12 +4,14 @@
 //! only saves work: two gateways carrying one flow could neither skip nor reorder an event.
 
 mod lease;
+pub mod skips;
 mod worker;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use loggia_database::{Database, QUERY_TIMEOUT, with_timeout};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
@@ -43,6 +45,15 @@ pub struct Problem {
 }
 
 impl Progress {
+    /// As Status and `loggia flows list` give it.
+    pub fn summary(&self, flow: &Flow) -> Value {
+        let mut summary = json!(flow);
+        summary["waiting"] = json!(self.waiting);
+        summary["lag_seconds"] = json!(self.lag_seconds());
+        summary["problem"] = json!(self.problem);
+        summary
+    }
+
     /// The age of the oldest event that waits.
     pub fn lag_seconds(&self) -> i64 {
         let now = jiff::Timestamp::now().as_second();
@@ -82,10 +93,13 @@ pub async fn run(database: Database, apps: Current<AppRegistry>, stopping: Cance
 
 async fn carry(relay: Arc<Relay>, flow: Flow) {
     loop {
-        if let Ok(Some(progress)) =
-            with_timeout(QUERY_TIMEOUT, lease::take(&relay.database, &flow, &relay.holder)).await
-        {
-            carry_while_leased(&relay, FlowWorker::new(&flow, progress)).await;
+        let take = async {
+            let progress = lease::take(&relay.database, &flow, &relay.holder).await?;
+            let Some(progress) = progress else { return Ok(None) };
+            Ok(Some(FlowWorker::new(&flow, progress, skips::of(&relay.database, &flow).await?)))
+        };
+        if let Ok(Some(worker)) = with_timeout(QUERY_TIMEOUT, take).await {
+            carry_while_leased(&relay, worker).await;
         }
         sleep(POLL).await;
     }
@@ -122,6 +136,12 @@ async fn carry_while_leased(relay: &Relay, mut worker: FlowWorker<'_>) {
         }
         if !has_delivered {
             _ = timeout(POLL, hints.changed()).await;
+        }
+        // Only an event that has held the flow up can be skipped.
+        if worker.progress.problem.is_some()
+            && let Ok(skipped) = with_timeout(QUERY_TIMEOUT, skips::of(&relay.database, flow)).await
+        {
+            worker.skipped = skipped;
         }
     }
 }

@@ -1,6 +1,9 @@
 //! One round of a flow: read a page of the outbox, post it to the inbox, note the receipt.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, HashSet},
+    time::Duration,
+};
 
 use bytes::Bytes;
 use loggia_protocol::{Answer, Delivery, EventPage, Receipt, Refusal, Scope, SpecVersion};
@@ -23,6 +26,8 @@ const MAX_NAME_BYTES: usize = 64;
 pub struct FlowWorker<'a> {
     pub flow: &'a Flow,
     pub progress: Progress,
+    /// The ids of events to leave out.
+    pub skipped: HashSet<String>,
     page_size: usize,
 }
 
@@ -47,8 +52,8 @@ impl Event {
 }
 
 impl<'a> FlowWorker<'a> {
-    pub fn new(flow: &'a Flow, progress: Progress) -> Self {
-        Self { flow, progress, page_size: MAX_PAGE }
+    pub fn new(flow: &'a Flow, progress: Progress, skipped: HashSet<String>) -> Self {
+        Self { flow, progress, skipped, page_size: MAX_PAGE }
     }
 
     /// Returns whether the receiver took events, so that more may be waiting.
@@ -104,12 +109,28 @@ impl<'a> FlowWorker<'a> {
         refused.map_or(Ok(taken.is_some()), |it| Err(refused_by(to, Some(it.id), &it.refusal)))
     }
 
+    /// The next page that has anything but skipped events, without those.
     async fn read(&self, from: &App) -> Result<Vec<Event>, Problem> {
+        let mut after = self.progress.cursor.clone();
+        // The bound is for a sender that ignores `after`.
+        for _ in 0..=self.skipped.len() {
+            let mut events = self.read_page(from, after.as_deref()).await?;
+            let Some(last) = events.last() else { break };
+            after = last.id();
+            events.retain(|event| !event.id().is_some_and(|id| self.skipped.contains(&id)));
+            if !events.is_empty() {
+                return Ok(events);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    async fn read_page(&self, from: &App, after: Option<&str>) -> Result<Vec<Event>, Problem> {
         let target = {
             let mut query = form_urlencoded::Serializer::new(String::new());
             query.append_pair("type", &self.flow.kind);
             query.append_pair("limit", &self.page_size.to_string());
-            query.extend_pairs(self.progress.cursor.iter().map(|id| ("after", id)));
+            query.extend_pairs(after.map(|id| ("after", id)));
             format!("/_loggia/events?{}", query.finish())
         };
         let body = fetch(from, &target, None).await?;

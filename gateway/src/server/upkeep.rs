@@ -19,6 +19,7 @@ use crate::{
     base::{
         push::Push,
         store::{
+            heartbeat,
             notices::{self, Feed, News, Notice},
             sweep,
         },
@@ -49,6 +50,7 @@ pub async fn run(gateway: Arc<Gateway>, feed: Feed, followed: Vec<Person>) {
             every(TICK, "ending expired sessions", || sessions.expire()),
             every(TICK, "following the personas", || follow_personas(gateway, &followed)),
             every(TICK, "recording lapsed approvals", || approvals.record_lapses()),
+            every(heartbeat::PERIOD, "trying a write", || gateway.audit.check_health(database)),
             every(BETWEEN_SWEEPS, "deleting expired rows", || sweep::run(database)),
             every(BETWEEN_EVICTIONS, "freeing memory", || async {
                 sessions.forget_unused();

@@ -36,6 +36,12 @@ type Shared = State<Arc<Mutex<Books>>>;
 
 impl Bank {
     pub async fn behind_gateway(extra_config: &str) -> (Self, Estate) {
+        let bank = Self::open();
+        let estate = Estate::gateway(&bank.config(extra_config)).await;
+        (bank, estate)
+    }
+
+    pub fn open() -> Self {
         let books = Arc::default();
         let page = r#"<script src="/_loggia/bridge.js"></script><h1>Bank</h1>"#;
         let router = Router::new()
@@ -43,9 +49,7 @@ impl Bank {
             .route("/_loggia/tools", get(list))
             .route("/_loggia/tools/{name}", post(call))
             .route("/_loggia/tools/pay/review", post(review));
-        let bank = Self { mock: Mock::serve(router.with_state(Arc::clone(&books))), books };
-        let estate = Estate::gateway(&bank.config(extra_config)).await;
-        (bank, estate)
+        Self { mock: Mock::serve(router.with_state(Arc::clone(&books))), books }
     }
 
     pub fn config(&self, extra: &str) -> String {

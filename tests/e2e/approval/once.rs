@@ -61,10 +61,12 @@ async fn a_managers_decision_and_a_security_change_run_once_too() {
 }
 
 #[tokio::test]
-async fn a_hundred_repeats_across_two_gateways_run_once() {
+async fn a_hundred_repeats_across_three_gateways_run_once() {
     let mut estate = Estate::with_apps(&["expense"], "").await;
     let chen = estate.client("chen").await;
     let via_second = second_gateway(&mut estate).await(&chen);
+    estate.add_gateway("third", &estate.database("gateway")).await;
+    let via_third = Client { origin: estate.port("third").url(), ..via_second.clone() };
     draft(&chen, "Site visit").await;
     let mut live = format!("ws://{}/_loggia/live", &estate.url[7..]).into_client_request().unwrap();
     live.headers_mut().insert("cookie", chen.cookie.as_ref().unwrap().parse().unwrap());
@@ -75,7 +77,7 @@ async fn a_hundred_repeats_across_two_gateways_run_once() {
     assert!(timeout(WAIT_TIMEOUT, pushed).await.expect("the second gateway tells its tab"));
     assert_eq!(press(&via_second, &id, "approve").await.status, 200);
 
-    assert_one_success(&[&chen, &via_second], SUBMIT, naming(&id, json!({}))).await;
+    assert_one_success(&[&chen, &via_second, &via_third], SUBMIT, naming(&id, json!({}))).await;
     assert_eq!(signatures(&estate).await, 1);
 }
 

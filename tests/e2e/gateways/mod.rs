@@ -33,7 +33,7 @@ fn host(origin: &str) -> &str {
 }
 
 /// The same browser's requests for `origin`, which a load balancer sends to `gateway`.
-fn through(gateway: &Port, origin: &str, cookie: Option<String>) -> Client {
+pub fn through(gateway: &Port, origin: &str, cookie: Option<String>) -> Client {
     let headers = HeaderMap::from_iter([(HOST, host(origin).parse().unwrap())]);
     let http = http_builder().default_headers(headers).build().unwrap();
     Client { http, origin: gateway.url(), cookie }

@@ -1,5 +1,6 @@
 //! The gateway's database: opening it, and what a failure in it means to a caller.
 
+pub mod heartbeat;
 pub mod lock;
 pub mod notices;
 pub mod sweep;
@@ -20,7 +21,7 @@ const SCHEMAS: &[(&str, &[&str])] = &[
     ("gateway/audit", &[include_str!("audit.sql"), include_str!("audit_2.sql")]),
     ("gateway/keys", &[include_str!("keys.sql")]),
     ("gateway/notices", &[include_str!("notices.sql"), include_str!("notices_2.sql")]),
-    ("gateway/relay", &[include_str!("relay.sql")]),
+    ("gateway/relay", &[include_str!("relay.sql"), include_str!("relay_2.sql")]),
     ("gateway/sessions", &[include_str!("sessions.sql")]),
     ("gateway/oidc", &[include_str!("oidc.sql")]),
     ("gateway/services", &[include_str!("services.sql")]),
@@ -71,3 +72,6 @@ pub fn unavailable(cause: sqlx::Error) -> Refusal {
     let message = "The gateway cannot reach its database, so nothing was done. Try again shortly.";
     Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "store_unavailable", message)
 }
+
+#[cfg(test)]
+mod tests;

@@ -48,6 +48,7 @@ impl Approvals {
     ) -> sqlx::Result<(Json, OwnedMutexGuard<()>)> {
         let (sub, readers) = (&session.person.sub, self.database.readers());
         let turn = self.listing.of(sub).lock_owned().await;
+        let _connection = self.listers.acquire().await;
         let own = store::live(readers, sub).await?;
         let (others, more) = self.list_for_approver(&session.person).await?;
         let live = own.iter().chain(&others).filter(|approval| !approval.is_due());
@@ -74,6 +75,7 @@ impl Approvals {
     /// The person's latest requests with approvers that have ended, perhaps while they were away.
     pub async fn ended(&self, sub: &str) -> sqlx::Result<Value> {
         let _turn = self.listing.of(sub).lock_owned().await;
+        let _connection = self.listers.acquire().await;
         let ended = store::ended_with_approvers(self.database.readers(), sub).await?;
         let described = ended.iter().map(|approval| {
             let (request, mut described) = (&approval.request, approval.ending());

@@ -20,6 +20,7 @@ use loggia_database::Database;
 use loggia_protocol::{Caller, Digest, Grant, Method};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 
 use self::approvers::Answers;
 pub use self::{
@@ -41,12 +42,15 @@ use crate::{
 
 /// A grant outlasts its approval by this much, for an app whose clock is ahead.
 const CLOCK_SKEW_SECONDS: i64 = 60;
+const MAX_LISTERS: usize = 6;
 
 pub struct Approvals {
     database: Database,
     push: Arc<PushHub>,
     /// A person's tabs read their list in turn, since it can be large.
     listing: PerPerson<tokio::sync::Mutex<()>>,
+    /// Every tab reads its lists after a restart, and calls need some connections meanwhile.
+    listers: Semaphore,
 }
 
 /// What a person is asked to approve.
@@ -126,7 +130,7 @@ struct Sends {
 
 impl Approvals {
     pub fn new(database: Database, push: Arc<PushHub>) -> Self {
-        Self { database, push, listing: PerPerson::default() }
+        Self { database, push, listing: PerPerson::default(), listers: Semaphore::new(MAX_LISTERS) }
     }
 }
 

@@ -29,6 +29,7 @@ const TICK: Duration = Duration::from_millis(500);
 /// Outlasts every request of one refresh, at their timeouts.
 const LEASE: Duration = Duration::from_secs(90);
 const FIRST_RETRY: Duration = Duration::from_secs(20);
+const STORE_RETRY: Duration = Duration::from_secs(5);
 /// Enough for 100,000 sessions in five minutes, from a provider that takes a quarter of a second.
 const AT_ONCE: usize = 96;
 
@@ -64,7 +65,11 @@ async fn check(
     let Some(_turn) = stopping.run_until_cancelled(queue.acquire()).await else { return };
     let result = timeout(LEASE, Box::pin(refresh(&oidc, &session))).await;
     // A store that fails or hangs is reported by the upkeep.
-    match result.ok().and_then(Result::ok).unwrap_or(CheckResult::Pending) {
+    let Ok(Ok(result)) = result else {
+        let pause = if session.is_confirmed() { STORE_RETRY } else { TICK };
+        return oidc.sessions.check_after(&session, pause);
+    };
+    match result {
         CheckResult::Unchanged(time) => {
             session.mark_confirmed();
             oidc.sessions.check_after(&session, time);

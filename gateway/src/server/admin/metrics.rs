@@ -75,6 +75,10 @@ impl Collector for Scrape {
         let mut one = |name, help, value| gauge(&mut out, name, help, [(Labels::new(), value)]);
         let is_up = gateway.sessions.is_trusted();
         one("store_up", "Whether the database has answered in the last 30 seconds.", is_up.into())?;
+        let store = gateway.audit.health();
+        one("store_writable", "Whether the database takes writes.", store.writable.into())?;
+        one("audit_queued", "Audit entries waiting to be written.", store.audit_queued as i64)?;
+        one("audit_unchained", "Written entries waiting to be chained.", store.audit_unchained)?;
         let mistakes = gateway.unapplied.load().len() as i64;
         one("config_mistakes", "Mistakes that keep a saved file out of force.", mistakes)?;
         one("pauses", "Pauses in force.", gateway.calls.pauses.list().len() as i64)?;

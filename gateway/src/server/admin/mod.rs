@@ -26,12 +26,15 @@ pub async fn serve(gateway: Arc<Gateway>, listener: TcpListener) -> std::io::Res
     axum::serve(listener, router.with_state(gateway)).await
 }
 
-/// An app that is down leaves the gateway ready: another gateway would do no better.
+/// An app that is down leaves the gateway ready, as does a store that takes no writes: another
+/// gateway would do no better, and this one still serves pages and reads.
 async fn ready(State(gateway): State<Arc<Gateway>>) -> (StatusCode, &'static str) {
     if gateway.leaving.is_cancelled() {
         (StatusCode::SERVICE_UNAVAILABLE, "draining\n")
     } else if !gateway.sessions.is_trusted() {
         (StatusCode::SERVICE_UNAVAILABLE, "the store is not answering\n")
+    } else if !gateway.audit.health().writable {
+        (StatusCode::OK, "ok, but the store takes no writes\n")
     } else {
         (StatusCode::OK, "ok\n")
     }

@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 use super::{Reply, Shared, SignedIn};
 use crate::{
     calls::pauses::{matches_builtin, store::Stored},
-    config::{AppConfig, Flow, rules::can_match},
+    config::{AppConfig, rules::can_match},
     identity::session::Session,
     policy::{ToolNames, Unmatched},
-    relay::{self, Progress},
+    relay,
     server::{
         Gateway,
         reply::{self, Refused},
@@ -50,7 +50,9 @@ pub async fn endpoint(State(gateway): Shared, _: OperatorSession) -> Reply {
         relay::progress_of(&gateway.database, flows),
         with_timeout(QUERY_TIMEOUT, gateway.calls.observations.report(policy)),
     );
-    let flows = progress.ok().map(|it| Value::from_iter(flows.iter().zip(it).map(flow)));
+    let flows = progress
+        .ok()
+        .map(|all| Value::from_iter(all.iter().zip(flows).map(|(it, flow)| it.summary(flow))));
     let apps = Value::from_iter(snapshot.catalog.apps.iter().map(|it| app(it)));
     let mut config = snapshot.config.sources.summary();
     config["in_force_since"] = json!(snapshot.since);
@@ -61,10 +63,13 @@ pub async fn endpoint(State(gateway): Shared, _: OperatorSession) -> Reply {
     let tools = tool_names(&snapshot.catalog, |app| policy.may_cover(app) || is_paused(app)).await;
     config["unmatched"] = json!(policy.unmatched(&snapshot.config.apps, &tools));
     let pauses = Value::from_iter(pauses.iter().map(|it| pause(it, &snapshot.config.apps, &tools)));
+    let mut store = json!(gateway.audit.health());
+    store["kind"] = json!(if gateway.database.has_one_writer() { "SQLite" } else { "PostgreSQL" });
     let version = env!("CARGO_PKG_VERSION");
     reply::ok(&json!({
         "version": version,
         "apps": apps,
+        "store": store,
         "flows": flows,
         "config": config,
         "pauses": pauses,
@@ -79,14 +84,6 @@ fn pause(stored: &Stored, apps: &[AppConfig], tools: &ToolNames) -> Value {
     let unmatched = unmatched.filter(|it| it.is_certain);
     let mut described = json!(stored);
     described["unmatched"] = json!(unmatched.map(|it| json!({ "nearest": it.nearest })));
-    described
-}
-
-fn flow((flow, progress): (&Flow, Progress)) -> Value {
-    let mut described = json!(flow);
-    described["waiting"] = json!(progress.waiting);
-    described["lag_seconds"] = json!(progress.lag_seconds());
-    described["problem"] = json!(progress.problem);
     described
 }
 

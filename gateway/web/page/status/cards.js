@@ -16,7 +16,7 @@ const TOOLS = {
 };
 
 /** @param {Status} status */
-export function summary({ apps, flows, config }) {
+export function summary({ apps, store, flows, config }) {
   const copies = apps.flatMap((app) => app.upstreams);
   const down = copies.filter(({ state }) => state === "down").length;
   const dropped = apps.flatMap((app) => app.dropped).length;
@@ -24,6 +24,7 @@ export function summary({ apps, flows, config }) {
   const mistakes = config.unapplied.length + config.loose_ends.length + config.unmatched.length;
   return [
     tile("Copies up", `${copies.length - down} of ${copies.length}`, down > 0 && "danger"),
+    tile("Database", store.writable ? "Writable" : "No writes", !store.writable && "danger"),
     tile("Dropped tools", String(dropped), dropped > 0 && "warn"),
     tile("Flows held up", String(heldUp ?? "Unknown"), heldUp !== 0 && "danger"),
     tile("Config mistakes", String(mistakes), mistakes > 0 && "warn"),
@@ -77,7 +78,8 @@ function holdUp({ from, to, problem }) {
     ? ["Event ", h("code", {}, event), ` stays in the outbox of ${from}, and is offered until ${to} takes it.`]
     : "Nothing is lost. The flow resumes by itself.";
   const cause = h("p", {}, message, " Code: ", h("code", {}, code));
-  return notice("danger", `${from} → ${to} is held up`, cause, h("p", {}, fate));
+  const skip = event ? h("p", {}, "If it never will, ", h("code", {}, "loggia flows skip"), " lets the later events pass.") : undefined;
+  return notice("danger", `${from} → ${to} is held up`, cause, h("p", {}, fate), ...(skip ? [skip] : []));
 }
 
 /**
@@ -140,10 +142,10 @@ export function table(columns, rows, whenEmpty) {
 const tile = (label, value, tone) => h("div", { class: `stat ${tone || ""}` }, h("dt", {}, label), h("dd", {}, value));
 
 /** @type {(tone: string, title: string, ...detail: Node[]) => Node} */
-const notice = (tone, title, ...detail) => h("div", { class: `notice ${tone}` }, h("strong", {}, title), detail);
+export const notice = (tone, title, ...detail) => h("div", { class: `notice ${tone}` }, h("strong", {}, title), detail);
 
 /** @param {string[]} toneAndLabel */
-const badge = ([tone, label]) => h("span", { class: `badge ${tone}` }, label);
+export const badge = ([tone, label]) => h("span", { class: `badge ${tone}` }, label);
 
 /** @param {string} title */
 export const header = (title) => h("header", {}, h("h2", {}, title));

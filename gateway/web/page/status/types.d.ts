@@ -2,12 +2,20 @@
 export interface Status {
   version: string;
   apps: AppStatus[];
+  store: Store;
   /** Null while the database does not answer. */
   flows: Flow[] | null;
   config: Config;
   pauses: Pause[];
   /** Null while the database does not answer. */
   observed: ObservedRule[] | null;
+}
+
+export interface Store {
+  kind: "SQLite" | "PostgreSQL";
+  writable: boolean;
+  audit_queued: number;
+  audit_unchained: number;
 }
 
 export interface Pause {

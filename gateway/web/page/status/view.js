@@ -5,6 +5,7 @@ import { draw, h } from "../dom.js";
 import { appsCard, configCard, flowsCard, summary } from "./cards.js";
 import { observedCard } from "./observed.js";
 import { pausesCard } from "./pauses.js";
+import { storeCard } from "./store.js";
 
 const REFRESH_MS = 2000;
 const FETCH_DEADLINE_MS = 15_000;
@@ -13,12 +14,13 @@ export function statusView() {
   const failure = h("div", { role: "alert", class: "notice warn" });
   const tiles = h("dl", { class: "stats" });
   const apps = h("section", { class: "card", "aria-label": "Apps" });
+  const store = h("section", { class: "card", "aria-label": "Database" });
   const flows = h("section", { class: "card", "aria-label": "Flows" });
   const config = h("section", { class: "card", "aria-label": "Config" });
   const observed = h("section", { class: "card", "aria-label": "Observed rules" });
   const pauses = pausesCard(refresh);
-  const report = h("div", { class: "stack loose", hidden: true }, tiles, pauses.element, apps, observed, flows, config);
-  const purpose = h("p", {}, "Apps, policy, flows and config, as this gateway sees them now.");
+  const report = h("div", { class: "stack loose", hidden: true }, tiles, pauses.element, apps, observed, store, flows, config);
+  const purpose = h("p", {}, "Apps, policy, database, flows and config, as this gateway sees them now.");
   const heading = h("div", { class: "page-heading" }, h("div", {}, h("h1", {}, "Status"), purpose));
   const element = h("div", { class: "page status" }, heading, failure, report);
   /** Counts fetches, so that a slow answer cannot replace a later one. */
@@ -31,6 +33,7 @@ export function statusView() {
     pauses.show(status.pauses);
     draw(observed, status.observed, () => observedCard(status.observed));
     draw(apps, status.apps, () => appsCard(status.apps));
+    draw(store, status.store, () => storeCard(status.store));
     draw(flows, status.flows, () => flowsCard(status.flows));
     draw(config, [status.config, status.version], () => configCard(status.config, status.version));
   }
