@@ -25,6 +25,7 @@ pub struct Load {
     pub port: u16,
     pub host: String,
     pub path: String,
+    /// `{unique}` in one stands for a new value in each request.
     pub headers: Vec<String>,
     /// They take turns.
     pub cookies: Vec<String>,
@@ -72,6 +73,14 @@ impl Load {
             self.cookies.iter().map(|it| format!("{:?}", self.text(it))).collect();
         let script = NamedTempFile::new().unwrap();
         let lua = "local at = 0 function request() at = at % #all + 1 return all[at] end";
+        let lua = match requests[0].contains("{unique}") {
+            false => lua.to_owned(),
+            true => format!(
+                "{lua} local plain, count = request, 0 function request() count = count + 1
+                 return (plain():gsub('{{unique}}', '{}-' .. count)) end",
+                loggia_protocol::random_id()
+            ),
+        };
         fs::write(&script, format!("local all = {{{}}} {lua}", requests.join(","))).unwrap();
         let mut wrk = Command::new("wrk");
         wrk.args(["-t1", &format!("-c{}", self.connections), &format!("-d{seconds}"), "-s"]);

@@ -8,6 +8,7 @@
 mod apps;
 mod browser;
 mod calls;
+mod fleet;
 mod gateway;
 mod growth;
 mod latency;
@@ -16,6 +17,8 @@ mod mcp;
 mod measure;
 mod openapi;
 mod peers;
+mod postgres;
+mod provider;
 mod proxy;
 mod scale;
 mod sockets;
@@ -43,6 +46,10 @@ const BENCHMARKS: &[Benchmark] = &[
     ("surface", || surface::fifty_apps().boxed_local()),
     ("sockets", || sockets::ten_thousand().boxed_local()),
     ("scale", || scale::full_store().boxed_local()),
+    ("pg-calls", || postgres::changing_calls().boxed_local()),
+    ("pg-people", || postgres::twelve_people().boxed_local()),
+    ("pg-refresh", || postgres::refreshes().boxed_local()),
+    ("pg-tabs", || postgres::returning_tabs().boxed_local()),
     ("estate", || growth::estate().boxed_local()),
     ("injection", || growth::injection().boxed_local()),
     ("audit", || growth::audit().boxed_local()),

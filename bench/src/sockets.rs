@@ -1,6 +1,7 @@
 //! Ten thousand open tabs.
 
 use std::{
+    net::SocketAddr,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::SeqCst},
@@ -71,14 +72,18 @@ pub async fn ten_thousand() {
     figure("most requests at one app at once", most_asking.load(SeqCst) as f64, "");
 }
 
+pub async fn open_socket(gateway: SocketAddr, cookie: &str) -> WebSocketStream<TcpStream> {
+    let mut request = format!("ws://{HOST}/_loggia/live").into_client_request().unwrap();
+    request.headers_mut().insert("cookie", cookie.parse().unwrap());
+    let stream = TcpStream::connect(gateway).await.unwrap();
+    let small = WebSocketConfig::default().read_buffer_size(256);
+    client_async_with_config(request, stream, Some(small)).await.unwrap().0
+}
+
 /// Does what the page does: connects, then fetches the surface until it is whole.
 async fn open_tabs(gateway: &Gateway, cookies: &[String]) -> Vec<WebSocketStream<TcpStream>> {
     let open = async |cookie: &String| {
-        let mut request = format!("ws://{HOST}/_loggia/live").into_client_request().unwrap();
-        request.headers_mut().insert("cookie", cookie.parse().unwrap());
-        let stream = TcpStream::connect(gateway.port.address()).await.unwrap();
-        let small = WebSocketConfig::default().read_buffer_size(256);
-        let (socket, _) = client_async_with_config(request, stream, Some(small)).await.unwrap();
+        let socket = open_socket(gateway.port.address(), cookie).await;
         loop {
             let surface =
                 gateway.client.http.get(format!("{}/_loggia/surface", gateway.client.origin));
