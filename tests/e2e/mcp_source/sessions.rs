@@ -30,6 +30,20 @@ async fn a_session_stays_on_its_replica_until_that_is_gone() {
 }
 
 #[tokio::test]
+async fn a_session_leaves_a_replica_that_is_out_of_rotation() {
+    let mut replicas = [Script::serve(), Script::serve()];
+    let urls: Vec<_> = replicas.iter().map(|(mock, _)| mock.url()).collect();
+    let config = config(&urls).replace("open =", "health_path = '/mcp'\nopen =");
+    let mut estate = Estate::gateway(&config).await;
+    let chen = estate.client("chen").await;
+    replicas.sort_by_key(|(_, script)| script.seen("initialize").len());
+    replicas[1].1.on("GET", |_| StatusCode::SERVICE_UNAVAILABLE.into_response());
+    estate.process("gateway").wait_for_line("an upstream is down").await;
+    chen.call_ok("hr_read", json!({})).await;
+    assert_eq!(replicas.map(|(_, script)| script.seen("tools/call").len()), [1, 0]);
+}
+
+#[tokio::test]
 async fn calls_that_find_their_session_expired_share_one_new_one() {
     let (estate, chen, script, _mock) = Script::behind_gateway("").await;
     script.sessions.lock().unwrap().clear();

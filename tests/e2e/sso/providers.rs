@@ -60,12 +60,13 @@ async fn sessions_share_the_one_refresh_token_and_end_together_when_it_is_refuse
 #[tokio::test]
 async fn an_unverified_address_is_dropped_aloud_unless_it_is_trusted() {
     for (settings, email) in [("", ""), ("trust_unverified_email = true", "ada@example.com")] {
-        let mut rig = Rig::start(settings).await;
+        let mut rig = Rig::start(&format!("roles_claim = 'email'\n{settings}")).await;
         rig.provider.script().user_info["email_verified"] = json!(false);
         let ada = rig.sign_in().await;
         assert_eq!(user(&ada).await["email"], email);
         let report = Answer::to(ada.get("/_loggia/signin/claims")).await.body;
         assert_eq!(report["unverified_email"], email.is_empty());
+        assert_eq!(report["value_count"], usize::from(!email.is_empty()), "what can grant a role");
         if email.is_empty() {
             rig.estate.process("gateway").wait_for_line("trust_unverified_email").await;
         }

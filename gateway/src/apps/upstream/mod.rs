@@ -88,22 +88,34 @@ impl Replicas {
         &self,
         mut request: Request<Body>,
     ) -> Result<(&Arc<Replica>, Response<Incoming>), Failure> {
-        let count = self.all.len();
-        let turn = if count == 1 { 0 } else { self.turn.fetch_add(1, Relaxed) % count };
-        let first =
-            (turn..turn + count).find(|at| self.all[at % count].accepts_traffic()).unwrap_or(turn);
-        let mut at = first;
+        let mut replica = self.next_in_turn();
+        let mut tried = Vec::new();
         loop {
-            let error = match self.all[at % count].send_within_share(request).await {
-                Ok(response) => return Ok((&self.all[at % count], response)),
+            let error = match replica.send_within_share(request).await {
+                Ok(response) => return Ok((replica, response)),
                 Err(error) => error,
             };
-            at += 1;
-            match error.request {
-                Some(unsent) if at < first + count => request = unsent,
-                _ => return Err(error.failure),
+            tried.push(replica);
+            let untried = self.all.iter().filter(|it| !tried.iter().any(|t| Arc::ptr_eq(t, it)));
+            match untried.min_by_key(|it| (!it.is_up(), !it.accepts_traffic())).zip(error.request) {
+                Some(next) => (replica, request) = next,
+                None => return Err(error.failure),
             }
         }
+    }
+
+    fn next_in_turn(&self) -> &Arc<Replica> {
+        if let [only] = &self.all[..] {
+            return only;
+        }
+        let turn = self.turn.fetch_add(1, Relaxed);
+        let after = |skipped| &self.all[turn.wrapping_add(skipped) % self.all.len()];
+        let skipped = (0..self.all.len()).find(|it| after(*it).accepts_traffic()).unwrap_or(0);
+        if skipped > 0 {
+            // Or the next replica would get the skipped one's turns as well as its own.
+            self.turn.fetch_add(skipped, Relaxed);
+        }
+        after(skipped)
     }
 
     /// Sends a request of the gateway's own, and reads the whole answer.
@@ -129,4 +141,37 @@ impl Replicas {
 pub fn is_event_stream(answer: &HeaderMap) -> bool {
     let kind = answer.get(header::CONTENT_TYPE);
     kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"))
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::Router;
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_replica_that_is_down_gets_no_turn_and_no_failover_while_another_is_up() {
+        let mut urls = Vec::new();
+        for _ in 0..3 {
+            let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+            urls.push(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap());
+            tokio::spawn(axum::serve(listener, Router::new()).into_future());
+        }
+        let chosen = async |replicas: &Replicas| {
+            let (replica, _) = replicas.send_to_any(Request::default()).await.unwrap();
+            replicas.all.iter().position(|it| Arc::ptr_eq(it, replica)).unwrap()
+        };
+        let replicas = Replicas::at(&urls, &[]);
+        replicas.all[1].set_up(false);
+        for expected in [0, 2, 0, 2] {
+            assert_eq!(chosen(&replicas).await, expected);
+        }
+
+        // Nothing can listen on port 0.
+        urls[0] = "http://127.0.0.1:0".parse().unwrap();
+        let replicas = Replicas::at(&urls, &[]);
+        replicas.all[1].set_up(false);
+        assert_eq!(chosen(&replicas).await, 2);
+    }
 }

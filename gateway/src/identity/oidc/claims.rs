@@ -67,7 +67,9 @@ pub fn identify(
     let name = line("name").or(username.clone()).or(email.clone());
 
     let paths = &settings.roles_claims;
-    let found = sources.iter().flat_map(|it| paths.iter().filter_map(|path| find(it, path)));
+    // Anyone can claim an address that nobody has verified.
+    let trusted = || paths.iter().filter(|path| !unverified_email || *path != "email");
+    let found = sources.iter().flat_map(|it| trusted().filter_map(|path| find(it, path)));
     let values: BTreeSet<_> = found.flat_map(values).collect();
     let granted = settings.roles.iter().filter(|(_, by)| by.iter().any(|it| values.contains(it)));
     let person = Person {

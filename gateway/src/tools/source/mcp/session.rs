@@ -61,9 +61,18 @@ impl Sessions {
         request: impl Fn(&Connection) -> (u64, Request<Body>),
     ) -> Result<Bytes, Error> {
         let (slot, client) = (self.slots.of(&access.session), Client::of(&self.server, access));
-        let mut is_first_try = true;
+        let (mut is_first_try, mut has_moved) = (true, false);
         loop {
             let session = match slot.current.load_full() {
+                // A replica that hangs never says that the session is gone.
+                Some(session)
+                    if session.connection.replica.as_ref().is_some_and(|it| !it.is_up())
+                        && access.app.tool_replicas().any_up()
+                        && !std::mem::replace(&mut has_moved, true) =>
+                {
+                    slot.current.compare_and_swap(&Some(session), None);
+                    continue;
+                }
                 Some(session) => session,
                 None => {
                     let opened = timeout_at(deadline, Box::pin(self.open(&slot, access))).await;
