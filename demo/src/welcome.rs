@@ -6,6 +6,7 @@ use loggia::config::PublicUrl;
 
 pub fn text(url: &PublicUrl, data: &Path) -> String {
     let data = data.display();
+    let mcp = url.for_mcp_clients();
     let profile = r#"--user-data-dir="$(mktemp -d)""#;
     // Chromium refuses to start as root, as in a container, with its sandbox on.
     let sandbox = if nix::unistd::geteuid().is_root() { " --no-sandbox" } else { "" };
@@ -14,8 +15,11 @@ pub fn text(url: &PublicUrl, data: &Path) -> String {
         r#"
 Loggia is running at {url}
 
-Everything works by hand in any browser. For an agent, open it in a Chrome or Chromium that has
-WebMCP: turn on chrome://flags/#enable-webmcp-testing, or start one with
+Everything works by hand in any browser. To connect Claude Code ({url}/agents has other clients):
+
+  claude mcp add --transport http loggia {mcp}
+
+An agent in the browser needs WebMCP: turn on chrome://flags/#enable-webmcp-testing, or start one with
 
   chromium --enable-features=WebMCP{sandbox} {profile} {url}
 

@@ -5,6 +5,7 @@ pub mod headers;
 pub mod histogram;
 pub mod json;
 pub mod keys;
+pub mod mcp;
 pub mod open_files;
 pub mod path;
 pub mod per_person;

@@ -29,6 +29,7 @@ pub enum Push {
         #[serde(skip)]
         roles: Arc<[String]>,
     },
+    Agents,
     Everything,
     SignedOut,
 }
@@ -65,10 +66,6 @@ impl PushHub {
             Some(sub) => _ = self.people.lock().get(sub).map(|tabs| tabs.send(push)),
             None => _ = self.everyone.send(push),
         }
-    }
-
-    pub fn tabs(&self) -> usize {
-        self.everyone.receiver_count()
     }
 
     pub fn forget_absent_people(&self) {

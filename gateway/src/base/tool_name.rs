@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 /// The `app` of the built-in tools, whose names have no prefix.
 pub const GATEWAY: &str = "loggia";
 pub const MAX_CHARS: usize = 63;
+/// A client adds a prefix such as `mcp__loggia__`, and then allows 60 to 64.
+pub const MAX_MCP_CHARS: usize = 48;
 const SUFFIX_CHARS: usize = 8;
 /// Enough of a name that no tool has to recognize it by.
 const MAX_QUOTED_BYTES: usize = 128;
@@ -23,13 +25,13 @@ impl ToolName {
         let prefix = if app == GATEWAY { String::new() } else { format!("{app}_") };
         let plain =
             local.chars().map(|it| if it.is_ascii_alphanumeric() || it == '-' { it } else { '_' });
-        let mut name = String::from_iter(prefix.chars().chain(plain));
-        if name.len() > MAX_CHARS {
-            let suffix = &Digest::of_bytes(local).to_string()[..SUFFIX_CHARS];
-            name.truncate((MAX_CHARS - SUFFIX_CHARS - 1).max(prefix.len()));
-            name.extend(["_", suffix]);
-        }
-        Self(name)
+        let name = String::from_iter(prefix.chars().chain(plain));
+        Self(cut(&name, MAX_CHARS, prefix.len(), local).unwrap_or(name))
+    }
+
+    /// As `/mcp` lists it, if that differs.
+    pub fn for_mcp(&self) -> Option<String> {
+        cut(self, MAX_MCP_CHARS, 0, self)
     }
 
     /// The prefix, which may name no app. An app's id has no `_`.
@@ -40,6 +42,12 @@ impl ToolName {
     pub fn local(&self) -> &str {
         self.0.split_once('_').map_or(&self.0, |(_, local)| local)
     }
+}
+
+/// Shortens a name that is over `limit`, but for its first `kept` bytes. The suffix stands for `whole`.
+fn cut(name: &str, limit: usize, kept: usize, whole: &str) -> Option<String> {
+    let start = name.get(..(limit - SUFFIX_CHARS - 1).max(kept)).filter(|_| name.len() > limit)?;
+    Some(format!("{start}_{}", &Digest::of_bytes(whole).to_string()[..SUFFIX_CHARS]))
 }
 
 /// A name as a caller or a rule wrote it.

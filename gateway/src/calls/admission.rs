@@ -10,7 +10,11 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use crate::{base::per_person::PerPerson, identity::session::Session};
+use crate::{
+    base::{per_person::PerPerson, tool_name::ToolName},
+    identity::session::Session,
+    tools::{Catalog, builtin},
+};
 
 /// A call takes one for its result, and more for large arguments.
 const MEBIBYTES_PER_PERSON: usize = 128;
@@ -40,9 +44,32 @@ impl Default for Budget {
 }
 
 impl Admission {
-    /// Waits until there is room for a call whose request has `bytes`. `queue` is its app, or its
-    /// built-in tool. With no session only built-in tools run, and they wait for nothing.
-    pub async fn admit(
+    /// Each app has a queue, and so does each built-in tool.
+    pub async fn admit_call(
+        &self,
+        catalog: &Catalog,
+        session: Option<&Session>,
+        tool: &ToolName,
+        bytes: usize,
+        deadline: Instant,
+    ) -> Result<Permit, Refusal> {
+        let app = catalog.app(tool.app()).map(|it| it.app.id());
+        let queue = app.or_else(|| builtin::named(tool).map(|(_, it)| &*it.name));
+        self.admit(session, queue.unwrap_or_default(), bytes, deadline).await
+    }
+
+    /// For a body that is being read, and takes no more room than its text.
+    pub async fn admit_text(
+        &self,
+        session: &Session,
+        bytes: usize,
+        deadline: Instant,
+    ) -> Result<Permit, Refusal> {
+        self.admit(Some(session), "/", bytes / GROWTH, deadline).await
+    }
+
+    /// Waits until there is room for a request of `bytes`. With no session only built-in tools run, and they wait for nothing.
+    pub(super) async fn admit(
         &self,
         session: Option<&Session>,
         queue: &str,

@@ -8,6 +8,8 @@ use serde_json::json;
 use super::Call;
 use crate::{
     apps::AppAccess,
+    base::store,
+    identity::oauth::Connection,
     tools::{
         AppTools, Availability, Catalog, Freshness, Listing, Surface, ToolSet, VettedTool,
         person_only,
@@ -50,6 +52,19 @@ pub async fn fitting_tool(
     match call.arguments.is_object() {
         true => Ok((tool, list)),
         false => Err(Refusal::invalid_argument("arguments", "it is not an object")),
+    }
+}
+
+/// What a connected agent is working on. A change does not rely on a notice having arrived.
+pub async fn context(
+    connection: &Connection,
+    source: &AppTools,
+    tool: &VettedTool,
+) -> Result<Option<String>, Refusal> {
+    let app = source.app.id();
+    match tool.is_changing() && source.has_contexts() {
+        true => Box::pin(connection.stored_context(app)).await.map_err(store::unavailable),
+        false => Ok(connection.cached_context(app)),
     }
 }
 

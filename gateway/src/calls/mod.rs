@@ -26,7 +26,7 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::task::TaskTracker;
 
 use self::{
-    admission::{Admission, Permit},
+    admission::Admission,
     approval::Approvals,
     authorized::Authorized,
     detach::Detach,
@@ -34,6 +34,7 @@ use self::{
     record::CallRecord,
     resend::{ClaimResult, Resends},
 };
+pub use self::{admission::Permit, record::plain_code};
 pub use self::{answer::Answer, metrics::ToolMetrics};
 use crate::{
     apps::AppAccess,
@@ -120,8 +121,7 @@ impl Pipeline {
         let (pipeline, detach) = (self.clone(), Detach::default());
         let armed = detach.clone();
         let work = Box::pin(async move {
-            let allowed = pipeline.pauses.check_wrapper(&call);
-            let unwrapped = builtin::unwrap_call_tool(&mut call).and(allowed);
+            let unwrapped = pipeline.unwrap_call_tool(&mut call);
             let mut record = CallRecord::open(&pipeline, &catalog, &call, armed)?;
             let outcome = match unwrapped {
                 Ok(()) => pipeline.run(&catalog, call, &mut record).await,
@@ -131,6 +131,12 @@ impl Pipeline {
             outcome
         });
         detach.run(&self.tasks, work).await
+    }
+
+    /// Turns a call of `call_tool` into the call that it names, which then takes every step.
+    pub fn unwrap_call_tool(&self, call: &mut Call) -> Result<(), Refusal> {
+        let allowed = self.pauses.check_wrapper(call);
+        builtin::unwrap_call_tool(call).and(allowed)
     }
 
     async fn run(&self, catalog: &Catalog, call: Call, record: &mut CallRecord<'_>) -> CallResult {
@@ -167,6 +173,10 @@ impl Pipeline {
             Ok((tool, list)) => (tool, Some(list)),
             Err(why) => (self.tool_already_sent(&access, &call, &named, why).await?, None),
         };
+
+        if let Some(connection) = call.connection.as_ref().filter(|_| named.is_none()) {
+            call.context = lookup::context(connection, &source, &tool).await?;
+        }
 
         // 4. The rules.
         let policy = &catalog.policy;

@@ -219,7 +219,7 @@ impl Drop for CallRecord<'_> {
 
 /// An app chooses its codes. One that is more than a word could be quoting an argument, and none
 /// may pass for a success.
-fn plain_code(code: &str) -> &str {
+pub fn plain_code(code: &str) -> &str {
     let is_word = code.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
     let is_plain = is_word && (1..=64).contains(&code.len()) && !NOT_REFUSED.contains(&code);
     if is_plain { code } else { "refused" }

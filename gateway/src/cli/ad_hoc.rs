@@ -92,6 +92,7 @@ pub fn config(
         "audit": { "roles": roles },
         "operators": { "roles": roles },
         "signin": { "demo": { "personas": { "you": you } } },
+        "mcp": {},
         "apps": apps,
     }))?;
     Config::parse("", &text).map_err(|mistakes| {

@@ -80,6 +80,7 @@ impl Try {
         config.apps = apps;
         gateway.apply(config);
         println!("\nOpen {url} and sign in as You ({}). Ctrl-C stops it.", self.roles.join(", "));
+        println!("Agents connect to {}; {url}/agents says how.", url.for_mcp_clients());
 
         tokio::select! { () = stop => {}, _ = hangup.recv() => {} }
         stopping.cancel();

@@ -10,7 +10,7 @@ use ipnet::IpNet;
 use super::{
     Case, Config, Mistake, Mistakes, PublicUrl, Table, Value, exposure, flows,
     include::{KnownApps, Running},
-    operations, routes, rules, signin,
+    mcp_endpoint, operations, routes, rules, signin,
     source::{Source, still_open},
     surface, tls,
 };
@@ -93,6 +93,7 @@ fn read(
     let cases = root.or("cases", "[]", |list| list.list(|value| Case::read(value, &mut known)));
     let audit = root.or("audit", "{}", operations::audit);
     let surface = root.or("surface", "{}", surface::read);
+    let mcp = root.optional("mcp", |value| mcp_endpoint::read(value, public_url.as_ref()));
     let flows = root.or("flows", "[]", |list| flows::read(list, &mut known));
     let operator_roles = root.optional("operators", operations::operators);
 
@@ -126,6 +127,7 @@ fn read(
         operator_roles: operator_roles.unwrap_or_default(),
         audit: audit?,
         surface: surface?,
+        mcp,
         sources: known.sources,
         loose_ends: known.loose_ends,
     })

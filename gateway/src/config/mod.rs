@@ -11,10 +11,12 @@ mod flows;
 mod import;
 mod include;
 mod load;
+mod mcp_endpoint;
 mod mistake;
 mod oidc;
 mod operations;
 mod public_url;
+mod redirect_uri;
 mod routes;
 pub mod rules;
 mod services;
@@ -41,10 +43,12 @@ pub use self::{
     flows::Flow,
     import::{Document, ImportConfig, McpConfig, OpenApiConfig},
     include::Sources,
+    mcp_endpoint::McpEndpoint,
     mistake::{Mistake, Mistakes, Place, choose_from, nearest},
     oidc::OidcSignIn,
     operations::{ApprovalConfig, AuditConfig, Log},
     public_url::PublicUrl,
+    redirect_uri::{RedirectUri, is_loopback_name},
     routes::{PathPattern, Route, RouteEffect},
     services::{Service, ServiceAccess},
     surface::SurfaceConfig,
@@ -79,6 +83,7 @@ pub struct Config {
     pub operator_roles: Vec<String>,
     pub audit: AuditConfig,
     pub surface: SurfaceConfig,
+    pub mcp: Option<McpEndpoint>,
     pub sources: Sources,
     /// Mentions of apps whose included file is absent, and of roles that nothing grants. They fail
     /// `loggia check` but not the gateway, so that one team's change need not wait for another's.

@@ -29,6 +29,13 @@ impl PublicUrl {
         self.origin.replacen("://", &format!("://{id}."), 1)
     }
 
+    /// The URL to give an MCP client. Many cannot resolve a name under `localhost`.
+    pub fn for_mcp_clients(&self) -> String {
+        let is_aliased = self.host().ends_with(".localhost") && !self.is_https();
+        let host = if is_aliased { "localhost" } else { self.host() };
+        format!("{}/mcp", self.origin.replacen(self.host(), host, 1))
+    }
+
     /// Whether `{id}.{host}` is a host that browsers treat as the same site.
     pub fn can_have_app_hosts(&self) -> bool {
         self.url.domain().is_some_and(|name| name.trim_end_matches('.').contains('.'))

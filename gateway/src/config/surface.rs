@@ -14,8 +14,8 @@ pub struct SurfaceConfig {
 /// What the page may ask of an agent's client. The page keeps to it.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Budget {
-    max_tools: u32,
-    max_bytes: u32,
+    pub max_tools: u32,
+    pub max_bytes: u32,
     /// 0 is no limit.
     max_changes: u32,
 }

@@ -8,7 +8,10 @@ use loggia_database::Database;
 use loggia_protocol::Refusal;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::admin::Traffic;
+use super::{
+    admin::Traffic,
+    mcp::{page_tools::PageTools, tabs::Tabs},
+};
 use crate::{
     apps::AppRegistry,
     audit::{self, Audit},
@@ -25,6 +28,7 @@ use crate::{
     },
     config::{Config, Mistake},
     identity::{
+        oauth::{Connections, consents},
         oidc::{self, Oidc},
         passkey,
         session::{Person, Sessions, personas, services::Services},
@@ -40,6 +44,9 @@ pub struct Gateway {
     pub(super) audit: Arc<Audit>,
     pub(super) audit_readers: super::endpoints::audit::Readers,
     pub(super) sessions: Arc<Sessions>,
+    pub(super) connections: Connections,
+    pub(super) page_tools: PageTools,
+    pub(super) tabs: Tabs,
     pub(super) oidc: Arc<Oidc>,
     pub(super) push: Arc<PushHub>,
     pub(super) calls: Arc<Pipeline>,
@@ -134,6 +141,9 @@ impl Gateway {
             snapshot: ArcSwap::from_pointee(Snapshot::new(apps, proxy, &push, &database, None)),
             calls: Pipeline::new(&database, audit.clone(), approvals.clone(), in_flight.clone())
                 .into(),
+            connections: Connections::new(database.clone(), sessions.clone()),
+            page_tools: PageTools::new(database.clone()),
+            tabs: Tabs::default(),
             audit_readers: <_>::default(),
             traffic: Traffic::default(),
             unapplied: ArcSwap::default(),
@@ -184,6 +194,17 @@ impl Gateway {
             passkey::manage::reset(&self.database, &sub).await.map_err(store::unavailable)?;
         }
         Ok(())
+    }
+
+    /// Ends an agent's connection, and its requests for approval.
+    pub(super) async fn disconnect(
+        &self,
+        stored: &consents::Stored,
+        why: &str,
+    ) -> Result<(), Refusal> {
+        consents::end(&self.database, stored, why).await.map_err(store::unavailable)?;
+        self.connections.invalidate(&stored.session);
+        self.approvals.end_with(&stored.sub, &stored.consent.agent.connection).await
     }
 
     /// Fails `/readyz`. Returns how long to go on serving, until balancers have noticed.

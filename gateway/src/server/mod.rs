@@ -4,6 +4,8 @@ pub mod admin;
 pub mod endpoints;
 mod gateway;
 mod listener;
+mod mcp;
+mod oauth;
 pub mod reload;
 pub mod reply;
 mod route;

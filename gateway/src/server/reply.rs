@@ -1,14 +1,14 @@
 //! The gateway's own responses: JSON for programs, and a small page for a person.
 
 use axum::{
-    body::{Body, to_bytes},
+    BoxError,
+    body::{Body, HttpBody, to_bytes},
     extract::{FromRequest, Request},
     response::{IntoResponse, Response},
 };
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Method, StatusCode, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use hyper::body::{Body as _, Incoming};
 use loggia_protocol::{Answer, Outcome, Refusal};
 use maud::{DOCTYPE, Markup, html};
 use serde::{Serialize, de::DeserializeOwned};
@@ -75,7 +75,11 @@ pub fn parameters<T: DeserializeOwned>(code: &'static str, encoded: &[u8]) -> Re
 }
 
 /// A request's whole body, which must be within `limit` bytes and arrive by `deadline`.
-pub async fn read_body(body: Incoming, limit: usize, deadline: Instant) -> Result<Bytes, Refusal> {
+pub async fn read_body<B: HttpBody<Error: Into<BoxError>>>(
+    body: B,
+    limit: usize,
+    deadline: Instant,
+) -> Result<Bytes, Refusal> {
     if body.size_hint().lower() > limit as u64 {
         return Err(too_large(limit));
     }

@@ -51,8 +51,11 @@ pub async fn run(gateway: Arc<Gateway>, feed: Feed, followed: Vec<Person>) {
             every(TICK, "following the personas", || follow_personas(gateway, &followed)),
             every(TICK, "recording lapsed approvals", || approvals.record_lapses()),
             every(heartbeat::PERIOD, "trying a write", || gateway.audit.check_health(database)),
+            every(TICK, "telling other gateways' tabs", || gateway.tabs.pass_on(database)),
             every(BETWEEN_SWEEPS, "deleting expired rows", || sweep::run(database)),
             every(BETWEEN_EVICTIONS, "freeing memory", || async {
+                gateway.connections.forget_unused();
+                gateway.tabs.forget_closed();
                 sessions.forget_unused();
                 gateway.push.forget_absent_people();
                 Ok(())
@@ -100,6 +103,11 @@ async fn read_news(gateway: &Gateway, feed: &Mutex<Feed>) -> sqlx::Result<()> {
                 gateway.push.send(None, Push::Approvers { roles: roles.into() })
             }
             Notice::ApprovalsChanged { sub } => gateway.push.send(Some(&sub), Push::Approvals),
+            Notice::ConnectionsChanged { session, sub } => {
+                gateway.connections.invalidate(&session);
+                sub.inspect(|sub| gateway.push.send(Some(sub), Push::Agents));
+            }
+            Notice::ForTabs { from, messages } => gateway.tabs.receive(&from, &messages),
         }
     }
     gateway.sessions.confirm_current(asked);

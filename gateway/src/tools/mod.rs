@@ -24,5 +24,5 @@ pub use self::{
     },
     surface::{AppSurface, AppSurfaces, LIST_WAIT, Surface, person_only},
     tool::{ID_ARGUMENT, VettedTool},
-    tool_set::{Availability, ToolCache, ToolSet},
+    tool_set::{Availability, MAX_PAGE_TOOLS, ToolCache, ToolSet},
 };

@@ -26,7 +26,7 @@ use crate::{
 
 const MAX_TOOLS: usize = 2000;
 /// A frame's list is vetted again for each request that brings it.
-const MAX_PAGE_TOOLS: usize = 256;
+pub const MAX_PAGE_TOOLS: usize = 256;
 /// Of `tools`, and of `withheld`. Those past it are not even explained.
 const MAX_ENTRIES: usize = 2 * MAX_TOOLS;
 const MAX_REFUSAL_BYTES: usize = 4096;

@@ -1,4 +1,4 @@
-// The latest calls made in this tab. Recording one touches no DOM.
+// The latest calls made in this tab or by a connected agent. Recording one touches no DOM.
 
 /** @import { Caller, Input, Result } from "./types.js" */
 import { Topic } from "./events.js";
@@ -8,8 +8,9 @@ const KEPT = 200;
 /**
  * @typedef {object} Entry
  * @property {string} name
- * @property {Input} input
+ * @property {Input} [input]
  * @property {Caller} by
+ * @property {string} [client] the name of a connected agent
  * @property {number} startedAt milliseconds since the epoch
  * @property {{result: Result, ms: number}} [outcome] absent while the call runs
  */
@@ -23,17 +24,17 @@ export const activityChanged = new Topic();
 
 /**
  * Notes that a call began, and returns the function that notes its end.
- * @param {Pick<Entry, "name" | "input" | "by">} call
- * @returns {(result: Result) => void}
+ * @param {Pick<Entry, "name" | "input" | "by" | "client">} call
+ * @returns {(result: Result, ms?: number) => void}
  */
-export function record({ name, input, by }) {
+export function record({ name, input, by, client }) {
   /** @type {Entry} */
-  const entry = { name, input, by, startedAt: Date.now() };
+  const entry = { name, input, by, client, startedAt: Date.now() };
   const began = performance.now();
   if (activity.push(entry) > KEPT) activity.shift();
   activityChanged.announce();
-  return (result) => {
-    entry.outcome = { result, ms: performance.now() - began };
+  return (result, ms = performance.now() - began) => {
+    entry.outcome = { result, ms };
     activityChanged.announce();
   };
 }

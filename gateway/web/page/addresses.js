@@ -9,6 +9,7 @@ import { surface } from "./surface.js";
  * @property {string} path within the app or the page, from its leading slash to its fragment
  */
 
+export const AGENTS = "/agents";
 export const AUDIT = "/audit";
 export const INBOX = "/approvals";
 export const STATUS = "/status";
@@ -21,11 +22,14 @@ export function routeOf({ pathname, search, hash }) {
   const [, app, path = "/"] = /^\/apps\/([^/]+)(\/.*)?$/.exec(pathname) ?? [];
   if (app) return { app, path: path + search + hash };
   if (/^\/approvals(\/[\w-]+)?$/.test(pathname)) return { path: pathname };
-  return { path: pathname === AUDIT ? AUDIT + search : pathname === STATUS ? STATUS : "/" };
+  return { path: pathname === AUDIT ? AUDIT + search : [AGENTS, STATUS].includes(pathname) ? pathname : "/" };
 }
 
 /** @param {Route} route */
 export const linkTo = ({ app, path }) => (app ? `/apps/${app}${path}` : path);
+
+/** @param {Route} route */
+export const isAgents = ({ app, path }) => !app && path === AGENTS;
 
 /** @param {Route} route */
 export const isAudit = ({ app, path }) => !app && path.startsWith(AUDIT);

@@ -28,6 +28,7 @@ const STALE_SURFACE_CODES = new Set([
  * @property {Input} input
  * @property {Caller} by
  * @property {AbortSignal} [signal] the caller no longer wants the result
+ * @property {string} [agentCall] the id of a connected agent's call, which this tab has taken
  */
 
 /**
@@ -48,7 +49,7 @@ export const callFinished = new Topic();
  * @returns {Promise<Result>}
  */
 export async function call(request) {
-  const finish = record(request);
+  const finish = request.agentCall ? undefined : record(request);
   const target = targetOf(request);
   const deadline = AbortSignal.timeout(DEADLINE_MS);
   const answer = await send(request, target, deadline);
@@ -60,7 +61,7 @@ export async function call(request) {
   } else if (!hasSessionEnded) {
     applyAnswer(answer, request, target);
   }
-  finish(answer.result);
+  finish?.(answer.result);
   callFinished.announce({ ...request, ...unwrapCall(request), result: answer.result, ranInPage: Boolean(run) });
   return answer.result;
 }
@@ -78,7 +79,7 @@ function targetOf(request) {
  * @param {AbortSignal} deadline
  * @returns {Promise<Answer>}
  */
-async function send({ name, input, by, signal }, target, deadline) {
+async function send({ name, input, by, signal, agentCall }, target, deadline) {
   const { app, changing } = target;
   const frames = await framesFor(target);
   // The browser may already hold the next person's cookie.
@@ -88,6 +89,7 @@ async function send({ name, input, by, signal }, target, deadline) {
   const context = contextFor(app);
   if (by === "person") headers["X-Loggia-Caller"] = "person";
   else if (context) headers["X-Loggia-Context"] = context;
+  if (agentCall) headers["X-Loggia-Agent-Call"] = agentCall;
   // The browser itself sends a POST again when its connection drops.
   if (changing) headers["Idempotency-Key"] = crypto.randomUUID();
 

@@ -13,6 +13,13 @@ const STABLE_MS = 5_000;
 export const pagesChanged = new Topic();
 /** The person's approval requests may differ. */
 export const approvalsChanged = new Topic();
+/** The person's connected agents may differ. */
+export const agentsChanged = new Topic();
+/**
+ * A connected agent made a call, or wants something of this tab.
+ * @type {Topic<any>}
+ */
+export const agentMessage = new Topic();
 
 /** @type {WebSocket | undefined} */
 let socket;
@@ -78,7 +85,8 @@ function disconnect() {
 }
 
 /** @param {{type: string, app?: string}} message */
-function receive({ type, app }) {
+function receive(message) {
+  const { type, app } = message;
   switch (type) {
     case "tools":
     case "everything":
@@ -87,6 +95,12 @@ function receive({ type, app }) {
       return pagesChanged.announce(app);
     case "approvals":
       return approvalsChanged.announce();
+    case "agents":
+      return agentsChanged.announce();
+    case "agent_activity":
+    case "agent_call":
+    case "agent_open":
+      return agentMessage.announce(message);
     case "signed_out":
       return endSession();
   }
@@ -99,5 +113,5 @@ function receive({ type, app }) {
 async function catchUp(app) {
   await refresh();
   pagesChanged.announce(app);
-  if (!app) approvalsChanged.announce();
+  if (!app) for (const topic of [approvalsChanged, agentsChanged]) topic.announce();
 }

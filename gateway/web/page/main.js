@@ -1,5 +1,6 @@
 // The page: the only top-level document, and so the only one whose tools an agent sees.
 
+import { serveAgents } from "./agents/calls.js";
 import { startApprovals } from "./approval/start.js";
 import { guardClicks } from "./clicks.js";
 import { byId, draw, h } from "./dom.js";
@@ -28,6 +29,7 @@ guardClicks();
 startSidebar();
 startInspector();
 startApprovals();
+serveAgents();
 // After the frames have gone, since one could hold up the navigation with a prompt.
 restartWhenSessionEnds();
 for (const topic of [routeChanged, framesChanged, additionsChanged]) topic.listen(drawPage);

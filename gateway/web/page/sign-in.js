@@ -6,6 +6,9 @@ import { isLoaded, surface } from "./surface.js";
 
 let hasFollowedDeepLink = false;
 
+/** The gateway serves the page at an agent's request only so that the person can sign in. */
+export const isAskingConsent = () => location.pathname === "/_loggia/oauth/authorize";
+
 /** @param {{fresh?: "1"}} [options] `fresh` has the provider ask who they are, even if it knows */
 export function signInAddress(options) {
   const next = location.pathname + location.search + location.hash;
@@ -18,6 +21,8 @@ export function signInAddress(options) {
  * @param {Site | undefined} site
  */
 export function followDeepLink(site) {
+  // They have signed in, in another tab.
+  if (surface.user && isAskingConsent()) return location.reload();
   if (hasFollowedDeepLink || !site || !isLoaded() || surface.user) return;
   hasFollowedDeepLink = true;
   if (site.provider && site.personas.length === 0 && location.pathname !== "/") location.replace(signInAddress());

@@ -8,6 +8,8 @@ export interface Site {
   /** What people call the OpenID Connect provider, if there is one. */
   provider: string | null;
   demo: boolean;
+  /** The URL to give an MCP client, if that is turned on. */
+  mcp?: string;
 }
 
 export interface ClaimReport {

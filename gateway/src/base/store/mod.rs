@@ -30,6 +30,7 @@ const SCHEMAS: &[(&str, &[&str])] = &[
     ("gateway/invitations", &[include_str!("invitations.sql")]),
     ("gateway/policy", &[include_str!("history.sql"), include_str!("rollout.sql")]),
     ("gateway/tools", &[include_str!("tools.sql")]),
+    ("gateway/connections", &[include_str!("connections.sql")]),
 ];
 
 pub async fn open(url: &str) -> anyhow::Result<Database> {

@@ -5,7 +5,7 @@
 //! Instead they are numbered afterwards, in batches and under a lock, and a reader takes both the
 //! batches after its last and whatever has no batch yet.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use loggia_database::{Database, Transaction, bulk};
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,10 @@ pub enum Notice {
     ApprovalsChanged { sub: String },
     /// A request that the holders of these roles may answer changed.
     ApproversChanged { roles: Vec<String> },
+    /// Something that a session's agents depend on changed. With `sub`, one came or went.
+    ConnectionsChanged { session: String, sub: Option<String> },
+    /// For the tabs of each session, from the gateway that has already told its own.
+    ForTabs { from: String, messages: HashMap<String, Vec<serde_json::Value>> },
 }
 
 pub async fn post(transaction: &mut Transaction, notice: &Notice) -> sqlx::Result<()> {

@@ -13,6 +13,8 @@ const EXPIRING: &[(&str, &str, &str)] = &[
     ("tickets", "digest", "expires_ms <= now_ms"),
     ("oidc_logouts", "digest", "expires_ms <= now_ms"),
     ("passkey_invitations", "sub", "expires_ms <= now_ms"),
+    ("connections", "id", "code_expires_ms <= now_ms"),
+    ("tab_calls", "id", "asked_ms < now_ms - 30000"),
     // A day.
     ("claims", "digest", "claimed_ms < now_ms - 86400000"),
     ("audit_intents", "id", "chained_ms < now_ms - 86400000"),

@@ -20,7 +20,6 @@ use crate::{
     },
 };
 
-/// Turns a call of `call_tool` into the call that it names, which then takes every step.
 pub fn unwrap_call_tool(call: &mut Call) -> Result<(), Refusal> {
     while let Some((Builtin::CallTool, tool)) = builtin::named(&call.tool) {
         tool.check_arguments(&call.arguments)?;

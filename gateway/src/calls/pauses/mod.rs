@@ -50,7 +50,7 @@ impl Pauses {
         self.refuse_if(|pause| pause.tools.is_none(), true)
     }
 
-    pub(super) fn check(&self, call: &Call) -> Result<(), Refusal> {
+    pub fn check(&self, call: &Call) -> Result<(), Refusal> {
         self.refuse_if(|pause| pause.covers(&call.tool, call.caller), call.session.is_some())
     }
 

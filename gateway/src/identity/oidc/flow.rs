@@ -71,9 +71,15 @@ impl Oidc {
         }
         let keep = async {
             let (limits, forced) = (self.config.load().session, attempt.options.forced);
-            let mut pending =
-                PendingSignIn::begin(&self.database, limits, headers, &identity.person, forced)
-                    .await?;
+            let mut pending = PendingSignIn::begin(
+                &self.database,
+                limits,
+                headers,
+                &identity.person,
+                forced,
+                true,
+            )
+            .await?;
             let (transaction, session) = (&mut pending.transaction, &pending.session);
             links::create(transaction, provider, session, sid.as_deref(), &tokens, headers).await?;
             let (settings, report) = (&provider.settings, &identity.report);

@@ -15,6 +15,8 @@ pub const APP: &str = "__Host-loggia-app";
 pub const BROWSER: &str = "__Host-loggia-browser";
 /// Tells this browser from another while its person is away at the sign-in provider.
 pub const SIGNIN: &str = "__Host-loggia-signin";
+/// Where the person was going, if that is too long to take to the sign-in provider.
+pub const NEXT: &str = "__Host-loggia-next";
 /// Who last used the apps on a host in this browser.
 pub const PERSON: &str = "__Host-loggia-person";
 

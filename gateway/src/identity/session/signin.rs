@@ -23,18 +23,19 @@ pub struct PendingSignIn {
 
 impl PendingSignIn {
     /// Gives the browser a new cookie in place of any that it had. `proved` says that the person
-    /// has just been made to prove who they are.
+    /// has just been made to prove who they are. With `resumes`, the same person keeps their session,
+    /// and so their other tabs, waiting approvals and agents.
     pub async fn begin(
         database: &Database,
         limits: SessionLimits,
         headers: &HeaderMap,
         person: &Person,
         proved: bool,
+        resumes: bool,
     ) -> sqlx::Result<Self> {
         let (mut transaction, previous) = lock_browser(database, headers, &person.sub).await?;
         let session = match &previous {
-            // Coming back from the provider, a person keeps their other tabs and waiting approvals.
-            Some((id, sub)) if *sub == person.sub && !person.subject.is_empty() => {
+            Some((id, sub)) if *sub == person.sub && resumes => {
                 store::set_person(&mut transaction, id, person).await?;
                 id.clone()
             }

@@ -82,7 +82,7 @@ impl Collector for Scrape {
         let mistakes = gateway.unapplied.load().len() as i64;
         one("config_mistakes", "Mistakes that keep a saved file out of force.", mistakes)?;
         one("pauses", "Pauses in force.", gateway.calls.pauses.list().len() as i64)?;
-        one("live_tabs", "Tabs with an open socket.", gateway.push.tabs() as i64)
+        one("live_tabs", "Tabs with an open socket.", gateway.tabs.count() as i64)
     }
 }
 

@@ -17,7 +17,7 @@ use crate::{
     },
     calls::{Answer, CALL_TIMEOUT, Call},
     identity::session::Session,
-    server::{Gateway, gateway::Snapshot, reply, route::RequestLog},
+    server::{Gateway, gateway::Snapshot, mcp::tab_calls, reply, route::RequestLog},
     tools::{CallError, Frames, builtin},
 };
 
@@ -77,9 +77,10 @@ async fn read(
     let limit = MAX_ARGUMENT_BYTES + for_frames;
     let length = body.size_hint().exact().map_or(limit, |length| limit.min(length as usize));
     let tool = ToolName::from(tool);
-    let app = snapshot.catalog.app(tool.app()).map(|it| it.app.id());
-    let queue = app.or(builtin::named(&tool).map(|(_, it)| &*it.name)).unwrap_or_default();
-    let permit = gateway.calls.admission.admit(session.as_deref(), queue, length, deadline).await?;
+    let admission = &gateway.calls.admission;
+    let permit =
+        admission.admit_call(&snapshot.catalog, session.as_deref(), &tool, length, deadline);
+    let permit = permit.await?;
     let body = reply::read_body(body, limit, deadline).await?;
     let (frames, input) = match is_envelope {
         true => surface::unpack(&snapshot.catalog, session.as_deref(), &body)?,
@@ -87,8 +88,8 @@ async fn read(
     };
     let caller = Caller::from_headers(&head.headers);
     // A button knows its tool by the app's own name for it.
-    let is_button = caller == Caller::Person && app.is_some();
-    Ok(Call {
+    let is_button = caller == Caller::Person && snapshot.catalog.app(tool.app()).is_some();
+    let mut call = Call {
         session,
         connection: None,
         frames,
@@ -100,7 +101,11 @@ async fn read(
         trace: None,
         deadline,
         permit,
-    })
+    };
+    if let Some(id) = bounded(&head.headers, tab_calls::HEADER, 32)? {
+        Box::pin(tab_calls::take_over(gateway, &id, &mut call)).await?;
+    }
+    Ok(call)
 }
 
 fn bounded(headers: &HeaderMap, name: HeaderName, limit: usize) -> Result<Option<String>, Refusal> {
@@ -114,7 +119,7 @@ fn bounded(headers: &HeaderMap, name: HeaderName, limit: usize) -> Result<Option
     }
 }
 
-fn arguments(bytes: &[u8]) -> Result<Value, Refusal> {
+pub fn arguments(bytes: &[u8]) -> Result<Value, Refusal> {
     if bytes.len() > MAX_ARGUMENT_BYTES {
         return Err(reply::too_large(MAX_ARGUMENT_BYTES));
     }

@@ -7,7 +7,7 @@ use axum::extract::{
     ws::{Message, WebSocket, WebSocketUpgrade},
 };
 use tokio::{
-    sync::broadcast::Receiver,
+    sync::{broadcast::Receiver, mpsc},
     time::{Instant, interval_at, timeout},
 };
 
@@ -33,6 +33,7 @@ pub async fn endpoint(
         _counted: gateway.push.open_socket(&session.id)?,
         shared,
         personal,
+        agents: gateway.tabs.subscribe(&session.id),
         session,
         gateway,
     };
@@ -50,6 +51,7 @@ struct Tab {
     session: Arc<Session>,
     shared: Receiver<Push>,
     personal: Receiver<Push>,
+    agents: mpsc::Receiver<Arc<str>>,
 }
 
 impl Tab {
@@ -61,6 +63,10 @@ impl Tab {
                 // Lagging is the only error: the hub outlives every tab.
                 push = self.shared.recv() => push.unwrap_or(Push::Everything),
                 push = self.personal.recv() => push.unwrap_or(Push::Everything),
+                Some(message) = self.agents.recv() => match send(&mut socket, Message::text(&*message)).await {
+                    true => continue,
+                    false => return,
+                },
                 () = self.session.invalidated() => {
                     match Box::pin(self.gateway.sessions.current(&self.session.id)).await {
                         Ok(Some(session)) => self.session = session,

@@ -1,6 +1,7 @@
 //! The gateway's own endpoints on the page's host. Calls and the surface are too frequent for a
 //! router, and `route` reaches them directly.
 
+pub mod agents;
 pub mod approvals;
 pub mod assets;
 pub mod audit;
@@ -30,7 +31,7 @@ use loggia_protocol::Refusal;
 use serde_json::json;
 
 use super::{
-    Gateway,
+    Gateway, oauth,
     reply::{self, Refused},
 };
 use crate::{
@@ -53,6 +54,8 @@ pub fn router(gateway: &Arc<Gateway>) -> Router {
         .merge(oidc::routes())
         .route("/_loggia/status", get(status::endpoint))
         .route("/_loggia/live", any(live::endpoint))
+        .merge(agents::routes())
+        .merge(oauth::routes(gateway))
         .merge(approvals::routes())
         .merge(passkeys::routes())
         .merge(pauses::routes())
@@ -98,10 +101,12 @@ async fn site(State(gateway): Shared) -> Response {
     let personas: Vec<_> =
         personas.map(|it| json!({ "id": it.id, "name": it.name, "roles": it.roles })).collect();
     let provider = snapshot.config.signin.oidc.as_ref().map(|oidc| &oidc.name);
-    reply::json(
-        StatusCode::OK,
-        &json!({ "personas": personas, "provider": provider, "demo": gateway.demo.is_some() }),
-    )
+    let mut site =
+        json!({ "personas": personas, "provider": provider, "demo": gateway.demo.is_some() });
+    if snapshot.config.mcp.is_some() {
+        site["mcp"] = json!(snapshot.config.public_url.for_mcp_clients());
+    }
+    reply::json(StatusCode::OK, &site)
 }
 
 /// Extracts the session of a request to the page's host, or refuses with 401.

@@ -8,7 +8,7 @@ use axum::{
     response::Response,
     routing::{get, post},
 };
-use http::{HeaderMap, StatusCode, Uri};
+use http::{HeaderMap, StatusCode, Uri, header};
 use loggia_protocol::{Refusal, random_id};
 use maud::html;
 use serde::Deserialize;
@@ -29,6 +29,9 @@ use crate::{
 const START: &str = "/_loggia/signin/oidc";
 /// It travels in the provider's URLs, which have limits of their own.
 const MAX_NEXT_BYTES: usize = 1024;
+const RESUME: &str = "/_loggia/signin/resume";
+const NEXT_LIFETIME: Duration = Duration::from_secs(1800);
+const MAX_COOKIE_BYTES: usize = 4096;
 const COOKIE_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 
 const INVALID: &str = "invalid_request";
@@ -37,6 +40,7 @@ const UNAVAILABLE: &str = "temporarily_unavailable";
 pub fn routes() -> Router<Arc<Gateway>> {
     Router::new()
         .route(START, get(start))
+        .route(RESUME, get(resume))
         .route(CALLBACK, get(callback))
         .route("/_loggia/signin/claims", get(claims))
         .route("/_loggia/signout/backchannel", post(back_channel))
@@ -53,10 +57,24 @@ async fn start(State(gateway): Shared, RawQuery(query): RawQuery, headers: Heade
     let query = form_urlencoded::parse(query.as_deref().unwrap_or_default().as_bytes());
     let value = |name| query.into_iter().find(|(key, _)| key == name).unwrap_or_default().1;
     let next = signin::local_target(&gateway.snapshot().config.public_url, &value("next"));
-    let next = if next.len() > MAX_NEXT_BYTES { "/".into() } else { next };
+    // A long address, such as an agent's request for consent, waits in a cookie instead.
+    let is_long = next.len() > MAX_NEXT_BYTES;
+    let kept = is_long.then(|| cookie::set(cookie::NEXT, &next.replace(';', "%3B"), NEXT_LIFETIME));
+    let next = if is_long { RESUME.into() } else { next };
     let options = LoginOptions { next, forced: value("fresh") == "1", is_retry: false };
     let sent = redirect_to_provider(&gateway, &provider, &headers, options.clone()).await;
-    sent.or_else(|refusal| explain(&gateway, refusal, &headers, Some(&options)))
+    let mut response =
+        sent.or_else(|refusal| explain(&gateway, refusal, &headers, Some(&options)))?;
+    if let Some(cookie) = kept.filter(|cookie| cookie.len() <= MAX_COOKIE_BYTES) {
+        response.headers_mut().append(header::SET_COOKIE, cookie);
+    }
+    Ok(response)
+}
+
+async fn resume(State(gateway): Shared, headers: HeaderMap) -> Response {
+    let next = cookie::get(&headers, cookie::NEXT).unwrap_or_default();
+    let next = signin::local_target(&gateway.snapshot().config.public_url, next);
+    reply::redirect(&next, [cookie::set(cookie::NEXT, "", Duration::ZERO)])
 }
 
 async fn callback(State(gateway): Shared, uri: Uri, headers: HeaderMap) -> Reply {

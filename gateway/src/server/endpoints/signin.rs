@@ -27,6 +27,8 @@ struct PersonaForm {
     persona: String,
     #[serde(default)]
     next: String,
+    /// Stands for a provider's forced sign-in.
+    fresh: Option<String>,
 }
 
 pub async fn persona(
@@ -49,7 +51,9 @@ pub async fn persona(
         return Err(refusal.into());
     };
     let limits = gateway.snapshot().config.session;
-    let pending = PendingSignIn::begin(&gateway.database, limits, &headers, person, true).await?;
+    let resumes = form.fresh.is_some();
+    let pending =
+        PendingSignIn::begin(&gateway.database, limits, &headers, person, true, resumes).await?;
     Ok(complete(&gateway, pending, &headers, &form.next).await?)
 }
 

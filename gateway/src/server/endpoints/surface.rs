@@ -26,9 +26,9 @@ const MAX_BYTES_PER_APP: usize = 260 * 1024;
 const BODY_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Deserialize)]
-struct Envelope<'a> {
+pub struct Envelope<'a> {
     #[serde(borrow)]
-    frames: HashMap<String, Report<'a>>,
+    pub frames: HashMap<String, Report<'a>>,
     input: Option<&'a RawValue>,
 }
 
@@ -84,9 +84,15 @@ pub fn unpack<'a>(
     session: Option<&Session>,
     envelope: &'a [u8],
 ) -> Result<(Frames, &'a [u8]), Refusal> {
-    let Envelope { frames, input } = serde_json::from_slice(envelope).map_err(|cause| {
-        refusal::bad_request("malformed_json", format!("The body cannot be read: {cause}."))
-    })?;
+    let Envelope { frames, input } = Envelope::parse(envelope)?;
     let frames = session.map(|session| Frames::vet(catalog, session, frames)).unwrap_or_default();
     Ok((frames, input.map_or("", RawValue::get).as_bytes()))
+}
+
+impl<'a> Envelope<'a> {
+    pub fn parse(body: &'a [u8]) -> Result<Self, Refusal> {
+        serde_json::from_slice(body).map_err(|cause| {
+            refusal::bad_request("malformed_json", format!("The body cannot be read: {cause}."))
+        })
+    }
 }

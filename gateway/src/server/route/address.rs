@@ -8,10 +8,12 @@ use loggia_protocol::Refusal;
 use crate::{
     apps::{App, Via},
     base::{path, refusal},
+    config::is_loopback_name,
     proxy::inject::script,
     server::{
         endpoints::{assets, call, handoff},
         gateway::Snapshot,
+        mcp, oauth,
     },
 };
 
@@ -20,6 +22,9 @@ pub enum Address<'a> {
     App(&'a Arc<App>, Via),
     Call,
     Surface,
+    Mcp,
+    /// One of the OAuth server's endpoints for clients.
+    Oauth,
     /// A step in giving an app's host its cookie: on that host, or on the page's.
     Handoff(Option<&'a Arc<App>>),
     /// Any other of the gateway's own paths on the page's host.
@@ -49,7 +54,12 @@ impl<'a> Address<'a> {
             Some(app) if !app.config.shared_origin => Self::on_app_host(path, app),
             // Apps fetch the keys under whatever name reaches the gateway from where they run.
             _ if path == assets::KEYS_PATH => Ok(Self::Keys),
-            _ if matches!(&*host, "localhost" | "127.0.0.1" | "[::1]") => Ok(Self::Alias),
+            _ if is_loopback_name(&host) => {
+                let for_agents = Self::for_agents(path, snapshot);
+                Ok(for_agents
+                    .filter(|_| snapshot.config.public_url.is_loopback())
+                    .unwrap_or(Self::Alias))
+            }
             _ => Err(Refusal::new(
                 StatusCode::MISDIRECTED_REQUEST,
                 "unknown_host",
@@ -76,8 +86,16 @@ impl<'a> Address<'a> {
             script::PATH => Self::Bridge,
             _ if path.starts_with(call::PATH) => Self::Call,
             _ if assets::is_shared_file(path) => Self::SharedFile,
-            _ => Self::Endpoint,
+            _ => Self::for_agents(path, snapshot).unwrap_or(Self::Endpoint),
         })
+    }
+
+    fn for_agents(path: &str, snapshot: &Snapshot) -> Option<Self> {
+        snapshot.config.mcp.as_ref()?;
+        match path.strip_prefix(mcp::PATH) {
+            Some("" | "/") => Some(Self::Mcp),
+            _ => oauth::is_for_clients(path).then_some(Self::Oauth),
+        }
     }
 
     fn on_app_host(path: &str, app: &'a Arc<App>) -> Result<Self, Refusal> {

@@ -24,6 +24,8 @@ pub struct RequestLog<'a> {
     /// As the client asked for it.
     pub uri: Uri,
     is_call: bool,
+    /// What became of a call, where the response's status does not say.
+    pub call_status: Option<StatusCode>,
     client: IpAddr,
     began: Instant,
 }
@@ -36,6 +38,7 @@ impl<'a> RequestLog<'a> {
             app: None,
             session: None,
             is_call: false,
+            call_status: None,
             snapshot,
             client: peer.client(request.headers(), &snapshot.config),
             method: request.method().clone(),
@@ -57,7 +60,7 @@ impl<'a> RequestLog<'a> {
         let traffic = self.app.map_or(&gateway.traffic, |app| &self.snapshot.traffic[app]);
         traffic.count_request(status, took);
         if self.is_call {
-            traffic.calls.count(status);
+            traffic.calls.count(self.call_status.unwrap_or(status));
         }
         let is_notable =
             refusal.is_some() && (self.dest.is_navigation() || status.is_server_error());

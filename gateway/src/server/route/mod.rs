@@ -20,7 +20,7 @@ use super::{
     Gateway,
     endpoints::{assets, call, handoff, surface},
     gateway::Snapshot,
-    reply,
+    mcp, reply,
 };
 use crate::{
     apps::Via,
@@ -110,7 +110,8 @@ impl Client {
             Address::Handoff(app) => {
                 Box::pin(handoff::endpoint(gateway, snapshot, app, request, dest)).await
             }
-            Address::Endpoint => Box::pin(self.endpoint(request)).await,
+            Address::Mcp => Ok(Box::pin(mcp::endpoint(gateway, snapshot, request, log)).await),
+            Address::Endpoint | Address::Oauth => Box::pin(self.endpoint(request)).await,
             Address::Page => Ok(assets::page(snapshot)),
             Address::SharedFile => assets::shared_file(snapshot, &request),
             Address::Bridge => Ok(assets::bridge(&snapshot.proxy.bridge, request.uri())),

@@ -27,6 +27,8 @@ pub fn check<B>(
     let page = snapshot.config.public_url.origin();
     let addressed = match address {
         Address::SharedFile | Address::Bridge | Address::Keys | Address::Alias => return Ok(()),
+        // They have a rule of their own, since their clients are not pages and send no cookie.
+        Address::Mcp | Address::Oauth => return Ok(()),
         // It only redirects, and its ticket works in no other browser.
         Address::Handoff(_) if dest.is_navigation() => return Ok(()),
         // A provider ends the app's own login by posting to it, in the pop-up.

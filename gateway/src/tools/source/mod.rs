@@ -134,6 +134,14 @@ impl AppTools {
         }
     }
 
+    /// Whether its replies can have a `context`.
+    pub fn has_contexts(&self) -> bool {
+        match &self.source {
+            Source::None | Source::Page | Source::OpenApi(_) | Source::Mcp(_) => false,
+            Source::Server => true,
+        }
+    }
+
     pub fn delivery(&self) -> Delivery {
         match &self.source {
             Source::None | Source::OpenApi(_) | Source::Mcp(_) => Delivery::AtMostOnce,

@@ -23,9 +23,9 @@ pub struct Frames(HashMap<String, Listing>);
 #[derive(Deserialize)]
 pub struct Report<'a> {
     #[serde(borrow)]
-    tools: Vec<&'a RawValue>,
+    pub tools: Vec<&'a RawValue>,
     #[serde(default)]
-    needs_signin: bool,
+    pub needs_signin: bool,
 }
 
 impl Frames {

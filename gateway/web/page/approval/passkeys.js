@@ -123,7 +123,6 @@ function signInAgain() {
       "p",
       {},
       "Your first passkey needs a fresh sign-in. Sign in again, and add it within five minutes.",
-      !hasProvider && " A request that is waiting in this browser must then be made again.",
       hasProvider && " If that does not work, ask your administrator for an invitation link.",
     ),
     h(
@@ -131,9 +130,16 @@ function signInAgain() {
       { class: "actions" },
       hasProvider
         ? h("a", { class: "button primary", href: signInAddress({ fresh: "1" }), onclick }, "Sign in again")
-        : h("button", { class: "primary", formmethod: "post", formaction: "/_loggia/signout" }, "Sign in again"),
+        : h("button", { class: "primary", formmethod: "post", formaction: "/_loggia/signin/demo", onclick }, "Sign in again"),
+      !hasProvider && asSamePersona(),
     ),
   );
+}
+
+/** Like a provider's forced sign-in, it keeps the session, with its requests and its agents. */
+function asSamePersona() {
+  const fields = { persona: surface.user?.sub, fresh: "1", next: location.href };
+  return Object.entries(fields).map(([name, value]) => h("input", { type: "hidden", name, value }));
 }
 
 function askForLink() {

@@ -81,6 +81,9 @@ export async function framesFor({ name, app }) {
   return framesJson(wanted);
 }
 
+/** The `frames` of an envelope with every frame's list as it is now. */
+export const allFrames = () => framesJson([...sources]);
+
 /**
  * Runs a call that the gateway has permitted. The tools that it adds are offered when it returns.
  * @param {NonNullable<Answer["run"]>} permitted

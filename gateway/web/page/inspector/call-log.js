@@ -22,7 +22,7 @@ const empty = h(
   h(
     "p",
     {},
-    "Each call from this tab appears here, whether your agent makes it or you press a button in an app.",
+    "Each call appears here, whether an agent of yours makes it or you press a button in an app.",
   ),
 );
 export const callLog = h("div", {}, empty, list);
@@ -64,17 +64,17 @@ function row(entry) {
   const details = h("details", { ontoggle: update }, summary, body);
 
   function update() {
-    const { name, input, by, startedAt, outcome } = entry;
+    const { name, input, by, client, startedAt, outcome } = entry;
     draw(summary, Boolean(outcome), () => [
       h(
         "code",
         {},
-        name === "call_tool" && typeof input.tool === "string" ? `call_tool → ${input.tool}` : name,
+        name === "call_tool" && typeof input?.tool === "string" ? `call_tool → ${input.tool}` : name,
       ),
       h(
         "span",
         { class: "muted" },
-        h("span", { class: `caller ${by}` }, CALLERS[by]),
+        h("span", { class: `caller ${by}` }, client ? h("bdi", {}, `Agent: ${client}`) : CALLERS[by]),
         ` · ${clock(startedAt)}`,
         outcome && ` · ${Math.round(outcome.ms)} ms`,
       ),
@@ -82,8 +82,8 @@ function row(entry) {
     ]);
     if (!details.open) return;
     draw(body, Boolean(outcome), () => [
-      label("Input"),
-      json(input),
+      input && label("Input"),
+      input && json(input),
       outcome && label("Result"),
       outcome && json(outcome.result),
     ]);

@@ -1,11 +1,12 @@
 // The first thing that a signed-in person sees: their apps, and what their agent can do.
 
 /** @import { App, LockedApp, User } from "../types.js" */
-import { linkTo } from "../addresses.js";
+import { AGENTS, linkTo } from "../addresses.js";
 import { h } from "../dom.js";
 import { additionsTo } from "../extension.js";
 import { openInspector } from "../inspector/panel.js";
 import { claimsCard } from "../sign-in.js";
+import { site } from "../site.js";
 import { surface } from "../surface.js";
 import { counted, roleList, rolesNeeded } from "../words.js";
 import { appIcon, HEALTH, icon } from "./parts.js";
@@ -33,6 +34,7 @@ export function home(user) {
       "div",
       { class: "grid" },
       additionsTo("home").map((build) => build(user)),
+      site?.mcp && connectCard(),
       agentCard(),
     ),
   );
@@ -90,6 +92,16 @@ function lockedCard(app) {
       h("div", {}, h("h2", {}, app.title), h("p", { class: "muted small" }, rolesNeeded(app))),
       h("span", { class: "badge" }, icon("lock"), "Locked"),
     ),
+  );
+}
+
+function connectCard() {
+  return h(
+    "section",
+    { class: "card", "aria-label": "Connect an agent" },
+    h("h2", {}, "Use your own agent"),
+    h("p", { class: "muted" }, "Claude, Codex, Cursor, Gemini and VS Code can use your apps' tools, with any browser."),
+    h("footer", {}, h("a", { class: "button primary", href: AGENTS }, "Connect an agent")),
   );
 }
 

@@ -9,6 +9,7 @@ const ICONS = {
   lock: "M5 9h10v8H5zM7 9V6.5a3 3 0 0 1 6 0V9",
   log: "M4.5 3h11v14h-11zM7.5 7h5M7.5 10h5M7.5 13h3",
   pulse: "M2.5 10h3l2.5-6 4 12 2.5-6h3",
+  plug: "M7 2.5v4M13 2.5v4M5 6.5h10V9a5 5 0 0 1-10 0zM10 14v3.5",
   key: "M7 13a3 3 0 1 1 0-6 3 3 0 0 1 0 6zM10 10h7.5v3M14.5 10v2.2",
   inspector: "M3 4h14v12H3zM12 4v12",
   close: "M5 5l10 10M15 5L5 15",

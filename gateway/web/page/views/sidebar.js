@@ -2,13 +2,14 @@
 
 /** @import { App, LockedApp, User } from "../types.js" */
 /** @import { Child } from "../dom.js" */
-import { AUDIT, INBOX, isAudit, isInbox, isStatus, linkTo, STATUS } from "../addresses.js";
+import { AGENTS, AUDIT, INBOX, isAgents, isAudit, isInbox, isStatus, linkTo, STATUS } from "../addresses.js";
 import { inbox, inboxChanged } from "../approval/inbox.js";
 import { showPasskeys } from "../approval/passkeys.js";
 import { byId, draw, fill, h } from "../dom.js";
 import { additionsTo } from "../extension.js";
 import { inspectorToggle } from "../inspector/panel.js";
 import { route } from "../router.js";
+import { site } from "../site.js";
 import { surface } from "../surface.js";
 import { roleList } from "../words.js";
 import { appIcon, avatar, HEALTH, icon } from "./parts.js";
@@ -51,12 +52,13 @@ export function drawSidebar() {
   const { user, apps, locked, operator } = surface;
   const health = apps.map(({ id, title, status }) => [id, title, status]);
   const waiting = inbox.approvals.filter((it) => it.can_approve).length;
-  draw(byId("app-links"), [health, waiting, locked, operator, route.app ?? route.path], () => [
+  draw(byId("app-links"), [health, waiting, locked, operator, site?.mcp, route.app ?? route.path], () => [
     h(
       "ul",
       {},
       link(undefined, {}, icon("home"), h("span", { class: "label" }, "Home")),
       inboxLink(waiting),
+      site?.mcp && agentsLink(),
       auditLink(),
       operator && statusLink(),
     ),
@@ -77,6 +79,11 @@ function inboxLink(waiting) {
   const own = { id: "inbox-link", href: INBOX, "aria-current": isInbox(route) && "page" };
   const count = waiting > 0 && h("span", { class: "badge warn" }, String(waiting));
   return link(undefined, own, icon("inbox"), h("span", { class: "label" }, "Inbox"), count);
+}
+
+function agentsLink() {
+  const own = { id: "agents-link", href: AGENTS, "aria-current": isAgents(route) && "page" };
+  return link(undefined, own, icon("plug"), h("span", { class: "label" }, "Connect an agent"));
 }
 
 function auditLink() {

@@ -4,7 +4,7 @@
 import { linkTo } from "../addresses.js";
 import { byId, draw, h } from "../dom.js";
 import { route } from "../router.js";
-import { followDeepLink, signInAddress } from "../sign-in.js";
+import { followDeepLink, isAskingConsent, signInAddress } from "../sign-in.js";
 import { site } from "../site.js";
 import { isLoaded, surface } from "../surface.js";
 import { roleList } from "../words.js";
@@ -53,7 +53,9 @@ function brandPanel() {
 
 /** @param {Site} site */
 function signIn({ personas, provider }) {
-  const advice = provider
+  const advice = isAskingConsent()
+    ? "An agent asks to connect. You can allow or deny it once you have signed in."
+    : provider
     ? "Your roles at work decide which apps and tools you get."
     : "Choose a persona. Each has its own roles, and so its own apps and tools.";
   return h(
@@ -64,7 +66,7 @@ function signIn({ personas, provider }) {
     h(
       "form",
       { class: "personas", method: "post", action: "/_loggia/signin/demo", hidden: personas.length === 0 },
-      h("input", { type: "hidden", name: "next", value: linkTo(route) }),
+      h("input", { type: "hidden", name: "next", value: isAskingConsent() ? location.href : linkTo(route) }),
       personas.map(personaButton),
     ),
     webMcpButton("entrance-webmcp"),

@@ -3,7 +3,8 @@
 /** @import { Child } from "../dom.js" */
 /** @import { Frame } from "../frames/frame.js" */
 /** @import { App } from "../types.js" */
-import { isAudit, isInbox, isStatus } from "../addresses.js";
+import { isAgents, isAudit, isInbox, isStatus } from "../addresses.js";
+import { agentsView } from "../agents/view.js";
 import { inboxView } from "../approval/view.js";
 import { AuditView } from "../audit/view.js";
 import { byId, draw, h } from "../dom.js";
@@ -11,6 +12,7 @@ import { additionsTo } from "../extension.js";
 import { openLoginPopup } from "../frames/login-popup.js";
 import { frames } from "../frames/manager.js";
 import { reopen, route } from "../router.js";
+import { site } from "../site.js";
 import { statusView } from "../status/view.js";
 import { findApp, refresh, surface } from "../surface.js";
 import { roleList, rolesNeeded } from "../words.js";
@@ -45,6 +47,9 @@ export function drawStage() {
       : ["There is no such app", "The link may be mistyped, or the app may have been removed."];
     draw(view, [title, why], () => state(title, why, h("a", { class: "button", href: "/" }, "Go to Home")));
     setTitle([title]);
+  } else if (isAgents(route)) {
+    draw(view, ["agents", site], () => site && agentsView(site.mcp));
+    setTitle(["Connect an agent"]);
   } else if (isAudit(route)) {
     draw(view, ["audit", user], () => (audit = new AuditView()).element);
     audit?.show(route.path);
@@ -56,7 +61,7 @@ export function drawStage() {
     draw(view, ["status", user], statusView);
     setTitle(["Status"]);
   } else {
-    draw(view, [surface, additionsTo("home").length], () => home(user));
+    draw(view, [surface, site, additionsTo("home").length], () => home(user));
     setTitle(["Home"]);
   }
 }

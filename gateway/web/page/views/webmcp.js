@@ -39,7 +39,7 @@ export function webMcpAdvice() {
     h(
       "p",
       { class: "muted" },
-      "An agent cannot see your apps' tools here. Everything still works by hand. To turn WebMCP on in Chrome:",
+      "An agent in this browser cannot see your apps' tools. Everything still works by hand. To turn WebMCP on in Chrome:",
     ),
     h(
       "ol",

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use axum::body::Body;
 use bytes::Bytes;
-use http::{HeaderName, HeaderValue, Method, Request, Response, header};
+use http::{HeaderValue, Method, Request, Response, header};
 use hyper::body::Incoming;
 use serde::Serialize;
 use tokio::time::{sleep, timeout};
@@ -12,15 +12,13 @@ use tokio::time::{sleep, timeout};
 use super::{
     body::{ORDINARY_BYTES, Resumption, Texts},
     client::Client,
-    message::{self, MODERN, Message},
+    message::{self, Message},
     rejection::{Error, Rejection},
 };
-use crate::apps::upstream::{Failure, Replica};
-
-pub const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
-const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
-const METHOD: HeaderName = HeaderName::from_static("mcp-method");
-const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
+use crate::{
+    apps::upstream::{Failure, Replica},
+    base::mcp::{LAST_EVENT_ID, METHOD, MODERN, PROTOCOL_VERSION, SESSION_ID},
+};
 
 pub const MAX_ANSWER_BYTES: usize = 16 << 20;
 /// For a message whose answer has no content.

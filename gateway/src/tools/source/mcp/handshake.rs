@@ -3,13 +3,14 @@
 use http::{HeaderValue, Method};
 use serde_json::{Value, json};
 
-use super::{
-    client::Client,
-    connection::{Connection, SESSION_ID},
-    message::{self, LEGACY, MODERN},
-    rejection::Error,
+use super::{client::Client, connection::Connection, message, rejection::Error};
+use crate::{
+    apps::upstream::Failure,
+    base::{
+        json,
+        mcp::{self, LEGACY, MODERN, SESSION_ID},
+    },
 };
-use crate::{apps::upstream::Failure, base::json};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Era {
@@ -57,7 +58,7 @@ async fn initialize(client: Client<'_>) -> Result<Connection, Error> {
     let params = json!({
         "protocolVersion": LEGACY[0],
         "capabilities": {},
-        "clientInfo": message::client_info(),
+        "clientInfo": mcp::implementation(),
     });
     let (id, request) = connection.request("initialize", &params);
     let (replica, response) = client.send(None, request).await?;

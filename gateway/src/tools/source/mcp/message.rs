@@ -11,32 +11,19 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 
-use crate::base::json::{self, Json};
-
-/// The revision without sessions.
-pub const MODERN: &str = "2026-07-28";
-/// The revisions with a handshake, newest first. They agree on all that tools need.
-pub const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
-
-const METHOD_NOT_FOUND: i64 = -32601;
-pub const INTERNAL_ERROR: i64 = -32603;
-pub const HEADER_MISMATCH: i64 = -32020;
-pub const MISSING_CAPABILITY: i64 = -32021;
-pub const UNSUPPORTED_VERSION: i64 = -32022;
-pub const URL_ELICITATION_REQUIRED: i64 = -32042;
+use crate::base::{
+    json::{self, Json},
+    mcp::{METHOD_NOT_FOUND, MODERN, implementation},
+};
 
 /// No capability is declared, since no request of a server's is relayed to the person.
 static META: LazyLock<Json> = LazyLock::new(|| {
     json::raw(&json!({
         "io.modelcontextprotocol/protocolVersion": MODERN,
-        "io.modelcontextprotocol/clientInfo": client_info(),
+        "io.modelcontextprotocol/clientInfo": implementation(),
         "io.modelcontextprotocol/clientCapabilities": {},
     }))
 });
-
-pub fn client_info() -> Value {
-    json!({ "name": "loggia", "version": env!("CARGO_PKG_VERSION") })
-}
 
 /// A request, and its id.
 pub fn request(method: &str, params: &impl Serialize, is_modern: bool) -> (u64, Vec<u8>) {

@@ -3,12 +3,10 @@
 
 use std::collections::HashSet;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderName};
 use serde_json::Value;
 
-const MARK: &str = "x-mcp-header";
-const NAME: HeaderName = HeaderName::from_static("mcp-name");
+use crate::base::mcp::{HEADER_MARK as MARK, NAME, encode_header as encode};
 
 pub fn add(headers: &mut HeaderMap, name: &str, schema: &Value, arguments: &Value) {
     headers.insert(NAME, encode(name));
@@ -83,17 +81,6 @@ fn is_scalar(kind: &Value) -> bool {
 fn header_name(mark: &Value) -> Option<HeaderName> {
     let name = mark.as_str().filter(|name| !name.is_empty())?;
     format!("mcp-param-{name}").try_into().ok()
-}
-
-fn encode(text: &str) -> HeaderValue {
-    let is_plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
-        && text.trim() == text
-        && !(text.starts_with("=?base64?") && text.ends_with("?="));
-    let value = match is_plain {
-        true => HeaderValue::from_str(text),
-        false => format!("=?base64?{}?=", BASE64_STANDARD.encode(text)).try_into(),
-    };
-    value.expect("printable ASCII fits in a header")
 }
 
 #[cfg(test)]

@@ -36,7 +36,7 @@ use self::{
 use super::{ToolCall, definitions};
 use crate::{
     apps::{App, AppAccess, upstream::Failure},
-    base::json::Json,
+    base::{json::Json, mcp::HEADER_MISMATCH},
     config::McpConfig,
     identity::session::PerSession,
     tools::{AppTools, ToolResult, ToolSet},
@@ -133,7 +133,7 @@ impl Mcp {
             Ok(result) => result::read(&result),
             Err(Error::NotRun(cause)) => Err(Failure::Unreachable(io::Error::other(cause))),
             Err(Error::Rejected(rejection)) if !rejection.is_breakdown() => {
-                if rejection.error.code == message::HEADER_MISMATCH {
+                if rejection.error.code == HEADER_MISMATCH {
                     // The headers follow the tool's schema, so that has changed.
                     Client::of(&self.server, call.access).report_change();
                 }

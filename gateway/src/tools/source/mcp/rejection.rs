@@ -8,9 +8,10 @@ use hyper::body::Incoming;
 
 use super::{
     connection::Connection,
-    message::{self, Message, RpcError},
+    message::{Message, RpcError},
 };
 use crate::apps::upstream::Failure;
+use crate::base::mcp;
 
 const MAX_BODY_BYTES: usize = 16 * 1024;
 /// Of a server's words in a line of the log.
@@ -50,7 +51,7 @@ impl Error {
     /// Whether what was agreed with the server no longer holds.
     pub fn outdates(&self, connection: &Connection) -> bool {
         let Self::Rejected(rejection) = self else { return self.proves_not_run(connection) };
-        rejection.error.code == message::UNSUPPORTED_VERSION
+        rejection.error.code == mcp::UNSUPPORTED_VERSION
             || match connection.session_id {
                 Some(_) => rejection.means_no_session(),
                 // As a server with sessions answers a request that has none.
@@ -63,7 +64,7 @@ impl Error {
         let has_session = connection.session_id.is_some();
         match self {
             Self::Failed(failure) | Self::NotRun(failure) => has_session && !failure.may_have_run(),
-            Self::Rejected(it) if it.error.code == message::UNSUPPORTED_VERSION => {
+            Self::Rejected(it) if it.error.code == mcp::UNSUPPORTED_VERSION => {
                 it.status == StatusCode::BAD_REQUEST
             }
             Self::Rejected(it) => has_session && it.means_no_session() && !it.is_response,
@@ -118,7 +119,7 @@ impl Rejection {
         let is_plain_refusal = self.status.is_success() || self.status.is_client_error();
         !is_plain_refusal
             || self.status == StatusCode::REQUEST_TIMEOUT
-            || self.error.code == message::INTERNAL_ERROR
+            || self.error.code == mcp::INTERNAL_ERROR
             || (self.error.code == REQUEST_TIMEOUT && self.is_response)
     }
 }

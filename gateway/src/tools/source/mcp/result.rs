@@ -7,10 +7,13 @@ use loggia_protocol::Refusal;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{message, rejection::Rejection};
+use super::rejection::Rejection;
 use crate::{
     apps::upstream::Failure,
-    base::json::{self, Json},
+    base::{
+        json::{self, Json},
+        mcp,
+    },
     tools::ToolResult,
 };
 
@@ -61,7 +64,7 @@ pub fn read(result: &[u8]) -> Result<Round, Failure> {
 
 pub fn refusal(rejection: &Rejection) -> Refusal {
     let status = match (rejection.error.code, rejection.status.as_u16()) {
-        (message::MISSING_CAPABILITY | message::URL_ELICITATION_REQUIRED, _) => {
+        (mcp::MISSING_CAPABILITY | mcp::URL_ELICITATION_REQUIRED, _) => {
             return input_required();
         }
         // From the gateway, these would mean that the person is signed out.
