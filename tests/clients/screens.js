@@ -1,5 +1,7 @@
 // Every screen and dialog of the demo. Each walk calls `visit(name, frame)` as it arrives at one.
 
+import { createHash } from "node:crypto";
+
 const RECEIPT = { name: "taxi.pdf", mimeType: "application/pdf", buffer: Buffer.from("%PDF-1.7\n") };
 
 /** A person at the page. */
@@ -93,6 +95,29 @@ export const WALKS = {
     await you.see("the gateway's error page", "h1");
     await you.page.getByRole("link", { name: "Back to Loggia" }).click();
     await you.page.locator("#stage h1", { hasText: "Welcome" }).waitFor();
+  },
+
+  async agents(you) {
+    await you.signIn("Chen Xiao");
+    // This leads back to the page.
+    const redirect_uri = `http://127.0.0.1:${new URL(you.address).port}/`;
+    const post = async ([path, json, form]) => {
+      const body = json ? JSON.stringify(json) : new URLSearchParams(form);
+      return (await fetch(`/_loggia/oauth/${path}`, { method: "POST", body })).json();
+    };
+    const { client_id } = await you.page.evaluate(post, ["register", { client_name: "Codex", redirect_uris: [redirect_uri] }]);
+    const code_verifier = "v".repeat(43);
+    const code_challenge = createHash("sha256").update(code_verifier).digest("base64url");
+    const query = new URLSearchParams({ client_id, response_type: "code", code_challenge, code_challenge_method: "S256" });
+    await you.page.goto(new URL(`/_loggia/oauth/authorize?${query}`, you.address).href);
+    await you.see("consent", ".consent button:not([aria-disabled])");
+    const answered = you.page.waitForResponse(/consent$/);
+    await you.press("Allow");
+    const code = new URL((await answered).headers().location).searchParams.get("code");
+    await you.page.locator("#stage h1").waitFor();
+    await you.page.goto(new URL("/agents", you.address).href);
+    await you.page.evaluate(post, ["token", null, { grant_type: "authorization_code", client_id, code, code_verifier }]);
+    await you.see("connected agents", "[id^=disconnect-]");
   },
 
   async expense(you) {

@@ -9,7 +9,7 @@ async fn every_screen_passes_axe_core() {
     let estate = Estate::demo(&[]).await;
     let browser = Browser::start().await;
     // The auditor comes last, to find what the others did.
-    for walk in ["page", "expense", "approvals", "identity", "auditor"] {
+    for walk in ["page", "agents", "expense", "approvals", "identity", "auditor"] {
         let mut node = Command::new("node");
         node.arg(workspace().join("tests/clients/axe.js"));
         node.args([&browser.endpoint, &estate.url, walk]);

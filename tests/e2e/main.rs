@@ -20,6 +20,7 @@ macro_rules! on_both_layouts {
 }
 
 mod accessibility;
+mod agents;
 mod app_data;
 mod approval;
 mod assertions;

@@ -147,8 +147,7 @@ async fn the_first_passkey_needs_a_fresh_sign_in() {
     tab.add_authenticator().await;
     tab.click(button("Passkeys")).await;
     tab.click(button("Sign in again")).await;
-    tab.click(button("Chen Xiao")).await;
-    tab.click(button("Passkeys")).await;
+    tab.wait_for_text("Name of a new passkey").await;
     add_passkey(&tab, "<b>Laptop</b>").await;
     tab.wait_for_text("<b>Laptop</b>").await;
     browser.assert_no_errors();

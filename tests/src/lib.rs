@@ -22,6 +22,7 @@
 
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
+mod agent;
 mod browser;
 mod certificates;
 mod client;
@@ -39,6 +40,7 @@ mod wire;
 mod workspace;
 
 pub use self::{
+    agent::{Agent, Applicant},
     browser::{Browser, Frame, Locator, Profile, RegisteredTool, Tab, button, field, link, role},
     certificates::Authority,
     client::{Answer, Client, http, http_builder},

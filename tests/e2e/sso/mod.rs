@@ -6,6 +6,6 @@ mod commands;
 mod invitations;
 mod mock;
 mod providers;
-mod rig;
+pub mod rig;
 mod sessions;
 mod signing_in;
