@@ -51,9 +51,12 @@ pub fn rules() -> String {
     String::from_iter(rules)
 }
 
+pub fn arguments() -> Value {
+    json!({ "report": "R-1042", "amount": 20.5, "category": "meals" })
+}
+
 pub fn load(gateway: &Gateway, tool: &str) -> Load {
-    let arguments = json!({ "report": "R-1042", "amount": 20.5, "category": "meals" });
-    Load { body: Some(arguments.to_string()), ..gateway.load(&format!("/_loggia/call/{tool}")) }
+    Load { body: Some(arguments().to_string()), ..gateway.load(&format!("/_loggia/call/{tool}")) }
 }
 
 pub async fn read_only() {

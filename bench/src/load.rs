@@ -57,7 +57,9 @@ impl Load {
     pub fn text(&self, cookie: &str) -> String {
         let Self { host, path, .. } = self;
         let headers = self.headers.join("\r\n");
-        let head = format!("{path} HTTP/1.1\r\nHost: {host}\r\n{headers}\r\nCookie: {cookie}\r\n");
+        let cookie =
+            if cookie.is_empty() { String::new() } else { format!("Cookie: {cookie}\r\n") };
+        let head = format!("{path} HTTP/1.1\r\nHost: {host}\r\n{headers}\r\n{cookie}");
         match &self.body {
             None => format!("GET {head}\r\n"),
             Some(body) => format!(

@@ -5,6 +5,7 @@
 
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
+mod agents;
 mod apps;
 mod browser;
 mod calls;
@@ -41,6 +42,8 @@ const BENCHMARKS: &[Benchmark] = &[
     ("document", || openapi::large_document().boxed_local()),
     ("search", || openapi::search().boxed_local()),
     ("mcp", || mcp::read_only().boxed_local()),
+    ("endpoint", || agents::read_only().boxed_local()),
+    ("agents", || agents::ten_thousand().boxed_local()),
     ("commit", || calls::group_commit().boxed_local()),
     ("browser", || browser::execute_tool().boxed_local()),
     ("surface", || surface::fifty_apps().boxed_local()),

@@ -25,18 +25,23 @@ async fn serve(upstream: &Peer, document: &str, more_config: &str, tools: usize)
 
 pub async fn read_only() {
     let upstream = calls::upstream().await;
+    calls::against_nginx(&upstream, &serve_reports(&upstream, "").await, 3.5).await;
+}
+
+/// `read`, among 300 operations.
+pub async fn serve_reports(upstream: &Peer, more_config: &str) -> Gateway {
     let tool = calls::tool("read", true);
     let parameters = tool["inputSchema"]["properties"].as_object().unwrap().iter();
     let parameters = parameters.map(|(name, schema)| {
         let location = if name == "report" { "path" } else { "query" };
-        json!({ "name": name, "in": location, "schema": schema })
+        json!({ "name": name, "in": location, "required": name == "report", "schema": schema })
     });
     let read = json!({ "operationId": "read", "parameters": Value::from_iter(parameters) });
     let mut paths = json!({ "/api/reports/{report}": { "get": read } });
     (1..300).for_each(|at| paths[format!("/api/things-{at}/{{id}}")] = json!({ "get": {} }));
-    let document = json!({ "openapi": "3.1.0", "paths": paths }).to_string();
-    let gateway = serve(&upstream, &document, &calls::rules(), 300).await;
-    calls::against_nginx(&upstream, &gateway, 3.5).await;
+    let info = json!({ "title": "Reports", "version": "1" });
+    let document = json!({ "openapi": "3.1.0", "info": info, "paths": paths }).to_string();
+    serve(upstream, &document, &(calls::rules() + more_config), 300).await
 }
 
 /// Five apps of 2,000 tools, which share most of their words.
