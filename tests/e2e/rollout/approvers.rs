@@ -1,6 +1,8 @@
 //! Rules that need a second person.
 
-use loggia_tests::{Answer, Browser, Client, Estate, Tab, button, eventually_eq, field, link};
+use loggia_tests::{
+    Agent, Answer, Browser, Client, Estate, Tab, button, eventually_eq, field, link,
+};
 use serde_json::{Value, json};
 
 use super::{MARKUP, TIP, explain};
@@ -11,7 +13,7 @@ use crate::approval::{
     id_in, naming, press, second_gateway, state_of,
 };
 
-pub const RULES: &str = r#"rules = [
+const RULES: &str = r#"rules = [
     { name = "two", tools = ["bank_*"], effect = "confirm", approvers = ["manager"] },
     { name = "huge", tools = ["bank_*"], when = "args.?amount.orValue(0) > 1000", effect = "confirm", approvers = ["auditor", "analyst"] },
 ]"#;
@@ -213,4 +215,49 @@ async fn an_approval_lapses_and_never_stands_in_for_one_that_it_lacks() {
     expect_steps(&estate, &id, &["chen pending", "chen expired"]).await;
     assert_eq!(press(&tanaka, &id, "approve").await.refusal(), (403, "approval_expired"));
     assert_eq!(bank.calls().len(), 1);
+}
+
+#[tokio::test]
+async fn a_connected_agent_or_a_service_asks_and_any_later_connection_runs_it() {
+    let token = "c".repeat(32);
+    let rules = RULES.replace(r#"name = "two","#, r#"name = "two", when = "front_end == 'mcp'","#);
+    let config = format!(
+        "{rules}\nsignin.services.ci = {{ token = '{token}', roles = ['employee'], access = 'tools' }}
+        apps.other = {{ upstream = 'http://127.0.0.1:9', roles = ['employee'] }}"
+    );
+    let (bank, estate) = Bank::behind_gateway(&config).await;
+    let [chen, tanaka] = estate.clients(["chen", "tanaka"]).await;
+    let agent = Agent::connect(&chen, &[]).await;
+    let asked = agent.call(TIP, pay(1)).await;
+    let (first, second) = (id_in(&asked), id_in(&agent.call(TIP, pay(2)).await));
+    assert_eq!(asked["data"]["waits_for_approvers"][0]["roles"], json!(["manager"]));
+    assert_eq!(asked["data"]["url"], format!("{}/approvals/{first}", estate.url));
+    let listed = &inbox(&tanaka).await[0];
+    assert_eq!([&listed["asker"]["name"], &listed["client_name"]], ["Chen Xiao", "Test agent"]);
+    chen.post("/_loggia/signout").send().await.unwrap();
+
+    let chen = estate.client("chen").await;
+    let reported = async |agent: &Agent| {
+        let state = agent.call_ok("get_approval_state", json!({})).await;
+        state["approvals"].as_array().unwrap().len()
+    };
+    assert_eq!(reported(&Agent::connect(&chen, &[("app", "other")]).await).await, 0);
+    let agent = Agent::connect(&chen, &[]).await;
+    assert_eq!(reported(&agent).await, 2);
+    // The repeat waits for the answer.
+    tokio::join!(agent.call_ok(TIP, naming(&first, pay(1))), press(&tanaka, &first, "approve"));
+    press(&tanaka, &second, "approve").await;
+    let reader = Agent::connect(&chen, &[("read_only", "on")]).await;
+    assert_eq!(reader.call(TIP, naming(&second, pay(2))).await["code"], "read_only_connection");
+    chen.call_ok(TIP, naming(&second, pay(2))).await;
+
+    let ci = Agent::service(&chen, &token);
+    assert_eq!(ci.call(PAY, pay(3)).await["code"], "person_only");
+    let id = id_in(&ci.call(TIP, pay(3)).await);
+    press(&tanaka, &id, "approve").await;
+    ci.call_ok(TIP, naming(&id, pay(3))).await;
+    let grants = bank.calls().into_iter().map(|mut call| call["grant"].take());
+    let named = grants.map(|it| json!([it["sub"], it["approvers"][0]["sub"]]));
+    let expected = json!([["chen", "tanaka"], ["chen", "tanaka"], ["service:ci", "tanaka"]]);
+    assert_eq!(Value::from_iter(named), expected);
 }

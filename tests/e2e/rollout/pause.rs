@@ -1,6 +1,6 @@
 //! `loggia pause`, and the same in Status.
 
-use loggia_tests::{Answer, Browser, Client, Process, button, eventually_eq, field};
+use loggia_tests::{Agent, Answer, Browser, Client, Process, button, eventually_eq, field};
 use serde_json::{Value, json};
 
 use super::{MARKUP, TIP, as_button, explain, loggia, wrapped};
@@ -86,8 +86,9 @@ async fn a_pause_holds_on_every_gateway_and_across_a_restart() {
 }
 
 #[tokio::test]
-async fn an_operator_pauses_and_resumes_from_status() {
+async fn a_pause_from_status_stops_both_front_ends_and_call_tool() {
     let (bank, estate) = Bank::behind_gateway("").await;
+    let agent = Agent::connect(&estate.client("chen").await, &[]).await;
     let manager = estate.client("tanaka").await;
     for path in ["/_loggia/pause", "/_loggia/resume"] {
         let answer = Answer::to(manager.post(path).json(&json!({ "tools": [] }))).await;
@@ -107,8 +108,11 @@ async fn an_operator_pauses_and_resumes_from_status() {
     let shown = operator.text_of("[aria-label=Pauses]").await;
     assert!(shown.contains(MARKUP) && shown.contains("By Elena Ruiz"), "{shown}");
     for (tool, input) in [(TIP, json!({})), ("call_tool", wrapped(TIP))] {
-        assert_eq!(tab.call(tool, input).await["data"]["reason"], MARKUP);
+        assert_eq!(tab.call(tool, input.clone()).await["data"]["reason"], MARKUP);
+        assert_eq!(agent.call(tool, input).await["data"]["reason"], MARKUP);
     }
+    let list = Answer::to(agent.request("tools/list", json!({}))).await;
+    assert!(list.body["error"]["message"].as_str().unwrap().ends_with(MARKUP), "{list:?}");
     assert!(bank.calls().is_empty());
     assert_eq!(press_tip().await["ok"], true);
 
@@ -127,6 +131,7 @@ async fn an_operator_pauses_and_resumes_from_status() {
         operator.wait_for(&format!("!document.querySelector(\"[aria-label='{label}']\")")).await;
     }
     assert_eq!(tab.call_ok(TIP, json!({})).await, "paid");
+    assert_eq!(agent.call_ok(TIP, json!({})).await, "paid");
     eventually_eq("who paused", json!("ruiz"), async || {
         audited(&estate, "command").await.first().map(|it| it["sub"].clone()).unwrap_or_default()
     })
