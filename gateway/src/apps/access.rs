@@ -111,6 +111,11 @@ impl AppAccess {
         }
     }
 
+    /// Whether any of the app's routes wants a role that the session lacks.
+    pub fn is_restricted(&self) -> bool {
+        self.barred_routes().next().is_some()
+    }
+
     fn barred_routes(&self) -> impl Iterator<Item = &Route> {
         barred(&self.app.config, &self.session.person.roles).map(|(route, _)| route)
     }

@@ -44,7 +44,7 @@ pub async fn send(recorded: Recorded<'_>, policy: &Arc<Policy>) -> Result<Answer
     if let (Some(before), Some(after)) = (list, reply.tools)
         && before.digest != after.digest
     {
-        let surface = |tools| AppSurface::new(access.clone(), Listing::of(tools), policy);
+        let surface = |tools| AppSurface::new(source, access.clone(), Listing::of(tools), policy);
         answer.note_change(&surface(before.clone()), surface(after));
     }
     Ok(answer)

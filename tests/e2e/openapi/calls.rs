@@ -64,8 +64,13 @@ async fn an_answer_is_decoded_bounded_and_never_followed() {
 async fn a_roles_route_binds_calls_before_anyone_is_asked_to_approve() {
     let routes = "[[routes]]\napp = 'api'\nmethods = ['POST', 'PUT', 'DELETE']\nroles = ['analyst']\n\
                   [[routes]]\napp = 'api'\npaths = ['/v1/do/secret']\nroles = ['analyst']";
-    let (api, estate, chen) =
-        Api::behind_gateway(&format!("unattended = ['write']\n{routes}")).await;
+    let (api, estate, chen) = Api::behind_gateway("").await;
+    let source =
+        "document = '/openapi.json'\ninclude = ['*']\nchanging = ['act']\nunattended = ['write']";
+    estate.write_config(&format!("{}\n{routes}", api.config(source)));
+    wait_for_tools(&chen, &["read"]).await;
+    let found = chen.call_ok("find_tools", json!({ "query": "remove operation" })).await;
+    assert!(!found.to_string().contains("api_remove"), "{found}");
     for (tool, path) in
         [("api_write", "echo"), ("api_remove", "echo"), ("api_act", "echo"), ("api_read", "Secret")]
     {

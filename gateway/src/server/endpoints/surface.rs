@@ -65,7 +65,7 @@ pub async fn vet_frames(
         let tools = catalog.app(id)?;
         let access = AppAccess::check(session.clone(), &tools.app).ok()?;
         let (listing, _) = tools.cached(&access, &frames);
-        Some(AppSurface::new(access, listing, &catalog.policy))
+        Some(AppSurface::new(tools, access, listing, &catalog.policy))
     });
     Ok(reply::json(StatusCode::OK, &AppSurfaces(&Vec::from_iter(parts))))
 }

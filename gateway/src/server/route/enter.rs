@@ -40,18 +40,17 @@ impl Client {
                 }
             };
         let path = &log.uri.path()[app.addresses(via).prefix.len()..];
-        let has_routes = !app.config.routes.is_empty();
         let can_hand_off = via == Via::Host && request.method() == Method::GET;
 
         let visitor = if let Some(session) = session {
             allowed?;
             log.session = snapshot.config.log.access.then(|| session.clone());
             let access = AppAccess::check(session, app)?;
-            if has_routes {
+            if access.is_restricted() {
                 Readings::of(&request, path).check_roles(&access)?;
             }
             Visitor::Known(access)
-        } else if has_routes
+        } else if !app.config.routes.is_empty()
             // In a frame it is a signed-in person, whose cookie for this host is yet to be made.
             && !(can_hand_off && log.dest == FetchDest::Frame)
             && Readings::of(&request, path).is_open(&app.config)

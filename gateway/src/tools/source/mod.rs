@@ -15,7 +15,7 @@ use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
 use http::{HeaderMap, HeaderValue};
 use loggia_database::Database;
-use loggia_protocol::{Caller, Grant, Review, header};
+use loggia_protocol::{Caller, Grant, Refusal, Review, header};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::Instant;
@@ -112,6 +112,18 @@ impl AppTools {
             Source::None | Source::Page | Source::Mcp(_) => None,
             Source::Server => super::names::ask(&self.app).await,
             Source::OpenApi(api) => api.all_names(),
+        }
+    }
+
+    /// Why the app's routes would refuse every call of a tool.
+    pub(super) fn barred_by_routes(
+        &self,
+        access: &AppAccess,
+        tool: &VettedTool,
+    ) -> Option<Refusal> {
+        match &self.source {
+            Source::None | Source::Page | Source::Server | Source::Mcp(_) => None,
+            Source::OpenApi(api) => api.barred_by_routes(access, tool),
         }
     }
 

@@ -18,6 +18,7 @@ pub const LIST_WAIT: Duration = Duration::from_millis(750);
 pub struct AppSurface {
     pub access: AppAccess,
     pub listing: Listing,
+    source: Arc<AppTools>,
     policy: Arc<Policy>,
 }
 
@@ -39,7 +40,7 @@ impl AppSurface {
                 let fetch = tokio::spawn(async move { shared.fetch(&access, false).await });
                 fetches.push((parts.len(), tools, fetch));
             }
-            parts.push(Self::new(access, listing, policy));
+            parts.push(Self::new(tools, access, listing, policy));
         }
 
         let deadline = Instant::now() + LIST_WAIT;
@@ -58,8 +59,13 @@ impl AppSurface {
         parts
     }
 
-    pub fn new(access: AppAccess, listing: Listing, policy: &Arc<Policy>) -> Self {
-        Self { access, listing, policy: policy.clone() }
+    pub fn new(
+        source: &Arc<AppTools>,
+        access: AppAccess,
+        listing: Listing,
+        policy: &Arc<Policy>,
+    ) -> Self {
+        Self { access, listing, source: source.clone(), policy: policy.clone() }
     }
 
     /// The tools that an agent is offered.
@@ -90,11 +96,13 @@ impl AppSurface {
     pub fn findable(&self) -> Vec<bool> {
         let rules =
             self.policy.rules_that_hide(self.access.app.id(), &self.access.session.person.roles);
-        let is_findable =
-            |tool: &Arc<VettedTool>| match rules.iter().any(|it| it.covers_tool(&tool.name)) {
-                true => self.kept_from_agents(tool).is_none(),
-                false => !tool.declared.person_only && tool.outside_scope(&self.access).is_none(),
-            };
+        let has_routes = self.access.is_restricted();
+        let is_findable = |tool: &Arc<VettedTool>| match has_routes
+            || rules.iter().any(|it| it.covers_tool(&tool.name))
+        {
+            true => self.kept_from_agents(tool).is_none(),
+            false => !tool.declared.person_only && tool.outside_scope(&self.access).is_none(),
+        };
         let tools = self.listing.tools.iter().flat_map(|list| &list.tools);
         tools.map(|(_, it)| it.tool().is_some_and(is_findable)).collect()
     }
@@ -121,6 +129,7 @@ impl AppSurface {
         denial
             .or_else(|| tool.declared.person_only.then(|| person_only(&self.access)))
             .or_else(|| tool.outside_scope(&self.access))
+            .or_else(|| self.source.barred_by_routes(&self.access, tool))
     }
 
     pub fn as_listed<'t>(&self, tool: &'t Arc<VettedTool>) -> &'t Arc<VettedTool> {

@@ -39,11 +39,11 @@ use self::{
 use super::import;
 use crate::{
     apps::{
-        Readings,
+        AppAccess, Readings,
         upstream::{Failure, SendOnce, read_decoded},
     },
     config::OpenApiConfig,
-    tools::{AppTools, Availability, Listing, ToolCall, ToolResult, ToolSet},
+    tools::{AppTools, Availability, Listing, ToolCall, ToolResult, ToolSet, VettedTool},
 };
 
 /// Of one app at once.
@@ -149,15 +149,19 @@ impl OpenApi {
         Some(loaded.clone())
     }
 
-    /// A role that a route wants of the app's pages is wanted of its tools too.
+    pub fn barred_by_routes(&self, access: &AppAccess, tool: &VettedTool) -> Option<Refusal> {
+        let loaded = access.is_restricted().then(|| self.loaded())??;
+        let operation = loaded.operations.get(&tool.declared.name)?;
+        // Only a route's `*` matches this, and that would match any value.
+        let path = operation.template.fill(|_| Ok::<_, ()>("*".into())).ok()?;
+        let request = Request::builder().method(&operation.method).body(()).ok()?;
+        check_routes(access, tool, &request, &path).err()
+    }
+
     fn request(&self, call: &ToolCall) -> Result<Request<Bytes>, Refusal> {
         let request = self.operation(call)?.request(&call.arguments)?;
-        if !call.access.app.config.routes.is_empty() {
-            let mut readings = Readings::of(&request, request.uri().path());
-            if call.tool.is_changing() && request.method().is_safe() {
-                readings.count_as_post();
-            }
-            readings.check_roles(call.access)?;
+        if call.access.is_restricted() {
+            check_routes(call.access, call.tool, &request, request.uri().path())?;
         }
         Ok(request)
     }
@@ -173,4 +177,18 @@ impl OpenApi {
         let message = "The app has just changed this tool, so nothing ran. Call it again.";
         found.ok_or_else(|| Refusal::conflict("tool_changed", message))
     }
+}
+
+/// A role that a route wants of the app's pages is wanted of its tools too.
+fn check_routes<B>(
+    access: &AppAccess,
+    tool: &VettedTool,
+    request: &Request<B>,
+    path: &str,
+) -> Result<(), Refusal> {
+    let mut readings = Readings::of(request, path);
+    if tool.is_changing() && request.method().is_safe() {
+        readings.count_as_post();
+    }
+    readings.check_roles(access)
 }
