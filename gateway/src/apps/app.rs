@@ -116,7 +116,7 @@ impl App {
 
     pub fn require_pages(&self) -> Result<(), Refusal> {
         match self.config.open {
-            Open::Frame => Ok(()),
+            Open::Frame | Open::Tab => Ok(()),
             Open::Never => {
                 let message = format!("{} has tools, and no pages to open.", self.config.title);
                 Err(Refusal::not_found("no_pages", message))

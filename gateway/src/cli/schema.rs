@@ -38,11 +38,13 @@ impl Schema {
     }
 }
 
-/// A team's file has one entry of the central file's `apps`, without the key that only that may set.
+/// A team's file has one entry of the central file's `apps`, without the keys that only that may set.
 fn one_app(mut central: Value) -> Value {
     let mut app = central["properties"]["apps"]["additionalProperties"].take();
     app["anyOf"] = json!([app["anyOf"][0]]);
-    app["properties"].as_object_mut().map(|keys| keys.shift_remove("shared_origin"));
+    for key in ["shared_origin", "allow"] {
+        app["properties"].as_object_mut().map(|keys| keys.shift_remove(key));
+    }
     let about = "One app, whose id is this file's name without `.toml`.";
     json!({
         "$schema": central["$schema"], "title": "One app's file in a Loggia config",

@@ -6,7 +6,7 @@ use http::{HeaderName, uri::PathAndQuery};
 use url::Url;
 
 use super::{
-    AppConfig, Claim, HostHeader, Open, Table, ToolSource, Value,
+    AppConfig, Claim, HostHeader, Table, ToolSource, Value, frame,
     import::{self, Owner},
     tls,
 };
@@ -28,7 +28,8 @@ pub fn read(id: &str, table: &Table, owner: Owner) -> Option<AppConfig> {
     let ca = table.optional("ca", tls::authorities);
     let roles = table.required("roles", r#"["employee"]"#, |value| value.some(Value::role));
     let tools = tool_source(table, owner);
-    let open = table.or("open", "'frame'", |value| open(value, tools.as_ref()));
+    let open = table.or("open", "'frame'", |value| frame::open(value, tools.as_ref()));
+    let called_from = table.or("called_from", "[]", |value| value.list(frame::caller));
     let health_path = table.optional("health_path", |value| target(value, "/healthz"));
     let callback_paths = table.or("callback_paths", "[]", |value| value.list(callback_path));
     let claim_headers = table.or("claim_headers", "{}", claim_headers);
@@ -45,6 +46,8 @@ pub fn read(id: &str, table: &Table, owner: Owner) -> Option<AppConfig> {
         tools: tools?,
         open: open?,
         shared_origin: false,
+        allow: Vec::new(),
+        called_from: called_from?,
         callback_paths: callback_paths?,
         health_path,
         claim_headers: claim_headers?,
@@ -136,15 +139,6 @@ fn tool_source(table: &Table, owner: Owner) -> Option<ToolSource> {
         "page" => ToolSource::Page,
         _ => ToolSource::None,
     })
-}
-
-fn open(value: &Value, tools: Option<&ToolSource>) -> Option<Open> {
-    match (value.choice(&[("frame", Open::Frame), ("never", Open::Never)])?, tools) {
-        (Open::Never, Some(ToolSource::Page)) => {
-            value.refuse("page tools run in the app's frame", "remove `open`")
-        }
-        (open, _) => Some(open),
-    }
 }
 
 /// A path, which may have a query.

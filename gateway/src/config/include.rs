@@ -10,6 +10,7 @@ use loggia_protocol::Digest;
 
 use super::{
     AppConfig, Mistake, Place, Table, Value, app,
+    frame::Grants,
     import::Owner,
     mistake::choose_from,
     source::{Source, still_open},
@@ -69,36 +70,50 @@ impl KnownApps {
         included.dedup();
         included.retain(|path| !same_file(path, central));
 
-        let mut grants = Vec::new();
+        let (mut grants, mut callers, mut teams_callers) = (Vec::new(), Vec::new(), Vec::new());
         let entries = root.optional("apps", Value::table).map(|apps| apps.entries());
         for (id, value) in entries.unwrap_or_default() {
             let Some(table) = value.table() else { continue };
-            let shared_origin = table.or("shared_origin", "false", Value::flag) == Some(true);
-            if root.has("include") && table.keys().eq(["shared_origin"]) {
-                grants.push((id, shared_origin, value));
-            } else {
+            let granted = Grants::read(&table);
+            let only_grants = table.keys().all(|key| Grants::KEYS.contains(&key));
+            if !root.has("include") || table.is_empty() || !only_grants {
                 known.ids.push(id.into());
-                known.apps.extend(
-                    app::read(id, &table, Owner::Central).map(|a| AppConfig { shared_origin, ..a }),
-                );
+                let app = app::read(id, &table, Owner::Central);
+                callers.extend(app.as_ref().and(table.peek("called_from")));
+                known.apps.extend(app);
             }
+            grants.push((id, granted, value));
         }
         let central_ids = known.ids.clone();
         for path in included {
             let id = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             let earlier_mistakes = known.mistakes.len();
-            known.include(&id, path, running);
+            teams_callers.extend(known.include(&id, path, running));
             if known.mistakes.len() > earlier_mistakes && !central_ids.contains(&id) {
                 known.apps.retain(|app| app.id != id);
                 let kept = running.apps.iter().find(|app| app.id == id).cloned();
-                known.apps.extend(kept.map(|app| AppConfig { shared_origin: false, ..app }));
+                let ungranted = |app| AppConfig { shared_origin: false, allow: Vec::new(), ..app };
+                known.apps.extend(kept.map(ungranted));
             }
         }
-        for (id, shared_origin, value) in grants {
+        for (id, granted, value) in grants {
             known.expect_app(id, &value);
-            if let Some(app) = known.apps.iter_mut().find(|app| app.id == id) {
-                app.shared_origin = shared_origin;
+            let app = known.apps.iter_mut().find(|app| app.id == id);
+            if let Some(Err(setting)) = app.map(|app| granted.give(app)) {
+                let problem = format!("{setting} is for an app with a host of its own");
+                let fix = "remove `shared_origin`";
+                match central_ids.iter().any(|it| it == id) {
+                    true => _ = value.refuse::<()>(problem, fix),
+                    false => known.loose_ends.push(value.place().mistake(problem, fix)),
+                }
             }
+        }
+        for list in callers {
+            list.list(|id| known.app_id(id));
+        }
+        for (id, place) in teams_callers.into_iter().filter(|(id, _)| !known.ids.contains(id)) {
+            let fix = choose_from(&id, &Vec::from_iter(known.ids.iter().map(String::as_str)));
+            known.loose_ends.push(place.mistake(format!("no app is named {id:?}"), fix));
         }
         known
     }
@@ -146,19 +161,22 @@ impl KnownApps {
         }
     }
 
-    fn include(&mut self, id: &str, path: PathBuf, running: Running) {
+    /// Returns the apps that its `called_from` names.
+    fn include(&mut self, id: &str, path: PathBuf, running: Running) -> Vec<(String, Place)> {
+        let mut callers = Vec::new();
         if self.ids.iter().any(|known| known == id) {
             let place =
                 Place { file: path.display().to_string(), line: Some(1), key: String::new() };
             self.mistakes.push(place.mistake(
                 format!("the app `{id}` is already defined"),
-                "define it once; for an included app the central file sets only `shared_origin`",
+                "define it once; for an included app the central file sets only `shared_origin` \
+                 and `allow`",
             ));
         } else {
             let is_open = running.open_files.contains(&path);
             match if is_open { Err(still_open(&path)) } else { Source::read(&path) } {
                 Ok(source) => {
-                    self.apps.extend(source.with_root(|root| own_app(id, root)));
+                    self.apps.extend(source.with_root(|root| own_app(id, root, &mut callers)));
                     source.add_to(&mut self.sources);
                     self.roles.extend(source.roles.take());
                     self.mistakes.extend(source.into_mistakes());
@@ -168,11 +186,12 @@ impl KnownApps {
             self.ids.push(id.into());
         }
         self.sources.files.push(path);
+        callers
     }
 }
 
 /// Reads an included file, which holds `[apps.{id}]` and nothing else.
-fn own_app(id: &str, root: &Table) -> Option<AppConfig> {
+fn own_app(id: &str, root: &Table, callers: &mut Vec<(String, Place)>) -> Option<AppConfig> {
     let only = format!("an included file holds only `[apps.{id}]`, the app that it is named after");
     let mut own = None;
     for (key, value) in root.entries() {
@@ -198,12 +217,10 @@ fn own_app(id: &str, root: &Table) -> Option<AppConfig> {
     };
     let table = own.table()?;
     let app = app::read(id, &table, Owner::Team);
-    table.optional("shared_origin", |value| {
-        value.refuse::<()>(
-            "an app cannot grant itself the gateway's origin",
-            format!("set it under `[apps.{id}]` in the central file"),
-        )
-    });
+    Grants::refuse_in(id, &table);
+    if let (Some(app), Some(list)) = (&app, table.peek("called_from")) {
+        callers.extend(app.called_from.iter().map(|id| (id.clone(), list.place())));
+    }
     app
 }
 

@@ -8,6 +8,7 @@ mod app;
 mod cases;
 mod exposure;
 mod flows;
+mod frame;
 mod import;
 mod include;
 mod load;
@@ -41,6 +42,7 @@ use self::rules::Rule;
 pub use self::{
     cases::{Case, Decision, Question},
     flows::Flow,
+    frame::{FEATURES, SERVICE_WORKERS},
     import::{Document, ImportConfig, McpConfig, OpenApiConfig},
     include::Sources,
     mcp_endpoint::McpEndpoint,
@@ -132,6 +134,10 @@ pub struct AppConfig {
     pub tools: ToolSource,
     pub open: Open,
     pub shared_origin: bool,
+    /// Browser features, from [`FEATURES`].
+    pub allow: Vec<String>,
+    /// The ids of the apps whose pages may fetch from it and embed it.
+    pub called_from: Vec<String>,
     /// Paths to which another site may post, to finish the app's own login.
     pub callback_paths: Vec<String>,
     /// A path that answers below 500 while a replica can serve.
@@ -165,6 +171,8 @@ pub enum HostHeader {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Open {
     Frame,
+    /// As a top-level document on its own host.
+    Tab,
     /// It has only tools, and no request is proxied to it.
     Never,
 }
@@ -203,6 +211,10 @@ impl Config {
 }
 
 impl AppConfig {
+    pub fn has_service_workers(&self) -> bool {
+        self.allow.iter().any(|feature| feature == SERVICE_WORKERS)
+    }
+
     pub fn admits(&self, roles: &[String]) -> bool {
         self.roles.iter().any(|role| roles.contains(role))
     }

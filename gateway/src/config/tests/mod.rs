@@ -120,6 +120,22 @@ fn each_mistake_has_its_line_and_a_fix() {
         ("apps.wiki.tools = 'Server'", "did you mean `server`?"),
         ("apps.wiki.shared_origin = 'true'", "without quotes"),
         ("apps.wiki.health_path = 'up'", "not a path"),
+        ("apps.wiki.allow = ['camra']", "did you mean `camera`?"),
+        ("apps.wiki.allow = ['tools']", "set `tools = \"page\"`"),
+        ("apps.wiki.called_from = ['wik']", "no app is named \"wik\""),
+        ("apps.wiki.called_from = ['https://a.example']", "by its id"),
+        (
+            "apps.a = { upstream = 'http://a', roles = ['employee'], tools = 'page', open = 'tab' }",
+            "remove `open`",
+        ),
+        (
+            "apps.a = { upstream = 'http://a', roles = ['employee'], shared_origin = true, open = 'tab' }",
+            "a host of its own",
+        ),
+        (
+            "apps.a = { upstream = 'http://a', roles = ['employee'], shared_origin = true, allow = ['service-workers'] }",
+            "could answer for the page",
+        ),
         ("apps.wiki.claim_headers.X_Loggia_Grant = 'sub'", "already gives this header"),
         ("apps.wiki.claim_headers.Content-Length = 'sub'", "already gives this header"),
         ("apps.wiki.claim_headers.COOKIE = 'sub'", "already gives this header"),
@@ -209,9 +225,21 @@ fn an_included_file_adds_its_app_and_the_centre_grants_the_origin() {
 }
 
 #[test]
+fn a_team_s_frame_settings_meet_the_centre_s_grants_without_stopping_the_gateway() {
+    let shop = format!("{SHOP}open = 'tab'\ncalled_from = ['wiki', 'gone']");
+    let grants = "apps.shop = { shared_origin = true, allow = ['camera'] }";
+    let config = with_files(grants, &[("apps/shop.toml", &shop)]).unwrap();
+    let shop = config.app("shop").unwrap();
+    assert_eq!((shop.shared_origin, &*shop.allow.concat()), (false, "camera"));
+    let keys = Vec::from_iter(config.loose_ends.iter().map(|it| &it.place.key));
+    assert_eq!(keys, ["apps.shop", "apps.shop.called_from"]);
+}
+
+#[test]
 fn an_included_file_sets_nothing_else() {
     for (name, text, expected) in [
         ("shop", format!("{SHOP}shared_origin = true"), "shop.toml:4: apps.shop.shared_origin"),
+        ("shop", format!("{SHOP}allow = ['camera']"), "cannot grant itself a browser feature"),
         ("shop", format!("{SHOP}[[rules]]"), "shop.toml:4: rules"),
         ("shop", format!("{SHOP}[[flows]]"), "shop.toml:4: flows"),
         ("shop", format!("include = ['*']\n{SHOP}"), "shop.toml:1: include"),
