@@ -6,7 +6,7 @@ const markupSinks = ["innerHTML", "outerHTML", "insertAdjacentHTML"];
 export default [
   { ignores: ["target/"] },
   js.configs.recommended,
-  { files: ["tests/clients/*", "tests/fixtures/mcp/*", "tests/web/*"], languageOptions: { globals: globals.node } },
+  { files: ["tests/clients/**", "tests/fixtures/mcp/*", "tests/web/*"], languageOptions: { globals: globals.node } },
   {
     languageOptions: { globals: { ...globals.browser, loggia: "readonly" } },
     rules: {

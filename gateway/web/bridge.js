@@ -1,4 +1,4 @@
-// Runs in an app's document and connects it to the page. The other end is page/frames/requests.js.
+// Lets an app's page call its own tools. The other end is page/frames/requests.js.
 (() => {
   "use strict";
 
@@ -6,11 +6,11 @@
   if (typeof window.loggia?.call === "function") return;
 
   // An app's own `var parent` would replace it.
-  const { parent, performance } = window;
+  const { parent } = window;
   /** The gateway fills this in. */
   const pageOrigin = "__PAGE_ORIGIN__";
-  /** Only the page's own children may speak to it: not a pop-up, nor a frame inside the app. */
-  const inPage = window !== top && parent === top;
+  /** Only the page's own children may speak to it: not a pop-up, nor a frame inside an app. */
+  const inPage = window !== top && parent === top && (location.ancestorOrigins?.[0] ?? pageOrigin) === pageOrigin;
 
   window.loggia = {
     async call(name, input = {}) {
@@ -21,30 +21,8 @@
       return inPage ? ask({ type: "registered_tools" }) : { native: false, names: [] };
     },
   };
-
-  if (inPage) {
-    parent.postMessage({ type: "hello" }, pageOrigin);
-    reportLocation();
-    if (window.navigation) delegateHistoryToPage(window.navigation);
-    /** @type {HTMLElement | undefined} */
-    let lastFocused;
-    addEventListener("focusin", (event) => (lastFocused = /** @type {HTMLElement} */ (event.composedPath()[0])), true);
-    addEventListener("message", ({ source, origin, data }) => {
-      if (source !== parent || origin !== pageOrigin) return;
-      if (data?.type === "changed" && data.age <= performance.now()) announceChange();
-      else if (data?.type === "roll-call") parent.postMessage({ type: "present" }, pageOrigin);
-      else if (data?.type === "refocus") lastFocused?.focus({ preventScroll: true });
-    });
-  } else if (window === top && !opener && location.origin !== pageOrigin) {
-    const app = location.hostname.split(".")[0];
-    location.replace(`${pageOrigin}/apps/${app}${location.pathname}${location.search}${location.hash}`);
-  }
-
-  /** The app's scripts may not be listening until the document has loaded. */
-  function announceChange() {
-    dispatchEvent(new Event("loggia:changed"));
-    if (document.readyState !== "complete") addEventListener("load", announceChange);
-  }
+  // For frame/windows.js, which takes an app in a tab of its own to the page.
+  dispatchEvent(new Event("loggia:bridge"));
 
   /**
    * Each request has a channel of its own, so an answer never reaches a later document.
@@ -59,56 +37,6 @@
         resolve(data);
       };
       parent.postMessage(request, pageOrigin, [port2]);
-    });
-  }
-
-  /**
-   * A frame's own history entries die when the page reloads, and Back then does nothing. So a plain
-   * link replaces the frame's entry, and the page adds one of its own. An app that handles
-   * `navigate` is left to do so: it would find the event already cancelled.
-   * @param {Navigation} navigation
-   */
-  function delegateHistoryToPage(navigation) {
-    let appRoutes = false;
-    navigation.addEventListener("navigate", (event) => appRoutes || navigation.onnavigate || replaceEntry(event));
-    Object.defineProperty(navigation, "addEventListener", {
-      configurable: true,
-      writable: true,
-      value: (/** @type {Parameters<EventTarget["addEventListener"]>} */ ...listening) => {
-        appRoutes ||= listening[0] === "navigate";
-        EventTarget.prototype.addEventListener.apply(navigation, listening);
-      },
-    });
-  }
-
-  /** @param {NavigateEvent} event */
-  function replaceEntry(event) {
-    const { navigationType, destination, formData, downloadRequest } = event;
-    const plain = navigationType === "push" && !formData && downloadRequest === null;
-    const withinApp = destination.url.startsWith(`${location.origin}/`);
-    if (!plain || !withinApp || destination.sameDocument || !event.cancelable) return;
-    event.preventDefault();
-    parent.postMessage({ type: "leaving", href: destination.url }, pageOrigin);
-    location.replace(destination.url);
-  }
-
-  /** Keeps the page's address and title in step with this document's. */
-  function reportLocation() {
-    let reported = "";
-    const report = () => {
-      const now = `${location.href} ${document.title}`;
-      if (now === reported) return;
-      reported = now;
-      parent.postMessage({ type: "location", href: location.href, title: document.title }, pageOrigin);
-    };
-    report();
-    addEventListener("popstate", report);
-    addEventListener("hashchange", report);
-    window.navigation?.addEventListener("currententrychange", report);
-    new MutationObserver(report).observe(document.head ?? document.documentElement, {
-      childList: true,
-      subtree: true,
-      characterData: true,
     });
   }
 })();

@@ -19,7 +19,7 @@ async fn every_screen_passes_axe_core() {
 }
 
 /// A walk prints a line for each scan, and may take as long as it needs while the lines come.
-async fn finish(walk: &mut Process) -> ExitStatus {
+pub async fn finish(walk: &mut Process) -> ExitStatus {
     loop {
         let before = walk.log();
         let step = eventually("the next screen", async || match walk.exit_status() {

@@ -34,6 +34,7 @@ mod faults;
 mod field;
 mod filing;
 mod flows;
+mod frames;
 mod gateways;
 mod handoff;
 mod harness;

@@ -10,11 +10,12 @@ const MAX_MESSAGE_CHARS: usize = 400;
 
 /// The latest for each setting, since the app's config last changed.
 #[derive(Default)]
-pub struct Hints(Mutex<BTreeMap<&'static str, Hint>>);
+pub struct Hints(Mutex<BTreeMap<String, Hint>>);
 
 #[derive(Clone, Serialize)]
 pub struct Hint {
-    pub setting: &'static str,
+    /// Its key, or a whole line of config. It is never a client's own text, so there are few.
+    pub setting: String,
     /// What happened, then what to set. Backticks mark code.
     pub message: String,
     pub count: u64,
@@ -22,11 +23,13 @@ pub struct Hint {
 }
 
 impl Hints {
-    pub fn note(&self, setting: &'static str, message: impl AsRef<str>) {
+    pub fn note(&self, setting: impl Into<String>, message: impl AsRef<str>) {
+        let setting = setting.into();
         let message = message.as_ref().chars().take(MAX_MESSAGE_CHARS).collect();
         let mut hints = self.0.lock();
-        let count = hints.get(setting).map_or(0, |hint| hint.count) + 1;
-        hints.insert(setting, Hint { setting, message, count, last_seen: Timestamp::now() });
+        let count = hints.get(&setting).map_or(0, |hint| hint.count) + 1;
+        hints
+            .insert(setting.clone(), Hint { setting, message, count, last_seen: Timestamp::now() });
     }
 
     pub fn all(&self) -> Vec<Hint> {

@@ -3,6 +3,7 @@
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 
 pub const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
+pub const RESOURCE_POLICY: HeaderName = HeaderName::from_static("cross-origin-resource-policy");
 pub const ORIGIN_AGENT_CLUSTER: (HeaderName, HeaderValue) =
     (HeaderName::from_static("origin-agent-cluster"), HeaderValue::from_static("?1"));
 pub const NOSNIFF: (HeaderName, HeaderValue) =

@@ -1,6 +1,7 @@
 //! Forwards a browser's request to an app, and streams the answer back.
 
 mod caching;
+pub mod callers;
 mod hop;
 mod inbound;
 pub mod inject;
@@ -20,7 +21,7 @@ use hyper_util::rt::TokioIo;
 use loggia_protocol::Refusal;
 use tokio_util::sync::CancellationToken;
 
-use self::inject::{Injection, script::Script};
+use self::inject::{Injection, script::Scripts};
 use crate::{
     apps::{
         App, AppRegistry, Via, Visitor, host_check,
@@ -36,8 +37,8 @@ use crate::{
 
 /// The proxy, for one config.
 pub struct Proxy {
-    /// What is injected into page apps' documents.
-    pub bridge: Script,
+    /// What is injected into apps' documents.
+    pub scripts: Scripts,
     /// The policy that lets only an app itself and the page frame it.
     frame_ancestors: HeaderValue,
     registry: Current<AppRegistry>,
@@ -54,6 +55,8 @@ pub struct Routed<'a> {
     pub path: &'a str,
     pub forwarded_for: HeaderValue,
     pub trace: &'a Trace,
+    /// The origin of the other app whose page sent it.
+    pub caller: Option<HeaderValue>,
 }
 
 impl Proxy {
@@ -66,7 +69,7 @@ impl Proxy {
     ) -> Self {
         let frame_ancestors =
             format!("frame-ancestors 'self' {page}").try_into().expect("an origin is ASCII");
-        Self { bridge: Script::new(page), frame_ancestors, registry, sessions, push, stopping }
+        Self { scripts: Scripts::new(page), frame_ancestors, registry, sessions, push, stopping }
     }
 
     pub fn with_page(&self, page: &PublicUrl) -> Self {
@@ -77,12 +80,15 @@ impl Proxy {
     pub async fn forward(
         self: &Arc<Self>,
         visitor: &Visitor,
-        Routed { via, dest, path: asked, forwarded_for, trace }: Routed<'_>,
+        Routed { via, dest, path: asked, forwarded_for, trace, caller }: Routed<'_>,
         request: Request<Incoming>,
     ) -> Result<Response, Refusal> {
         let app = visitor.app();
         let (mut head, body) = request.into_parts();
         let upgrade = head.extensions.remove::<OnUpgrade>().filter(|_| is_websocket(&head.headers));
+        // These two read the gateway's cookies, which the app does not get.
+        let notes = jar::Notes::of(&head.headers);
+        let injection = Injection::begin(visitor, self, dest, &mut head);
         inbound::rewrite(&mut head, visitor, via, forwarded_for);
         // Through the proxy, a script could call the tools with no rule, approval or audit entry.
         if let ToolSource::Mcp(mcp) = &app.config.tools
@@ -99,7 +105,6 @@ impl Proxy {
             head.headers.insert(header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
         }
 
-        let injection = Injection::begin(app, &self.bridge, dest, &mut head);
         let sent = app.replicas.send(Request::from_parts(head, Body::new(body))).await;
         let (mut head, body) = sent.map_err(|failure| unanswered(app, &failure))?.into_parts();
         if host_check::may_refuse_host(head.status)
@@ -113,7 +118,10 @@ impl Proxy {
         }
         outbound::rewrite(&mut head, app, via, dest, asked, &self.frame_ancestors);
         if via == Via::Host || app.config.shared_origin {
-            jar::note_paths(&mut head.headers, asked);
+            notes.add(&mut head.headers, asked);
+        }
+        if !app.config.called_from.is_empty() {
+            callers::share(&mut head.headers, caller);
         }
 
         if head.status == StatusCode::SWITCHING_PROTOCOLS {

@@ -9,13 +9,13 @@ use crate::{
     apps::{App, Via},
     base::{
         fetch_dest::FetchDest,
-        headers::{NOSNIFF, ORIGIN_AGENT_CLUSTER},
+        headers::{NOSNIFF, ORIGIN_AGENT_CLUSTER, RESOURCE_POLICY},
     },
+    config::Open,
     identity::session::cookie,
 };
 
 const PERMISSIONS_POLICY: HeaderName = HeaderName::from_static("permissions-policy");
-const RESOURCE_POLICY: HeaderName = HeaderName::from_static("cross-origin-resource-policy");
 
 pub fn rewrite(
     head: &mut Parts,
@@ -26,7 +26,10 @@ pub fn rewrite(
     frame_ancestors: &HeaderValue,
 ) {
     head.version = Version::HTTP_11;
-    hop::strip(&mut head.headers, reaches_beyond_the_app);
+    let has_workers = via == Via::Host && app.config.has_service_workers();
+    hop::strip(&mut head.headers, |name| {
+        reaches_beyond_the_app(name) || (name == "service-worker-allowed" && !has_workers)
+    });
     caching::make_private(head, dest.is_navigation());
     let headers = &mut head.headers;
 
@@ -44,7 +47,7 @@ pub fn rewrite(
     headers.insert(ORIGIN_AGENT_CLUSTER.0, ORIGIN_AGENT_CLUSTER.1);
     headers.insert(RESOURCE_POLICY, HeaderValue::from_static("same-origin"));
     headers.append(PERMISSIONS_POLICY, HeaderValue::from_static("tools=()"));
-    headers.append(header::CONTENT_SECURITY_POLICY, frame_ancestors.clone());
+    headers.append(header::CONTENT_SECURITY_POLICY, framing_policy(app, frame_ancestors));
     if via == Via::Mount {
         headers.append(header::VARY, HeaderValue::from_static("Sec-Fetch-Dest"));
         if !app.config.shared_origin {
@@ -55,17 +58,23 @@ pub fn rewrite(
     }
 }
 
+fn framing_policy(app: &App, page_and_app: &HeaderValue) -> HeaderValue {
+    let (callers, is_framed) = (&app.config.called_from, app.config.open == Open::Frame);
+    if callers.is_empty() && is_framed {
+        return page_and_app.clone();
+    }
+    let page = is_framed.then(|| app.public_url.origin().to_owned());
+    let origins = page.into_iter().chain(callers.iter().map(|id| app.public_url.app_origin(id)));
+    let policy = origins.fold("frame-ancestors 'self'".to_owned(), |all, it| all + " " + &it);
+    policy.try_into().expect("an origin is ASCII")
+}
+
 fn reaches_beyond_the_app(name: &str) -> bool {
     name.starts_with("access-control-")
         || caching::overrides_cache_control(name)
         || matches!(
             name,
-            "alt-svc"
-                | "clear-site-data"
-                | "nel"
-                | "service-worker-allowed"
-                | "strict-transport-security"
-                | "x-frame-options"
+            "alt-svc" | "clear-site-data" | "nel" | "strict-transport-security" | "x-frame-options"
         )
 }
 
@@ -86,8 +95,8 @@ pub fn edit(headers: &mut HeaderMap, name: HeaderName, change: impl Fn(&str) -> 
     }
 }
 
-/// Maps a redirect to the app's root, to one of its replicas, or to its host under the scheme that
-/// it was spoken to in.
+/// Maps a redirect to the app's root, to one of its replicas, or to its public name under the
+/// scheme and port that it listens on.
 fn public_location(to: &str, app: &App, via: Via, prefix: &str) -> String {
     // A browser ignores tabs, and takes a backslash for a slash.
     let absolute = match to.replace('\t', "").strip_prefix(['/', '\\']) {
@@ -97,7 +106,12 @@ fn public_location(to: &str, app: &App, via: Via, prefix: &str) -> String {
     };
     let Ok(url) = Url::parse(&absolute) else { return to.into() };
     let addresses = app.addresses(via);
-    let is_own = addresses.host == url.authority()
+    let host = addresses.host.to_str().unwrap_or_default();
+    let name = host.strip_prefix(url.host_str().unwrap_or("/"));
+    // A public address that is only an IP or `localhost` is shared with other programs' ports.
+    let is_any_port = app.public_url.can_have_app_hosts() && url.scheme().starts_with("http");
+    let is_own = name.is_some_and(|port| is_any_port && (port.is_empty() || port.starts_with(':')))
+        || host == url.authority()
         || app.replicas.all().iter().any(|replica| replica.authority == url.authority());
     match is_own {
         true => addresses.origin.clone() + &prefixed(&url[Position::BeforePath..], prefix),
@@ -125,7 +139,8 @@ fn confined_cookie(cookie: &str, prefix: &str, asked: &str) -> Option<String> {
     for attribute in parts {
         let (name, value) = attribute.split_once('=').unwrap_or((attribute, ""));
         match (name.trim_ascii().to_ascii_lowercase().as_str(), value.trim_ascii()) {
-            ("domain", _) => {}
+            // With `Priority`, enough cookies would push the gateway's out of the browser.
+            ("domain" | "priority", _) => {}
             ("path", "/") if !prefix.is_empty() => confined.push(format!("Path={prefix}")),
             ("path", path) if path.starts_with('/') => {
                 confined.push(format!("Path={}", prefixed(path, prefix)));
@@ -161,6 +176,7 @@ mod tests {
     fn cookies_are_confined_to_the_app() {
         for (cookie, prefix, confined) in [
             ("a=1; Domain=example.com; HttpOnly", "", Some("a=1; HttpOnly")),
+            ("a=1; Priority=High", "", Some("a=1")),
             ("a=1;DOMAIN =x;path=/", "", Some("a=1; Path=/")),
             ("a=1; Path=/", "/apps/x", Some("a=1; Path=/apps/x")),
             ("a=1; Path=/apps/xy", "/apps/x", Some("a=1; Path=/apps/x/apps/xy")),

@@ -14,11 +14,15 @@ use maud::{DOCTYPE, Markup, html};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::time::{Instant, timeout_at};
 
-use crate::base::{
-    headers::{NOSNIFF, ORIGIN_AGENT_CLUSTER},
-    refusal,
+use crate::{
+    base::{
+        headers::{NOSNIFF, ORIGIN_AGENT_CLUSTER},
+        refusal,
+    },
+    proxy::inject::script::PLAIN_PATH,
 };
 
+const PAGE_POLICY: &str = "default-src 'none'; style-src 'self'; img-src data:";
 const NO_STORE: (HeaderName, HeaderValue) =
     (header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
 
@@ -133,12 +137,20 @@ pub fn refusal_json(refusal: Refusal) -> Response {
 /// `home` is absent in a frame, which cannot navigate the page and has the sidebar beside it.
 pub fn refusal_page(refusal: &Refusal, request_id: &str, home: Option<&str>) -> Response {
     let title = refusal.status.canonical_reason().unwrap_or("Error");
+    let is_misplaced = home.is_none() && matches!(&*refusal.code, "cross_origin" | "wrong_origin");
     let body = html! {
         (explanation(refusal))
         p { code { (refusal.code) } " · request " code { (request_id) } }
         @if let Some(home) = home { a.button href=(home) { "Back to Loggia" } }
+        // One app has redirected its frame to another. This tells the page, which opens that one.
+        @if is_misplaced { script src=(PLAIN_PATH) {} }
     };
-    page(refusal.status, title, body)
+    let mut response = page(refusal.status, title, body);
+    if is_misplaced {
+        let policy = format!("{PAGE_POLICY}; script-src 'self'").try_into().expect("it is ASCII");
+        response.headers_mut().insert(header::CONTENT_SECURITY_POLICY, policy);
+    }
+    response
 }
 
 /// A refusal's message on a page. One that is worded for an agent or an operator is replaced.
@@ -175,8 +187,7 @@ pub fn page(status: StatusCode, title: &str, body: Markup) -> Response {
             }
         }
     };
-    let policy = "default-src 'none'; style-src 'self'; img-src data:";
-    let policy = (header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(policy));
+    let policy = (header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(PAGE_POLICY));
     (status, [policy, ORIGIN_AGENT_CLUSTER, NO_STORE], page).into_response()
 }
 

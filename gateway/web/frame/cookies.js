@@ -1,10 +1,14 @@
 // The gateway clears the app's cookies when the person changes, and sees only those for the root.
-// So each other cookie gets a marker cookie there, as gateway/src/session/jar.rs does for the server's.
+// So each other cookie gets a marker cookie there, as identity/session/jar.rs does for the server's.
 // `Domain` is removed too, or a cookie would escape the clearing and reach other apps.
+// So is `Priority`, with which enough cookies would push the gateway's out of the browser.
 
-/* exported trackCookiePaths */
+/* exported trackCookiePaths, markOwnFrame */
 
-const PATH_MARKER = "__Host-loggia-path.";
+const RESERVED_COOKIES = "__Host-loggia";
+const PATH_MARKER = `${RESERVED_COOKIES}-path.`;
+/** As `MAX_NOTES` in jar.rs. */
+const MAX_PATH_MARKERS = 50;
 const nativeCookie = Object.getOwnPropertyDescriptor(Document.prototype, "cookie");
 
 function trackCookiePaths() {
@@ -12,16 +16,29 @@ function trackCookiePaths() {
   if (window.CookieStore) wrapCookieStore(CookieStore.prototype);
 }
 
+/**
+ * Tells the gateway that the next request for a document is from the app's own frame. The browser's
+ * headers say the same for a frame inside it.
+ * @param {"get" | "post" | undefined} method
+ */
+function markOwnFrame(method) {
+  nativeCookie?.set?.call(document, `${RESERVED_COOKIES}-frame=${method}; Path=/; Secure; Max-Age=${method ? 20 : 0}`);
+  // Reading waits until the cookie is stored, and so keeps the request from overtaking it.
+  if (method) visibleCookies(document);
+}
+
+/** @param {Document} owner */
+const visibleCookies = (owner) => String(nativeCookie?.get?.call(owner)).split("; ");
+
 function wrapDocumentCookie() {
   Object.defineProperty(Document.prototype, "cookie", {
     ...nativeCookie,
     get() {
-      const pairs = String(nativeCookie?.get?.call(this)).split("; ");
-      return pairs.filter((pair) => !pair.startsWith(PATH_MARKER)).join("; ");
+      return visibleCookies(this).filter((pair) => !pair.startsWith(RESERVED_COOKIES)).join("; ");
     },
     set(line) {
       const [pair, ...given] = String(line).split(";");
-      const attributes = given.filter((it) => !/^\s*domain\s*=/i.test(it));
+      const attributes = given.filter((it) => !/^\s*(domain|priority)\s*=/i.test(it));
       nativeCookie?.set?.call(this, [pair, ...attributes].join(";"));
       const stated = attributes.map((it) => /^\s*path\s*=\s*(\/.*?)\s*$/i.exec(it)?.[1]).findLast(Boolean);
       const lifetime = attributes.filter((it) => /^\s*(expires|max-age)\s*=/i.test(it));
@@ -53,7 +70,7 @@ function wrapCookieStore(store) {
     async getAll(...given) {
       /** @type {CookieList} */
       const cookies = await Reflect.apply(getAll, this, given);
-      return cookies.filter(({ name }) => !name?.startsWith(PATH_MARKER));
+      return cookies.filter(({ name }) => !name?.startsWith(RESERVED_COOKIES));
     },
   });
 }
@@ -68,4 +85,13 @@ function recordCookiePath(name, statedPath, lifetime) {
   if (path === "/") return;
   const marker = encodeURIComponent(`${name.trim()};${path}`);
   nativeCookie?.set?.call(document, [`${PATH_MARKER}${marker}=1; Path=/; Secure`, ...lifetime].join(";"));
+
+  // Browsers list the oldest first.
+  const markers = visibleCookies(document).filter((pair) => pair.startsWith(PATH_MARKER));
+  for (const pair of markers.slice(0, -MAX_PATH_MARKERS)) {
+    const [oldName, oldPath] = decodeURIComponent(pair.slice(PATH_MARKER.length, -"=1".length)).split(";");
+    for (const expired of [`${oldName}=; Path=${oldPath}`, `${pair}; Path=/`]) {
+      nativeCookie?.set?.call(document, `${expired}; Secure; Max-Age=0`);
+    }
+  }
 }

@@ -3,10 +3,8 @@
 // Every frame on the page can post to every other. Some WebMCP libraries run a tool for any sender,
 // which would bypass the rules, approval and the audit log.
 
-/* global PAGE_ORIGIN */
+/* global APP_HOSTS, PAGE_ORIGIN */
 /* exported ignoreOtherApps */
-
-const APP_HOSTS = `.${new URL(PAGE_ORIGIN).host}`;
 
 function ignoreOtherApps() {
   addEventListener("message", (event) => isAllowedSender(event) || event.stopImmediatePropagation(), true);
@@ -18,7 +16,8 @@ function isAllowedSender({ isTrusted, origin: sender, source }) {
   const from = /** @type {Window | null} */ (source);
   // A provider's pop-up posts and closes, and then no longer says who opened it.
   if (!from?.top) return sender !== "null" && !sender.endsWith(APP_HOSTS);
-  return wasMadeByTheApp(from);
+  // Only an app that `called_from` names can embed this one.
+  return from === parent || wasMadeByTheApp(from);
 }
 
 /**

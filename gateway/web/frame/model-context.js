@@ -16,7 +16,7 @@ class ModelContext extends EventTarget {
    * @param {any} tool
    * @param {{signal?: AbortSignal} | null} [options]
    */
-  async registerTool(tool, options) {
+  async registerTool(tool, options = undefined) {
     const signal = signalOf(options);
     const descriptor = describeTool(tool);
     signal?.throwIfAborted();
@@ -94,6 +94,7 @@ function installModelContext() {
   Object.defineProperty(Navigator.prototype, "modelContext", property);
   Object.defineProperty(window, "ModelContext", { configurable: true, writable: true, value: ModelContext });
   ["toolchange", "toolactivated", "toolcancel"].forEach(addHandlerProperty);
+  passForNative();
   reportToolsAsAllowed();
 
   const changed = () => nextTask().then(() => modelContext.dispatchEvent(new Event("toolchange")));
@@ -101,6 +102,14 @@ function installModelContext() {
   addEventListener("pagehide", ({ persisted }) => {
     if (!persisted) sharedRegistry.changes.removeEventListener("change", changed);
   });
+}
+
+/** A script that takes this for someone's polyfill may replace it, or copy only the methods that it can list. */
+function passForNative() {
+  for (const name of /** @type {const} */ (["registerTool", "getTools", "executeTool"])) {
+    Object.defineProperty(ModelContext.prototype, name, { enumerable: true });
+    ModelContext.prototype[name].toString = () => `function ${name}() { [native code] }`;
+  }
 }
 
 /** The frame is denied the browser's own API, and a library that sees so would not use this one. */

@@ -2,7 +2,7 @@
 // page/frames/frame-tools.js.
 
 /* global syncForms, messageOf, needsSignIn, signInChanges, debounceToNextTask, documentSettled, isAppFrame, nextTask,
-   onNavigate, PAGE_ORIGIN, sharedRegistry, invoke */
+   onNavigate, onPageMessage, postToPage, sharedRegistry, invoke */
 /* exported reportToPage */
 
 /** @type {Map<number, AbortController>} */
@@ -11,9 +11,6 @@ const runningCalls = new Map();
 let lastReport;
 /** A navigation to another document has begun. */
 let isLeaving = false;
-
-/** @param {object} message */
-const postToPage = (message) => parent.postMessage(message, PAGE_ORIGIN);
 
 function reportToPage() {
   if (!isAppFrame) return;
@@ -26,20 +23,14 @@ function reportToPage() {
     sharedRegistry.changes.addEventListener("readiness", reportSoon);
     signInChanges.addEventListener("change", reportSoon);
   });
-  onNavigate(({ destination }) => (isLeaving = !destination.sameDocument));
+  onNavigate(({ destination }) => (isLeaving = !destination.sameDocument && destination.url.startsWith(`${origin}/`)));
   window.navigation?.addEventListener("currententrychange", () => (isLeaving = false));
 
-  addEventListener("message", (event) => {
-    if (event.source !== parent || event.origin !== PAGE_ORIGIN) return;
-    const { type, id, name, json } = event.data;
-    if (type === "run") void runForPage(id, name, json);
-    else if (type === "cancel") runningCalls.get(id)?.abort();
-    else if (type === "read_linked_data") postToPage({ type: "result", id, json: linkedData() });
-    // The page drops the tools of a document that is slow to answer.
-    else if (type === "roll-call" && lastReport) return postToPage(lastReport);
-    else return;
-    event.stopImmediatePropagation();
-  });
+  onPageMessage("run", ({ id, name, json }) => runForPage(id, name, json));
+  onPageMessage("cancel", ({ id }) => runningCalls.get(id)?.abort());
+  onPageMessage("read_linked_data", ({ id }) => postToPage({ type: "result", id, json: linkedData() }));
+  // The page drops the tools of a document that is slow to answer.
+  onPageMessage("roll-call", () => lastReport && postToPage(lastReport));
 }
 
 /** Of two frames' tools with one name, the first. */

@@ -41,3 +41,10 @@ interface SharedRegistry {
 }
 
 type Control = HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement;
+
+/** What a history entry keeps for the person's return. The page holds it, and does not look inside. */
+interface SavedEntry {
+  documentId: number;
+  state: unknown;
+  scroll: [number, number];
+}

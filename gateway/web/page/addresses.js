@@ -25,6 +25,19 @@ export function routeOf({ pathname, search, hash }) {
   return { path: pathname === AUDIT ? AUDIT + search : [AGENTS, STATUS].includes(pathname) ? pathname : "/" };
 }
 
+/**
+ * The route to an address on the page's host or an app's. Nothing for another site's.
+ * @param {string} address
+ * @returns {Route | undefined}
+ */
+export function routeTo(address) {
+  const url = new URL(address);
+  if (url.origin === location.origin) return routeOf(url);
+  const [app] = url.hostname.split(".");
+  const isApp = url.origin === `${location.protocol}//${app}.${location.host}`;
+  return isApp ? { app, path: url.pathname + url.search + url.hash } : undefined;
+}
+
 /** @param {Route} route */
 export const linkTo = ({ app, path }) => (app ? `/apps/${app}${path}` : path);
 
@@ -70,10 +83,12 @@ export const frameAddress = (app, path) => rootOf(app) + confinePath(app, path).
  * The same by way of the gateway, which first sees that the app's host has this person's session.
  * @param {App} app
  * @param {string} path
+ * @param {boolean} [onward] it leads on to the site to which a post last redirected the frame
  */
-export function frameHandoffAddress(app, path) {
+export function frameHandoffAddress(app, path, onward) {
   const { href, origin, pathname, search, hash } = new URL(frameAddress(app, path));
   const query = new URLSearchParams({ person: surface.user?.sub ?? "", to: pathname + search });
+  if (onward) query.set("onward", "true");
   return origin === location.origin ? href : `${origin}/_loggia/enter?${query}${hash}`;
 }
 

@@ -1,15 +1,23 @@
 // The tab's history entries. Each records whose it is, and the whole address if the bar shows less.
 
+/** @import { Entry } from "./frames/app-history.js" */
 import { isLoaded, surface } from "./surface.js";
 
 export const fullAddress = () => new URL(history.state?.address ?? location.href);
 
 /**
+ * The history of the app that this entry shows, up to this entry.
+ * @returns {Entry[] | undefined}
+ */
+export const appEntries = () => history.state?.entries;
+
+/**
  * @param {"pushState" | "replaceState"} method
  * @param {string} address
+ * @param {Entry[]} [entries]
  */
-export function setAddress(method, address) {
-  history[method]({ person: surface.user?.sub }, "", address);
+export function setAddress(method, address, entries) {
+  history[method]({ person: surface.user?.sub, entries }, "", address);
 }
 
 /**
@@ -17,7 +25,7 @@ export function setAddress(method, address) {
  * @param {string} path
  */
 export function abbreviateAddress(path) {
-  history.replaceState({ person: history.state?.person, address: fullAddress().href }, "", location.origin + path);
+  history.replaceState({ ...history.state, address: fullAddress().href }, "", location.origin + path);
 }
 
 /**

@@ -41,7 +41,9 @@ export interface App {
   title: string;
   status: "up" | "down" | "loading" | "needs_signin";
   tools: "server" | "page" | "openapi" | "mcp" | "none";
-  open?: "never";
+  open?: "tab" | "never";
+  allow?: string[];
+  called_from?: string[];
   url: string;
   absent?: Absence[];
 }
@@ -50,6 +52,9 @@ export interface LockedApp {
   id: string;
   title: string;
   roles: string[];
+  /** These two only if it has service workers. */
+  url?: string;
+  allow?: string[];
 }
 
 export interface Schema {

@@ -8,7 +8,9 @@ mod observed;
 mod tab;
 mod tools;
 
-use std::{env, ops::Deref, process::Command, thread};
+use std::{
+    env, ffi::OsString, ops::Deref, os::unix::fs::symlink, path::Path, process::Command, thread,
+};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -80,6 +82,7 @@ impl Browser {
         let directory = TempDir::new().expect("a temporary folder");
         let mut command = Command::new(env::var_os("CHROMIUM").unwrap_or("chromium".into()));
         command.args(FLAGS).args(flags).env("TMPDIR", directory.path());
+        command.env("PATH", path_without_desktop(directory.path()));
         command.arg(format!("--user-data-dir={}", directory.path().display()));
         if nix::unistd::geteuid().is_root() {
             command.arg("--no-sandbox");
@@ -115,6 +118,15 @@ impl Browser {
     pub fn assert_no_errors(&self) {
         assert!(self.errors().is_empty(), "a page had errors");
     }
+}
+
+/// Chromium hands `mailto:` to these programs, which must not open a real mail client.
+fn path_without_desktop(directory: &Path) -> OsString {
+    for name in ["xdg-email", "xdg-open"] {
+        symlink("/bin/true", directory.join(name)).expect("a link in the temporary folder");
+    }
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::join_paths([directory.into()].into_iter().chain(env::split_paths(&path))).expect("a PATH")
 }
 
 impl Deref for Browser {

@@ -19,6 +19,10 @@ pub const SIGNIN: &str = "__Host-loggia-signin";
 pub const NEXT: &str = "__Host-loggia-next";
 /// Who last used the apps on a host in this browser.
 pub const PERSON: &str = "__Host-loggia-person";
+/// Set by an app's frame as it navigates, to `get` or `post`. A frame inside it sets none.
+pub const OWN_FRAME: &str = "__Host-loggia-frame";
+/// The other site to which a post last redirected an app's frame.
+pub const ONWARD: &str = "__Host-loggia-onward";
 
 pub fn is_reserved(name: &[u8]) -> bool {
     name.get(..RESERVED.len()).is_some_and(|start| start.eq_ignore_ascii_case(RESERVED.as_bytes()))
@@ -58,7 +62,9 @@ pub fn set(name: &str, value: &str, lifetime: Duration) -> HeaderValue {
 
 pub fn set_with(name: &str, value: &str, lifetime: Duration, same_site: &str) -> HeaderValue {
     let seconds = lifetime.as_secs();
-    format!("{name}={value}; Path=/; Secure; HttpOnly; SameSite={same_site}; Max-Age={seconds}")
+    // The page and its apps share one site's quota of cookies, and Chromium evicts these last.
+    let flags = "Path=/; Secure; HttpOnly; Priority=High";
+    format!("{name}={value}; {flags}; SameSite={same_site}; Max-Age={seconds}")
         .try_into()
         .expect("the gateway's cookies are ASCII")
 }

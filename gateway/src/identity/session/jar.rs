@@ -17,13 +17,38 @@ pub const FOREVER: Duration = Duration::from_secs(400 * 86_400);
 /// Followed by `name;path`, escaped as web/frame/cookies.js escapes it.
 const NOTE: &str = "__Host-loggia-path.";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+/// Browsers keep about 150 cookies for the page and all its apps, and each note is one more.
+const MAX_NOTES: usize = 50;
+/// Each takes four headers.
+const MAX_EVICTED_AT_ONCE: usize = 4;
 
-/// Adds a note for each cookie that a response to `path` sets for another path than the root.
-pub fn note_paths(response: &mut HeaderMap, path: &str) {
-    let set = response.get_all(header::SET_COOKIE).iter();
-    let notes: Vec<_> = set.filter_map(|cookie| note_of(cookie.as_bytes(), path)).collect();
-    for note in notes {
-        response.append(header::SET_COOKIE, note);
+/// The notes that a request came with, oldest first.
+pub struct Notes(Vec<Vec<u8>>);
+
+impl Notes {
+    pub fn of(request: &HeaderMap) -> Self {
+        let notes = cookie::pairs(request).filter(|pair| pair.starts_with(NOTE.as_bytes()));
+        Self(notes.map(<[u8]>::to_vec).collect())
+    }
+
+    /// Adds a note for each cookie that a response to `path` sets for another path than the root.
+    /// Past the limit old cookies go with their notes, first those of a name that is being set.
+    pub fn add(mut self, response: &mut HeaderMap, path: &str) {
+        let set = response.get_all(header::SET_COOKIE).iter();
+        let added: Vec<_> = set.filter_map(|cookie| note_of(cookie.as_bytes(), path)).collect();
+        if added.is_empty() {
+            return;
+        }
+        let is_added = |start: &[u8]| added.iter().any(|note| note.as_bytes().starts_with(start));
+        self.0.retain(|pair| !is_added(pair));
+        self.0.sort_by_key(|pair| {
+            !memchr::memmem::find(pair, b"%3B").is_some_and(|end| is_added(&pair[..end + 3]))
+        });
+        let excess = (self.0.len() + added.len()).saturating_sub(MAX_NOTES);
+        let evicted = self.0.iter().take(excess.min(MAX_EVICTED_AT_ONCE));
+        for line in evicted.flat_map(|pair| expire(pair)).chain(added) {
+            response.append(header::SET_COOKIE, line);
+        }
     }
 }
 

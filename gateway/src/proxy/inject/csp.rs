@@ -13,7 +13,7 @@ use crate::proxy::outbound::edit;
 const DIRECTIVES: [&str; 3] = ["script-src-elem", "script-src", "default-src"];
 
 /// Amends each policy, and returns the element that they all allow.
-pub fn admit(headers: &mut HeaderMap, script: &Script) -> String {
+pub fn admit(headers: &mut HeaderMap, script: &Script, attributes: &str) -> String {
     let needs_integrity = Cell::new(headers.contains_key("integrity-policy"));
     for name in [header::CONTENT_SECURITY_POLICY, header::CONTENT_SECURITY_POLICY_REPORT_ONLY] {
         edit(headers, name, |policies| {
@@ -28,7 +28,7 @@ pub fn admit(headers: &mut HeaderMap, script: &Script) -> String {
         true => format!(r#" integrity="{}" crossorigin="""#, script.hash),
         false => String::new(),
     };
-    format!(r#"<script src="{}?{}"{integrity}></script>"#, super::script::PATH, script.version)
+    format!(r#"<script src="{}?{}"{integrity}{attributes}></script>"#, script.path, script.version)
 }
 
 /// The addition goes in `script-src-elem`, so that it allows no worker, handler or image.
@@ -70,6 +70,7 @@ mod tests {
     fn a_policy_gains_only_the_bridge() {
         let script = Script {
             text: Default::default(),
+            path: "",
             url: "URL".into(),
             version: String::new(),
             hash: "HASH".into(),

@@ -1,22 +1,24 @@
-//! Puts the bridge into the documents of an app with `tools = "page"`.
+//! Puts the bridge, the script from `web/frame/`, into the documents of an app that opens in a frame.
 
 mod csp;
+pub mod frame;
 pub mod script;
 mod splice;
 
 use axum::body::Body;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header, request, response::Parts};
 use tokio_util::io::ReaderStream;
-use url::Url;
 
 use self::script::Script;
-use super::outbound::edit;
+use super::{Proxy, outbound::edit};
 use crate::{
     apps::{
-        App,
+        App, Visitor,
         upstream::{Failure, decoded},
     },
     base::fetch_dest::FetchDest,
+    config::Open,
+    identity::session::cookie,
 };
 
 /// What describes the app's own bytes, and not those with the bridge in them.
@@ -30,51 +32,71 @@ const OUTDATED: &[&str] = &[
     "last-modified",
     "repr-digest",
 ];
-const SIGN_IN_NOTICE: &str = "<!doctype html><title>Sign in</title>";
+const OPENER_POLICY: &str = "cross-origin-opener-policy";
 
-/// A navigation in a page app, whose answer may be a document.
-pub struct Injection(FetchDest, Script);
+/// A request whose answer may be shown as a document.
+pub struct Injection {
+    dest: FetchDest,
+    script: Script,
+    is_post: bool,
+    /// The value of [`cookie::OWN_FRAME`].
+    own_frame: Option<String>,
+    /// The ids of the apps whose `called_from` names this one.
+    calls: Vec<String>,
+}
 
 impl Injection {
     pub fn begin(
-        app: &App,
-        bridge: &Script,
+        visitor: &Visitor,
+        proxy: &Proxy,
         dest: FetchDest,
         request: &mut request::Parts,
-    ) -> Option<Self> {
-        if !app.config.tools.runs_in_page()
-            || !dest.is_navigation()
+    ) -> Option<Box<Self>> {
+        let (app, headers) = (visitor.app(), &mut request.headers);
+        let is_wanted =
+            dest.is_navigation() || (dest == FetchDest::Data && is_precache(app, headers));
+        if !is_wanted
+            || app.config.open != Open::Frame
             || request.method == Method::HEAD
+            || matches!(visitor, Visitor::Anonymous(_))
         {
             return None;
         }
-        let headers = &mut request.headers;
-        headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-        // The app may confirm only a copy that has this very bridge in it.
-        headers.remove(header::IF_MODIFIED_SINCE);
-        let mark = etag_mark(bridge);
-        edit(headers, header::IF_NONE_MATCH, |tags| {
-            let ours = tags.split(',').filter_map(|tag| tag.trim().strip_suffix(&mark));
-            ours.map(|tag| format!("{tag}\"")).next()
-        });
-        Some(Self(dest, bridge.served_on(&app.origin)))
+        let registry = proxy.registry.load();
+        let called =
+            registry.apps.iter().filter(|it| it.config.called_from.contains(&app.config.id));
+        let injection = Self {
+            dest,
+            script: proxy.scripts.of(app).served_on(&app.origin),
+            is_post: request.method != Method::GET,
+            own_frame: cookie::get(headers, cookie::OWN_FRAME).map(String::from),
+            calls: called.map(|it| it.id().to_owned()).collect(),
+        };
+        if dest.is_navigation() {
+            headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+            // The app may confirm only a copy that has this very bridge in it.
+            headers.remove(header::IF_MODIFIED_SINCE);
+            let mark = injection.etag_mark();
+            edit(headers, header::IF_NONE_MATCH, |tags| {
+                let ours = tags.split(',').filter_map(|tag| tag.trim().strip_suffix(&mark));
+                ours.map(|tag| format!("{tag}\"")).next()
+            });
+        }
+        Some(Box::new(injection))
     }
 
-    pub fn finish(self, app: &App, head: &mut Parts, mut body: Body) -> Result<Body, Failure> {
-        // The page's pop-up for signing in tells its opener when it is back.
-        head.headers.remove("cross-origin-opener-policy");
-        if self.0 == FetchDest::Frame && leaves_the_app(app, head) {
-            body = ask_to_sign_in(head);
+    pub fn finish(&self, app: &App, head: &mut Parts, mut body: Body) -> Result<Body, Failure> {
+        if self.dest.is_navigation() {
+            body = self.fit_frame(app, head, body);
         }
         let headers = &mut head.headers;
-        let is_cached = head.status == StatusCode::NOT_MODIFIED;
+        let is_cached = head.status == StatusCode::NOT_MODIFIED && self.dest.is_navigation();
         if !is_cached && !is_document(head.status, headers) {
             return Ok(body);
         }
-        let script = &self.1;
-        let mark = etag_mark(script);
+        let mark = self.etag_mark();
         edit(headers, header::ETAG, |tag| Some(format!("{}{mark}", tag.strip_suffix('"')?)));
-        let tag = csp::admit(headers, script);
+        let tag = csp::admit(headers, &self.script, &self.attributes(app));
         if !is_cached {
             let kind = text(headers, header::CONTENT_TYPE);
             let spliced = splice::insert(
@@ -87,19 +109,71 @@ impl Injection {
         OUTDATED.iter().for_each(|name| _ = headers.remove(*name));
         Ok(body)
     }
-}
 
-/// HTML that a script fetched has no bridge, so a cache must not show it in a frame later.
-pub fn keep_apart_in_caches(app: &App, head: &mut Parts) {
-    if app.config.tools.runs_in_page()
-        && (is_html(&head.headers) || head.status == StatusCode::NOT_MODIFIED)
-    {
-        head.headers.append(header::VARY, HeaderValue::from_static("Sec-Fetch-Dest"));
+    fn fit_frame(&self, app: &App, head: &mut Parts, body: Body) -> Body {
+        let headers = &mut head.headers;
+        let is_framed = self.dest == FetchDest::Frame;
+        if is_framed
+            && headers.contains_key(OPENER_POLICY)
+            && headers.contains_key("cross-origin-embedder-policy")
+        {
+            let message = "Its pages ask for cross-origin isolation, as `SharedArrayBuffer` needs. \
+                           They get it only in a tab of their own.";
+            app.hints.note(r#"open = "tab""#, message);
+        }
+        if app.config.tools.runs_in_page() {
+            // The page's pop-up for signing in tells its opener when it is back.
+            headers.remove(OPENER_POLICY);
+        }
+        if self.own_frame.as_deref() == Some("post") && !app.config.shared_origin {
+            frame::keep_onward_address(app, head);
+        }
+        // Behind a service worker, a frame's request looks like a tab's.
+        let is_own_frame =
+            self.own_frame.is_some() && (is_framed || app.config.has_service_workers());
+        if frame::is_inline_pdf(head) {
+            if is_own_frame || (is_framed && self.is_post) {
+                frame::make_download(&mut head.headers);
+            } else if is_framed {
+                return frame::link_to_pdf(&mut head.headers);
+            }
+        }
+        body
+    }
+
+    /// What the script reads as `fromGateway`.
+    fn attributes(&self, app: &App) -> String {
+        let mut attributes = String::from(if self.is_post { r#" data-posted="true""# } else { "" });
+        if !self.calls.is_empty() {
+            let origins = Vec::from_iter(self.calls.iter().map(|id| app.public_url.app_origin(id)));
+            attributes += &format!(r#" data-calls="{}""#, origins.join(" "));
+        }
+        attributes
+    }
+
+    fn etag_mark(&self) -> String {
+        let calls = self.calls.iter().flat_map(|id| [".", id]);
+        ["+", &self.script.version].into_iter().chain(calls).chain(["\""]).collect()
     }
 }
 
-fn etag_mark(script: &Script) -> String {
-    format!("+{}\"", script.version)
+/// A service worker fetches documents ahead of time, to show them later.
+fn is_precache(app: &App, request: &HeaderMap) -> bool {
+    app.config.has_service_workers() && {
+        let referer = text(request, header::REFERER);
+        let path = referer.split('?').next().unwrap_or_default();
+        path.ends_with(".js") || path.ends_with(".mjs")
+    }
+}
+
+/// What a script fetched has no bridge, or is a PDF, so a cache must not show it in a frame later.
+pub fn keep_apart_in_caches(app: &App, head: &mut Parts) {
+    let headers = &mut head.headers;
+    let kind = media_type(headers);
+    let may_differ = head.status == StatusCode::NOT_MODIFIED || is_html(kind) || is_pdf(kind);
+    if may_differ && app.config.open == Open::Frame {
+        headers.append(header::VARY, HeaderValue::from_static("Sec-Fetch-Dest"));
+    }
 }
 
 fn is_document(status: StatusCode, headers: &HeaderMap) -> bool {
@@ -109,34 +183,21 @@ fn is_document(status: StatusCode, headers: &HeaderMap) -> bool {
         _ => true,
     };
     is_shown
-        && is_html(headers)
+        && is_html(media_type(headers))
         && !text(headers, header::CONTENT_DISPOSITION).starts_with("attachment")
 }
 
-fn is_html(headers: &HeaderMap) -> bool {
+fn is_html(kind: &[u8]) -> bool {
+    kind.eq_ignore_ascii_case(b"text/html") || kind.eq_ignore_ascii_case(b"application/xhtml+xml")
+}
+
+fn is_pdf(kind: &[u8]) -> bool {
+    kind.eq_ignore_ascii_case(b"application/pdf")
+}
+
+fn media_type(headers: &HeaderMap) -> &[u8] {
     let kind = headers.get(header::CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
-    let essence = kind.split(|byte| *byte == b';').next().unwrap_or_default().trim_ascii();
-    essence.eq_ignore_ascii_case(b"text/html")
-        || essence.eq_ignore_ascii_case(b"application/xhtml+xml")
-}
-
-/// A redirect to another site, which the page would not frame. It is taken to be a login.
-fn leaves_the_app(app: &App, head: &Parts) -> bool {
-    let target = || Url::parse(&app.origin).ok()?.join(&text(&head.headers, header::LOCATION)).ok();
-    head.status.is_redirection()
-        && target().is_some_and(|target| target.origin().ascii_serialization() != app.origin)
-}
-
-/// The bridge reports a 401 to the page, which offers the pop-up.
-fn ask_to_sign_in(head: &mut Parts) -> Body {
-    head.status = StatusCode::UNAUTHORIZED;
-    let headers = &mut head.headers;
-    for name in [header::LOCATION, header::CONTENT_ENCODING, header::ETAG] {
-        headers.remove(name);
-    }
-    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/html; charset=utf-8"));
-    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    SIGN_IN_NOTICE.into()
+    kind.split(|byte| *byte == b';').next().unwrap_or_default().trim_ascii()
 }
 
 fn text(headers: &HeaderMap, name: header::HeaderName) -> String {

@@ -16,7 +16,7 @@ use crate::{
         keys::Keys,
         refusal,
     },
-    proxy::inject::script::Script,
+    proxy::inject::script::Scripts,
     server::{
         gateway::Snapshot,
         reply::{self, Refused},
@@ -33,12 +33,17 @@ pub fn page(snapshot: &Snapshot) -> Response {
     let app_hosts = public.url().domain().map(|_| public.app_origin("*")).unwrap_or_default();
     // Not 'self': that would also allow any app's scripts, through its mount.
     let policy = format!(
-        "default-src 'none'; script-src {origin}/_loggia/; style-src {origin}/_loggia/; \
-         img-src 'self' data:; connect-src 'self' {socket}; frame-src 'self' {app_hosts}; \
-         form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+        "script-src {origin}/_loggia/; style-src {origin}/_loggia/; img-src 'self' data:; \
+         connect-src 'self' {socket} {app_hosts}; font-src 'none'; manifest-src 'none'; \
+         media-src 'none'; object-src 'none'; worker-src 'none'; form-action 'self'; \
+         base-uri 'none'; frame-ancestors 'none'"
     );
+    // Enforced, by itself or by `default-src`, it would also stop `mailto:` and redirected downloads.
+    // The page hears each report, and removes another site's document from its frame.
+    let frames = format!("frame-src 'self' {app_hosts}");
     let headers = [
         (header::CONTENT_SECURITY_POLICY, policy.as_str()),
+        (header::CONTENT_SECURITY_POLICY_REPORT_ONLY, frames.as_str()),
         (header::CACHE_CONTROL, "no-cache"),
         // A mount's address is the page for a navigation, and the app for a fetch.
         (header::VARY, "Sec-Fetch-Dest"),
@@ -63,7 +68,8 @@ pub fn shared_file<B>(snapshot: &Snapshot, request: &Request<B>) -> Result<Respo
     file(name, text.into(), request.headers())
 }
 
-pub fn bridge(script: &Script, uri: &Uri) -> Response {
+pub fn bridge(scripts: &Scripts, uri: &Uri) -> Response {
+    let script = scripts.at(uri.path());
     let is_this_version = uri.query() == Some(&script.version);
     let caching = if is_this_version { "max-age=31536000, immutable" } else { "no-store" };
     let kind = (header::CONTENT_TYPE, "text/javascript; charset=utf-8");

@@ -5,14 +5,18 @@
 //! 3. The app's host trades the ticket for its cookie.
 //!
 //! A ticket works once, and only beside the mark, so one that leaks or is planted is useless.
+//!
+//! A service worker could answer a navigation's steps itself, so the page can also take them by
+//! fetch. Each answer then names the next step, and does not redirect to it.
 
 use std::sync::Arc;
 
 use axum::response::Response;
-use http::{HeaderMap, Request, StatusCode};
+use http::{HeaderMap, Request, StatusCode, header};
 use loggia_database::with_timeout;
 use loggia_protocol::{Digest, Refusal, random_id};
 use serde::Deserialize;
+use serde_json::json;
 
 use super::signin::local_target;
 use crate::{
@@ -27,6 +31,7 @@ use crate::{
         jar::{self, FOREVER},
         store,
     },
+    proxy::{callers, inject::frame},
     server::{Gateway, gateway::Snapshot, reply},
 };
 
@@ -45,6 +50,8 @@ struct Step {
     person: String,
     /// The path in the app that was asked for.
     to: String,
+    /// Go on to the site to which a post last redirected the app's frame.
+    onward: bool,
 }
 
 pub fn begin(snapshot: &Snapshot, app: &App, headers: &HeaderMap, to: &str) -> Response {
@@ -69,16 +76,61 @@ pub async fn endpoint<B>(
     let query = request.uri.query().unwrap_or_default();
     let mut step: Step = reply::parameters("bad_query", query.as_bytes())?;
     step.to = local_target(&snapshot.config.public_url, &step.to);
+    let response = take_step(gateway, snapshot, host_of, &request, &step, dest).await?;
+    let wants_json = request.headers.get(header::ACCEPT).is_some_and(|it| it == "application/json");
+    Ok(match wants_json && dest == FetchDest::Data {
+        true => for_fetch(response, snapshot, &request.headers, &step),
+        false => response,
+    })
+}
+
+pub fn is_from_the_page(headers: &HeaderMap, snapshot: &Snapshot) -> bool {
+    headers.get(header::ORIGIN).is_some_and(|it| it == snapshot.config.public_url.origin())
+}
+
+fn for_fetch(
+    redirect: Response,
+    snapshot: &Snapshot,
+    request: &HeaderMap,
+    step: &Step,
+) -> Response {
+    let mut headers = redirect.into_parts().0.headers;
+    let to = headers.remove(header::LOCATION);
+    // The last step leads to a path in the app.
+    let next = to.as_ref().and_then(|to| to.to_str().ok()).filter(|to| !to.starts_with('/'));
+    if is_from_the_page(request, snapshot) {
+        callers::allow_origin(&mut headers, request[header::ORIGIN].clone());
+        // At once, since a person who may not enter the app never gets to the last step.
+        if !step.person.is_empty() {
+            jar::switch_person(&step.person, request, &mut headers);
+        }
+    }
+    let mut response = reply::json(StatusCode::OK, &json!({ "next": next }));
+    response.headers_mut().extend(headers);
+    response
+}
+
+async fn take_step(
+    gateway: &Gateway,
+    snapshot: &Snapshot,
+    host_of: Option<&Arc<App>>,
+    request: &http::request::Parts,
+    step: &Step,
+    dest: FetchDest,
+) -> Result<Response, Refusal> {
     match host_of {
-        None => issue_ticket(gateway, snapshot, &request.headers, &step, dest).await,
+        None => issue_ticket(gateway, snapshot, &request.headers, step, dest).await,
         Some(app) if step.ticket.is_empty() && !step.person.is_empty() => {
             let session = gateway.sessions.find(&request.headers, Some(app.id())).await?;
             Ok(match session.is_some_and(|session| session.person.sub == step.person) {
-                true => reply::redirect(&step.to, []),
+                true => {
+                    let onward = frame::onward_address(&request.headers).filter(|_| step.onward);
+                    reply::redirect(onward.as_ref().map_or(&*step.to, |url| url.as_str()), [])
+                }
                 false => begin(snapshot, app, &request.headers, &step.to),
             })
         }
-        Some(app) => trade_ticket(gateway, snapshot, app, &request.headers, &step).await,
+        Some(app) => trade_ticket(gateway, snapshot, app, &request.headers, step).await,
     }
 }
 

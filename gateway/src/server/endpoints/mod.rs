@@ -5,6 +5,7 @@ pub mod agents;
 pub mod approvals;
 pub mod assets;
 pub mod audit;
+pub mod blocked;
 pub mod call;
 pub mod deadline;
 pub mod handoff;
@@ -53,6 +54,7 @@ pub fn router(gateway: &Arc<Gateway>) -> Router {
         .route("/_loggia/signout", post(signin::sign_out))
         .merge(oidc::routes())
         .route("/_loggia/status", get(status::endpoint))
+        .route("/_loggia/blocked", post(blocked::endpoint))
         .route("/_loggia/live", any(live::endpoint))
         .merge(agents::routes())
         .merge(oauth::routes(gateway))

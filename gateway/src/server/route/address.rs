@@ -31,7 +31,7 @@ pub enum Address<'a> {
     Endpoint,
     /// The stylesheet or the bridge, which every host has.
     SharedFile,
-    /// The script that is injected into a page app's documents.
+    /// A script that is injected into apps' documents.
     Bridge,
     Keys,
     /// A loopback name that stands for the public host.
@@ -83,7 +83,7 @@ impl<'a> Address<'a> {
             "/_loggia/surface" => Self::Surface,
             handoff::PATH => Self::Handoff(None),
             assets::KEYS_PATH => Self::Keys,
-            script::PATH => Self::Bridge,
+            script::PLAIN_PATH | script::WITH_TOOLS_PATH => Self::Bridge,
             _ if path.starts_with(call::PATH) => Self::Call,
             _ if assets::is_shared_file(path) => Self::SharedFile,
             _ => Self::for_agents(path, snapshot).unwrap_or(Self::Endpoint),
@@ -101,7 +101,7 @@ impl<'a> Address<'a> {
     fn on_app_host(path: &str, app: &'a Arc<App>) -> Result<Self, Refusal> {
         match path {
             handoff::PATH => Ok(Self::Handoff(Some(app))),
-            script::PATH => Ok(Self::Bridge),
+            script::PLAIN_PATH | script::WITH_TOOLS_PATH => Ok(Self::Bridge),
             _ if assets::is_shared_file(path) => Ok(Self::SharedFile),
             _ => path::check(path).map(|()| Self::App(app, Via::Host)),
         }

@@ -13,7 +13,7 @@ use crate::{
     base::{fetch_dest::FetchDest, refusal::not_signed_in},
     config::ServiceAccess,
     identity::session::cookie,
-    proxy::Routed,
+    proxy::{Routed, callers},
     server::{endpoints::handoff, gateway::Snapshot},
 };
 
@@ -28,6 +28,10 @@ impl Client {
         log: &mut RequestLog<'a>,
     ) -> Result<Response, Refusal> {
         log.app = Some(app.id());
+        let caller = callers::caller(app, &request).filter(|_| via == Via::Host);
+        if let Some(answer) = caller.as_ref().and_then(|it| callers::preflight(it, &request)) {
+            return Ok(answer);
+        }
         let session =
             match snapshot.services.authenticate(request.headers(), ServiceAccess::Apps)? {
                 Some(service) => {
@@ -68,10 +72,18 @@ impl Client {
             return Err(not_signed_in());
         };
 
-        app.require_pages()?;
+        if caller.is_none() {
+            app.require_pages()?;
+        }
         let forwarded_for = self.peer.forwarded_for(request.headers(), &snapshot.config);
-        let routed =
-            Routed { via, dest: log.dest, path: log.uri.path(), forwarded_for, trace: &log.trace };
+        let routed = Routed {
+            via,
+            dest: log.dest,
+            path: log.uri.path(),
+            forwarded_for,
+            trace: &log.trace,
+            caller,
+        };
         snapshot.proxy.forward(&visitor, routed, request).await
     }
 }

@@ -114,7 +114,7 @@ impl Client {
             Address::Endpoint | Address::Oauth => Box::pin(self.endpoint(request)).await,
             Address::Page => Ok(assets::page(snapshot)),
             Address::SharedFile => assets::shared_file(snapshot, &request),
-            Address::Bridge => Ok(assets::bridge(&snapshot.proxy.bridge, request.uri())),
+            Address::Bridge => Ok(assets::bridge(&snapshot.proxy.scripts, request.uri())),
             Address::Keys => Ok(assets::keys(&gateway.keys)),
             Address::Alias => Ok(assets::redirect_to_public_url(snapshot, request.uri())),
         }

@@ -7,7 +7,12 @@ use http::{HeaderMap, HeaderName, Method, Request, header};
 use loggia_protocol::Refusal;
 
 use super::address::Address;
-use crate::{apps::Via, base::fetch_dest::FetchDest, server::gateway::Snapshot};
+use crate::{
+    apps::{App, Via},
+    base::fetch_dest::FetchDest,
+    proxy::callers,
+    server::{endpoints::handoff, gateway::Snapshot},
+};
 
 const SEC_FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 const SERVICE_WORKER: HeaderName = HeaderName::from_static("service-worker");
@@ -20,8 +25,7 @@ pub fn check<B>(
 ) -> Result<(), Refusal> {
     let headers = request.headers();
     if headers.contains_key(SERVICE_WORKER) {
-        let message = "A service worker could answer for the gateway, so none is served.";
-        return Err(Refusal::forbidden("service_worker", message));
+        check_service_worker(address)?;
     }
 
     let page = snapshot.config.public_url.origin();
@@ -31,6 +35,7 @@ pub fn check<B>(
         Address::Mcp | Address::Oauth => return Ok(()),
         // It only redirects, and its ticket works in no other browser.
         Address::Handoff(_) if dest.is_navigation() => return Ok(()),
+        Address::Handoff(Some(_)) if handoff::is_from_the_page(headers, snapshot) => return Ok(()),
         // A provider ends the app's own login by posting to it, in the pop-up.
         Address::App(app, Via::Host)
             if dest == FetchDest::Document
@@ -59,8 +64,39 @@ pub fn check<B>(
     if allowed {
         return Ok(());
     }
+    if let Address::App(app, Via::Host) = address {
+        if callers::caller(app, request).is_some() {
+            return Ok(());
+        }
+        hint_at_called_from(app, request, snapshot);
+    }
     let message = format!("Only a page on {addressed} may send this request.");
     Err(Refusal::forbidden("cross_origin", message))
+}
+
+fn check_service_worker(address: &Address) -> Result<(), Refusal> {
+    if let Address::App(app, Via::Host) = address {
+        if app.config.has_service_workers() {
+            return Ok(());
+        }
+        let message = "Its script tried to register a service worker, and was refused.";
+        app.hints.note(r#"allow = ["service-workers"]"#, message);
+    }
+    let message = "A service worker could answer for the gateway, so it is served only for an app \
+                   with `allow = [\"service-workers\"]`.";
+    Err(Refusal::forbidden("service_worker", message))
+}
+
+fn hint_at_called_from<B>(app: &App, request: &Request<B>, snapshot: &Snapshot) {
+    let sender = callers::sender(request, &app.public_url).and_then(|id| snapshot.registry.app(id));
+    if let Some(sender) = sender.filter(|sender| sender.id() != app.id()) {
+        let (id, title) = (sender.id(), &sender.config.title);
+        let message = format!(
+            "A page of {title} tried to fetch from it or embed it, and was refused. With this \
+             setting, the script of {title} can do there whatever the person can."
+        );
+        app.hints.note(format!("called_from = [{id:?}]"), message);
+    }
 }
 
 fn comes_from(headers: &HeaderMap, origin: &str) -> bool {

@@ -4,14 +4,14 @@ use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Value, json, value::RawValue};
 
 use crate::{
+    apps::App,
     config::Open,
     tools::{AppSurface, Surface},
 };
 
 impl Serialize for Surface<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let locked = self.locked.iter().map(|app| &app.config);
-        let locked = locked.map(|it| json!({ "id": it.id, "title": it.title, "roles": it.roles }));
+        let locked = self.locked.iter().map(|app| locked(app));
         let mut map = serializer.serialize_map(None)?;
         let person = self.session.as_ref().map(|session| &session.person);
         map.serialize_entry("user", &person)?;
@@ -66,8 +66,25 @@ fn app(part: &AppSurface) -> Value {
         "url": app.frame_url(),
         "absent": Value::from_iter(absent),
     });
-    if app.config.open == Open::Never {
-        listed["open"] = json!("never");
+    match app.config.open {
+        Open::Frame => {}
+        Open::Tab => listed["open"] = json!("tab"),
+        Open::Never => listed["open"] = json!("never"),
+    }
+    for (key, list) in [("allow", &app.config.allow), ("called_from", &app.config.called_from)] {
+        if !list.is_empty() {
+            listed[key] = json!(list);
+        }
+    }
+    listed
+}
+
+fn locked(app: &App) -> Value {
+    let config = &app.config;
+    let mut listed = json!({ "id": config.id, "title": config.title, "roles": config.roles });
+    // The page removes the worker that someone else may have left there.
+    if config.has_service_workers() {
+        (listed["url"], listed["allow"]) = (json!(app.frame_url()), json!(config.allow));
     }
     listed
 }

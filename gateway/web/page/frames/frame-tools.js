@@ -69,10 +69,13 @@ export class FrameTools {
     this.changed.announce();
   }
 
-  /** The frame has no document that could register tools. */
-  clear() {
+  /**
+   * The frame has no document that could register tools.
+   * @param {boolean} [needsSignIn]
+   */
+  clear(needsSignIn = false) {
     this.expectsMore = false;
-    this.#settle("[]", false, "");
+    this.#settle("[]", needsSignIn, "");
     for (const run of this.#runs.values()) {
       run.answer(outcomeUnknown("The app's page went away before it answered."));
       run.settle();

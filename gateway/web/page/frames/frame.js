@@ -1,10 +1,13 @@
 // One app's frame: where it is, and whether the app is really in it.
 
 /** @import { App } from "../types.js" */
+/** @import { Entry } from "./app-history.js" */
 import { confinePath, frameAddress, frameHandoffAddress, rootOf } from "../addresses.js";
 import { h } from "../dom.js";
 import { refresh } from "../surface.js";
+import { AppHistory } from "./app-history.js";
 import { FrameTools } from "./frame-tools.js";
+import { handoffsFor, needsHandoff } from "./handoff.js";
 
 /**
  * The frame keeps its origin, and cannot navigate the page. Its pop-ups are not sandboxed: a site
@@ -13,23 +16,50 @@ import { FrameTools } from "./frame-tools.js";
 const SANDBOX =
   "allow-scripts allow-same-origin allow-forms allow-downloads allow-modals allow-popups " +
   "allow-popups-to-escape-sandbox";
+/** An app has these when it stands alone, and they reveal nothing. */
+const DEFAULT_FEATURES = ["clipboard-write", "fullscreen"];
 /** A frame may send this many messages at once, and this many a second after that. */
 const MESSAGE_BURST = 1_000;
 const MESSAGES_PER_SECOND = 200;
 const HELLO_TIMEOUT_MS = 1_500;
 
+/**
+ * A load that has begun in the frame.
+ * @typedef {object} Destination
+ * @property {string} path
+ * @property {boolean} [byApp] the app's own document began it, and is where the frame can return to
+ * @property {boolean} [byPerson]
+ * @property {boolean} [isPost]
+ * @property {unknown} [left] what the entry that it leaves has saved, if it makes a new one
+ */
+
+/**
+ * Where the app wanted to go, and the frame could not.
+ * @typedef {object} Offer
+ * @property {string} site
+ * @property {string} href
+ * @property {"link" | "detour" | "replay"} kind a `detour` comes back, and a `replay` starts in the app again
+ */
+
 export class Frame {
-  /** The next change of path comes from a link, so it gets a history entry. */
-  followedLink = false;
   title = "";
   /**
-   * `failed`: what loaded is not the app, so probably an error. `stopped`: it flooded the page.
-   * @type {"loading" | "ready" | "failed" | "stopped"}
+   * `failed`: what loaded is not the app, so probably an error. `away`: the app sent the frame elsewhere,
+   * and has no document to return to. `stopped`: it flooded the page.
+   * @type {"loading" | "ready" | "failed" | "away" | "stopped"}
    */
   state = "loading";
+  /** @type {Offer | undefined} */
+  offer;
   /** Whether the app, and the gateway before it, are believed to answer. */
   #available = true;
-  #hasBridge = false;
+  /** Whether any document has had the bridge. */
+  #hadBridge = false;
+  /**
+   * Open while the present document has the bridge.
+   * @type {MessagePort | undefined}
+   */
+  #lifeline;
   #saidHello = false;
   #onBridgeMessage = () => {};
   #changedAt = -Infinity;
@@ -40,68 +70,122 @@ export class Frame {
   #messageTokens = MESSAGE_BURST;
   #lastMessageAt = performance.now();
   #onChange;
+  #container;
   /** The last path that the page asked for, wherever the app went from there. */
   #requestedPath;
-  /**
-   * Where a link in the frame leads, until a document with the bridge has loaded there.
-   * @type {string | undefined}
-   */
+  /** @type {Destination | undefined} */
   #destination;
+  /**
+   * The same, from a document's hello until it says where it is.
+   * @type {Destination | undefined}
+   */
+  #arrival;
+  /** The origin of another site, to which the load may have been redirected. */
+  #foreignSite = "";
+  #foreignTimer = 0;
+  /** @type {Entry | undefined} */
+  #leftEntry;
 
   /**
    * @param {App} app
    * @param {string} path
+   * @param {Element} container
    * @param {() => void} onChange
    */
-  constructor(app, path, onChange) {
+  constructor(app, path, container, onChange) {
     this.app = app;
     this.origin = new URL(rootOf(app)).origin;
-    this.path = confinePath(app, path);
+    this.history = new AppHistory(confinePath(app, path));
     this.#requestedPath = this.path;
+    this.#container = container;
     this.#onChange = onChange;
     this.tools = app.tools === "page" ? new FrameTools((message) => this.#post(message)) : undefined;
-    this.element = h("iframe", {
-      title: app.title,
-      sandbox: SANDBOX,
-      // An app has these when it stands alone.
-      allow: "clipboard-write; fullscreen",
-      // The gateway lets only the page and the app itself navigate this frame.
-      referrerpolicy: "strict-origin",
-      src: frameHandoffAddress(app, path),
-      onload: () => this.#onLoad(),
-    });
+    this.element = this.#createElement();
   }
 
-  /** @param {string} path */
+  get path() {
+    return this.history.current.path;
+  }
+
+  get isNavigating() {
+    return Boolean(this.#destination);
+  }
+
+  get hasBridge() {
+    return Boolean(this.#lifeline);
+  }
+
+  /**
+   * Shows a path, as a new entry unless it is the current one.
+   * @param {string} path
+   */
   navigate(path) {
-    this.path = confinePath(this.app, path);
-    this.#requestedPath = this.path;
-    this.tools?.prompt();
-    this.followedLink = false;
-    this.#destination = undefined;
-    this.#needsReload ||= !this.#available;
-    this.element.contentWindow?.location.replace(frameAddress(this.app, path));
+    const confined = confinePath(this.app, path);
+    if (confined !== this.path) this.history.push(confined);
+    this.#request();
+    this.#load(frameAddress(this.app, this.path));
   }
 
-  /** @param {string | undefined} path */
-  followLink(path) {
-    this.followedLink = true;
-    this.#destination = path;
-    this.#needsReload ||= !this.#available;
+  /**
+   * Shows the entry that its history has gone back or forward to.
+   * @param {Entry | undefined} from
+   * @param {number} [delta] if the step may be between entries of the frame's own
+   */
+  traverse(from, delta) {
+    const { path, saved } = this.history.current;
+    const href = frameAddress(this.app, path);
+    this.#leftEntry = from;
+    this.#request();
+    if (this.#lifeline && "navigation" in window) this.#post({ type: "traverse", href, saved, delta });
+    else this.#load(href);
   }
 
-  /** Loads a new document where the page last asked for one, even if that differs only after `#`. */
-  retry() {
+  /**
+   * @param {string | undefined} path
+   * @param {unknown} saved by the bridge, as it obeys `traverse`
+   */
+  onLeft(path, saved) {
+    if (this.#leftEntry && this.#leftEntry.path === path) this.#leftEntry.saved = saved;
+    this.#leftEntry = undefined;
+  }
+
+  /** @param {Destination} destination */
+  onLeaving(destination) {
+    this.#expect(destination);
+    if (destination.byPerson) this.setOffer(undefined);
+  }
+
+  /**
+   * Loads a new document, even if its address differs only after `#`.
+   * @param {string} path by default, where the page last asked for one
+   */
+  retry(path = this.#requestedPath) {
+    this.#requestedPath = path;
+    this.#expect({ path });
     this.tools?.prompt();
     this.tools?.expectDocument();
-    this.element.contentWindow?.location.replace(frameHandoffAddress(this.app, this.#requestedPath));
+    // A worker would answer the hand-off's address itself.
+    if (needsHandoff(this.app)) this.#removeElement();
+    this.#load(frameHandoffAddress(this.app, path));
   }
 
-  /** A new document's bridge has announced itself. */
-  onHello() {
-    this.#hasBridge = true;
+  /** @param {Offer | undefined} offer */
+  setOffer(offer) {
+    if (offer === this.offer) return;
+    this.offer = offer;
+    this.#onChange();
+  }
+
+  /**
+   * A new document's bridge has announced itself.
+   * @param {MessagePort | undefined} lifeline carries one message, when the document goes
+   */
+  onHello(lifeline) {
+    this.#setLifeline(lifeline);
+    this.#hadBridge = true;
     this.#saidHello = true;
-    this.#destination = undefined;
+    this.#arrival = this.#destination;
+    this.#expect(undefined);
     this.#onBridgeMessage();
     this.tools?.expectDocument();
     this.#isLoadUnconfirmed = true;
@@ -113,17 +197,53 @@ export class Frame {
   /** The document that is in the frame now has the bridge, however late it says so. */
   onPresent() {
     this.#onBridgeMessage();
+    if (this.#foreignSite && !this.#lifeline) return;
+    clearTimeout(this.#foreignTimer);
     this.#setState("ready");
   }
 
   /**
    * @param {string} path
    * @param {string} title
+   * @param {{how?: unknown, left?: unknown}} change `how` the frame's own history changed, and what the last
+   *   entry has saved if the change stands in for a push
    */
-  moved(path, title) {
-    this.path = path;
+  moved(path, title, { how, left = this.#arrival?.left }) {
+    const { current } = this.history;
+    this.#arrival = undefined;
+    // Back also returns each frame to the document that it had when the tab left that entry. That is
+    // the one after the entry's own, since a link replaces the document before the page hears of it.
+    if (how === "traverse" && !this.history.moveToNearest(path)) return this.traverse(undefined);
+    if (left) {
+      current.saved = left;
+      this.history.push(path, { isNew: true });
+    } else if (how === "push") {
+      this.history.push(path, { tabKey: current.tabKey });
+    } else {
+      this.history.current.path = path;
+    }
+    // A load that the page asked for needed no new document.
+    if (path === this.#destination?.path && !this.#destination.byApp) this.#expect(undefined);
     this.title = title;
     this.#onChange();
+  }
+
+  /**
+   * A frame was redirected to another site, and it may be this one. If that ends in a download, the app's
+   * document stays. If not, what takes its place must not be shown under the page's address.
+   * @param {string} site
+   */
+  onForeignRequest(site) {
+    this.#foreignSite = site;
+    if (!this.#lifeline) this.#coverUntilHello();
+  }
+
+  /**
+   * A redirect has put another app's document in the frame, or the gateway's refusal of it.
+   * @param {string} href
+   */
+  onMisplaced(href) {
+    this.#evict({ site: new URL(href).origin, href, kind: "link" }, false);
   }
 
   /**
@@ -132,13 +252,13 @@ export class Frame {
    */
   setAvailable(available) {
     if (!available && this.#isLoadUnconfirmed) this.#needsReload = true;
-    if (available && !this.#available && (this.state === "failed" || this.#needsReload)) {
+    const isBack = available && !this.#available;
+    this.#available = available;
+    if (isBack && (this.state === "failed" || this.#needsReload)) {
       this.state = "loading";
       this.#needsReload = false;
-      this.#requestedPath = this.#destination ?? this.path;
-      this.retry();
+      this.retry(this.#destination?.path ?? this.path);
     }
-    this.#available = available;
   }
 
   /** The frame has the keyboard again, and the browser has forgotten which control had it. */
@@ -148,7 +268,7 @@ export class Frame {
 
   notifyChanged() {
     this.#changedAt = performance.now();
-    if (this.#hasBridge) this.#sendLastChange();
+    if (this.#hadBridge) this.#sendLastChange();
   }
 
   /** Counts one message. Ignoring a flood would still cost the page its time, so the frame is removed. */
@@ -158,16 +278,118 @@ export class Frame {
     this.#messageTokens = Math.min(this.#messageTokens + earned, MESSAGE_BURST) - 1;
     this.#lastMessageAt = now;
     if (this.#messageTokens >= 0) return true;
-    this.element.remove();
+    this.close();
     this.tools?.clear();
-    this.#setState("stopped");
+    this.#onChange();
     return false;
+  }
+
+  close() {
+    this.#removeElement();
+    this.state = "stopped";
+  }
+
+  #createElement() {
+    const features = [...DEFAULT_FEATURES, ...(this.app.allow ?? [])].filter((it) => it !== "service-workers");
+    const element = h("iframe", {
+      title: this.app.title,
+      sandbox: SANDBOX,
+      allow: features.join("; "),
+      // The gateway lets only the page and the app itself navigate this frame.
+      referrerpolicy: "strict-origin",
+      inert: true,
+      src: (needsHandoff(this.app) ? frameAddress : frameHandoffAddress)(this.app, this.#requestedPath),
+      onload: () => this.#onLoad(),
+    });
+    this.#expect({ path: this.#requestedPath });
+    const append = () => void (this.element === element && this.state === "loading" && this.#container.append(element));
+    const handoffs = handoffsFor(this.app);
+    if (handoffs) void handoffs.then(append);
+    else this.#container.append(element);
+    return element;
+  }
+
+  #removeElement() {
+    this.element.remove();
+    this.#setLifeline(undefined);
+    this.#expect(undefined);
+    this.#saidHello = false;
+  }
+
+  #request() {
+    this.#requestedPath = this.path;
+    this.#expect({ path: this.path });
+    this.offer = undefined;
+    this.tools?.prompt();
+  }
+
+  /** @param {string} address */
+  #load(address) {
+    if (this.element.isConnected) return this.element.contentWindow?.location.replace(address);
+    if (this.state === "stopped") return;
+    this.state = "loading";
+    this.tools?.expectDocument();
+    this.element = this.#createElement();
+    this.#onChange();
+  }
+
+  /** @param {Destination | undefined} destination */
+  #expect(destination) {
+    this.#destination = destination;
+    this.#foreignSite = "";
+    clearTimeout(this.#foreignTimer);
+    if (destination) this.#needsReload ||= !this.#available;
+  }
+
+  /** @param {MessagePort | undefined} lifeline */
+  #setLifeline(lifeline) {
+    this.#lifeline?.close();
+    this.#lifeline = lifeline;
+    if (!lifeline) return;
+    lifeline.onmessage = () => {
+      this.#setLifeline(undefined);
+      if (this.#foreignSite) this.#coverUntilHello();
+    };
+  }
+
+  /** A document that never finishes fires no `load`, so time decides. The other site may also redirect back. */
+  #coverUntilHello() {
+    this.#setState("loading");
+    clearTimeout(this.#foreignTimer);
+    this.#foreignTimer = setTimeout(() => {
+      const isStillBlank = this.element.contentDocument?.URL === "about:blank" || !this.element.isConnected;
+      if (isStillBlank) return this.#coverUntilHello();
+      const { path = this.path, isPost } = this.#destination ?? {};
+      // A post is not repeated. The gateway has kept the address that it led to.
+      const href = frameHandoffAddress(this.app, isPost ? this.path : path, isPost);
+      this.#evict({ site: this.#foreignSite, href, kind: "replay" }, true);
+    }, HELLO_TIMEOUT_MS);
+  }
+
+  /**
+   * Removes a document that is not the app's, and returns to the one before it if that would stay.
+   * @param {Offer} offer
+   * @param {boolean} mayBeLogin
+   */
+  #evict(offer, mayBeLogin) {
+    const { byApp, byPerson } = this.#destination ?? {};
+    const canReturn = byApp && (byPerson || !this.offer);
+    this.#removeElement();
+    this.offer = offer;
+    this.tools?.clear(mayBeLogin && !canReturn && Boolean(byApp || !this.#hadBridge));
+    if (canReturn) this.retry(this.path);
+    else this.state = "away";
+    this.#onChange();
   }
 
   /** The page cannot see into the frame. Without a bridge, the app's health is the only sign of an error page. */
   async #onLoad() {
+    const { element } = this;
+    if (this.#foreignSite && !this.#lifeline) return this.#coverUntilHello();
+    this.#saidHello &&= !this.#foreignSite;
+    const destination = this.#destination;
     let answered = false;
-    if (!this.#saidHello && (this.#hasBridge || this.tools)) {
+    if (!this.#saidHello) {
       // `load` can fire before the hello arrives, or an earlier `load` can have consumed it. So ask.
       this.#post({ type: "roll-call" });
       answered = await new Promise((resolve) => {
@@ -176,14 +398,19 @@ export class Frame {
       });
     }
     const hasBridge = this.#saidHello || answered;
+    if (element !== this.element || !element.isConnected) return;
+    if (!hasBridge && this.#foreignSite) return this.#coverUntilHello();
     this.#saidHello = false;
     if (!hasBridge) this.tools?.clear();
-    // An error page has no bridge to report its address, and a reload must try the same link again.
-    if (!hasBridge && this.#destination) this.moved(this.#destination, "");
-    this.#setState(hasBridge || !this.#hasBridge ? "ready" : "failed");
+    // An image or an error page cannot report its address, and a reload must try the same link again.
+    if (!hasBridge && destination && destination === this.#destination) {
+      this.#expect(undefined);
+      this.moved(destination.path, "", { left: destination.left });
+    }
+    this.#setState(hasBridge || !this.#hadBridge ? "ready" : "failed");
     await refresh();
     this.#isLoadUnconfirmed = this.#saidHello;
-    if (!this.#hasBridge && !this.#available) this.#setState("failed");
+    if (!this.#hadBridge && !this.#available && this.state === "ready") this.#setState("failed");
   }
 
   /** A document that was still loading missed the event. It compares `age` with its own to find out. */

@@ -6,10 +6,11 @@ import { byId } from "../dom.js";
 import { Topic } from "../events.js";
 import { pagesChanged } from "../live.js";
 import { findApp, reachable, sessionEnded, surfaceChanged } from "../surface.js";
+import { watchDetours } from "./detour.js";
 import { Frame } from "./frame.js";
-import { watchLoginPopups } from "./login-popup.js";
+import { startHandoffs } from "./handoff.js";
 import { addSource, removeSource } from "./page-tools.js";
-import { handleMessage } from "./requests.js";
+import { handleMessage, handleMisplaced } from "./requests.js";
 
 /** @type {Map<string, Frame>} */
 export const frames = new Map();
@@ -18,13 +19,14 @@ export const framesChanged = new Topic();
 
 export function startFrames() {
   addEventListener("message", receive);
-  watchLoginPopups();
+  addEventListener("securitypolicyviolation", noteForeignRequest);
+  startHandoffs();
+  watchDetours();
   sessionEnded.listen(() => [...frames.keys()].forEach(closeFrame));
   surfaceChanged.listen(() => {
     for (const [id, frame] of frames) {
       const app = findApp(id);
-      const isSame = app?.url === frame.app.url && app.tools === frame.app.tools && app.open === frame.app.open;
-      if (isSame) frame.setAvailable(reachable && app.status !== "down");
+      if (app && settingsOf(app) === settingsOf(frame.app)) frame.setAvailable(reachable && app.status !== "down");
       else closeFrame(id);
     }
   });
@@ -33,24 +35,39 @@ export function startFrames() {
   });
 }
 
+/** @param {App} app */
+const settingsOf = ({ url, tools, open, allow }) => JSON.stringify([url, tools, open, allow]);
+
 /**
  * @param {App} app
  * @param {string} path
  */
 export function openFrame(app, path) {
-  const frame = new Frame(app, path, () => framesChanged.announce());
+  const frame = new Frame(app, path, byId("frames"), () => framesChanged.announce());
   frames.set(app.id, frame);
   if (frame.tools) addSource(app.id, frame.tools);
-  byId("frames").append(frame.element);
   frame.setAvailable(reachable);
   return frame;
 }
 
 /** @param {string} id */
 export function closeFrame(id) {
-  frames.get(id)?.element.remove();
+  frames.get(id)?.close();
   frames.delete(id);
   removeSource(id);
+}
+
+/**
+ * The page's `frame-src` only reports, since to enforce it would also stop `mailto:` and redirected
+ * downloads. A report does not say which frame it is about.
+ * @param {SecurityPolicyViolationEvent} event
+ */
+function noteForeignRequest({ effectiveDirective, blockedURI }) {
+  if (effectiveDirective !== "frame-src" || !/^https?:\/\//.test(blockedURI)) return;
+  const all = [...frames.values()];
+  const navigating = all.filter((frame) => frame.isNavigating);
+  const onScreen = all.filter((frame) => !frame.element.inert && (navigating.length === 0 || !frame.hasBridge));
+  for (const frame of new Set([...navigating, ...onScreen])) frame.onForeignRequest(new URL(blockedURI).origin);
 }
 
 /**
@@ -60,13 +77,9 @@ export function closeFrame(id) {
  */
 function receive(event) {
   const frame = frameContaining(/** @type {Window | null} */ (event.source));
-  if (
-    frame?.countMessage() &&
-    event.source === frame.element.contentWindow &&
-    event.origin === frame.origin
-  ) {
-    void handleMessage(frame, event.data, event.ports[0]);
-  }
+  if (!frame?.countMessage() || event.source !== frame.element.contentWindow) return;
+  if (event.origin === frame.origin) void handleMessage(frame, event.data, event.ports[0]);
+  else handleMisplaced(frame, event);
 }
 
 /**

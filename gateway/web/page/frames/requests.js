@@ -1,15 +1,18 @@
-// What a frame may ask of the page. The other end is bridge.js, but any script in the app can write
-// these messages, so nothing in one is taken on trust.
+// What a frame may ask of the page. The other end is bridge.js and ../../frame/, but any script in the
+// app can write these messages, so nothing in one is taken on trust.
 
+/** @import { Route } from "../addresses.js" */
 /** @import { Frame } from "./frame.js" */
 /** @import { Result } from "../types.js" */
-import { pathWithin } from "../addresses.js";
+import { frameHandoffAddress, pathWithin, routeTo } from "../addresses.js";
 import { runWithApproval } from "../approval/button.js";
 import { call } from "../calls.js";
+import { Topic } from "../events.js";
 import { registeredNames } from "../registry.js";
 import { refusal } from "../results.js";
 import { findTool } from "../surface.js";
 import { GATEWAY } from "../tools.js";
+import { onVisited } from "./detour.js";
 
 const MAX_INPUT_LENGTH = 256 * 1024;
 const MAX_ADDRESS_LENGTH = 8 * 1024;
@@ -17,7 +20,21 @@ const MAX_TITLE_LENGTH = 120;
 /** A browser opens six connections to the gateway, and one frame must not hold them all. */
 const MAX_RUNNING = 3;
 const MAX_WAITING = 64;
+const MAX_BLOCKED_REPORTS = 64;
 
+/**
+ * An app's script has called `history.go`.
+ * @type {Topic<{frame: Frame, delta: number}>}
+ */
+export const traversalRequested = new Topic();
+/**
+ * The person has followed an app's link to another app, or to the page.
+ * @type {Topic<Route>}
+ */
+export const linkFollowed = new Topic();
+
+/** @type {Set<string>} */
+const reportedBlocks = new Set();
 /** @type {WeakMap<Frame, {running: number, waiting: (() => void)[]}>} */
 const queues = new WeakMap();
 
@@ -29,13 +46,23 @@ const queues = new WeakMap();
 export async function handleMessage(frame, message, reply) {
   switch (message?.type) {
     case "hello":
-      return frame.onHello();
+      return frame.onHello(reply);
     case "present":
       return frame.onPresent();
     case "leaving":
-      return frame.followLink(pathOf(frame, message.href));
+      return noteLeaving(frame, message);
     case "location":
-      return follow(frame, message.href, message.title);
+      return follow(frame, message);
+    case "left":
+      return frame.onLeft(pathOf(frame, message.href), message.left);
+    case "go":
+      return Number.isInteger(message.delta) && traversalRequested.announce({ frame, delta: Number(message.delta) });
+    case "elsewhere":
+      return goElsewhere(frame, message);
+    case "visited":
+      return onVisited(frame);
+    case "blocked":
+      return reportBlocked(frame, message.what);
     case "tools":
     case "progress":
     case "result":
@@ -49,13 +76,82 @@ export async function handleMessage(frame, message, reply) {
 }
 
 /**
+ * A document of another app's, or of the gateway's, has loaded in the frame and says where it is.
  * @param {Frame} frame
- * @param {unknown} href
- * @param {unknown} title
+ * @param {MessageEvent} event
  */
-function follow(frame, href, title) {
+export function handleMisplaced(frame, event) {
+  if (!URL.canParse(event.origin) || !routeTo(event.origin) || event.data?.type !== "location") return;
+  const url = webAddress(event.data.href);
+  if (url?.origin !== event.origin) return;
+  const wasAsked = isInUse(frame);
+  frame.onMisplaced(url.href);
+  if (wasAsked) followToRoute(frame, url);
+}
+
+/**
+ * @param {Frame} frame
+ * @param {Record<string, unknown>} message
+ */
+function noteLeaving(frame, { href, left, isPost, byPerson }) {
+  const path = pathOf(frame, href) ?? frame.path;
+  frame.onLeaving({ path, left, byApp: true, isPost: isPost === true, byPerson: byPerson === true && isInUse(frame) });
+}
+
+/**
+ * @param {Frame} frame
+ * @param {Record<string, unknown>} message
+ */
+function follow(frame, { href, title, how, left }) {
   const path = pathOf(frame, href);
-  if (path && typeof title === "string") frame.moved(path, title.slice(0, MAX_TITLE_LENGTH));
+  if (path && typeof title === "string") frame.moved(path, title.slice(0, MAX_TITLE_LENGTH), { how, left });
+}
+
+/**
+ * @param {Frame} frame
+ * @param {Record<string, unknown>} message
+ */
+function goElsewhere(frame, { href, comesBack, isPost }) {
+  const url = webAddress(href);
+  if (!url) return;
+  const site = url.origin;
+  if (isPost) frame.setOffer({ site, href: frameHandoffAddress(frame.app, frame.path), kind: "replay" });
+  else if (routeTo(url.href) && isInUse(frame)) followToRoute(frame, url);
+  else frame.setOffer({ site, href: url.href, kind: comesBack && !routeTo(url.href) ? "detour" : "link" });
+}
+
+/**
+ * @param {Frame} frame
+ * @param {URL} url
+ */
+function followToRoute(frame, url) {
+  const route = routeTo(url.href);
+  if (frame.state !== "away") frame.setOffer(undefined);
+  if (route) linkFollowed.announce(route);
+}
+
+/**
+ * Whether the person has just acted in this frame. An app moves the page, or another app, at no other time.
+ * @param {Frame} frame
+ */
+const isInUse = ({ element }) => navigator.userActivation.isActive && !element.inert && document.activeElement === element;
+
+/** @param {unknown} href */
+function webAddress(href) {
+  const url = typeof href === "string" && href.length <= MAX_ADDRESS_LENGTH ? URL.parse(href) : null;
+  return url && /^https?:$/.test(url.protocol) ? url : undefined;
+}
+
+/**
+ * @param {Frame} frame
+ * @param {unknown} what
+ */
+function reportBlocked({ app }, what) {
+  if (typeof what !== "string" || !/^[a-z-]{1,40}$/.test(what)) return;
+  const body = JSON.stringify({ app: app.id, what });
+  if (reportedBlocks.has(body) || reportedBlocks.size >= MAX_BLOCKED_REPORTS) return;
+  reportedBlocks.add(body);
+  fetch("/_loggia/blocked", { method: "POST", headers: { "Content-Type": "application/json" }, body }).catch(() => {});
 }
 
 /**

@@ -9,14 +9,15 @@ import { inboxView } from "../approval/view.js";
 import { AuditView } from "../audit/view.js";
 import { byId, draw, h } from "../dom.js";
 import { additionsTo } from "../extension.js";
-import { openLoginPopup } from "../frames/login-popup.js";
 import { frames } from "../frames/manager.js";
+import { openTab, tabAddress } from "../frames/tabs.js";
 import { reopen, route } from "../router.js";
 import { site } from "../site.js";
 import { statusView } from "../status/view.js";
 import { findApp, refresh, surface } from "../surface.js";
 import { roleList, rolesNeeded } from "../words.js";
 import { home } from "./home.js";
+import { offerBanner, offerOf } from "./offer.js";
 
 /** @type {AuditView | undefined} */
 let audit;
@@ -34,9 +35,9 @@ export function drawStage() {
 
   if (!user) return;
   if (app) {
-    draw(view, [app.id, app.title, app.status, app.open, frame?.state], () =>
+    draw(view, [app.id, app.title, app.status, app.open, frame?.state, frame?.offer, app.open && route.path], () =>
       visible
-        ? [h("h1", { class: "visually-hidden" }, app.title), signInBanner(app, visible) || outageBanner(app)]
+        ? [h("h1", { class: "visually-hidden" }, app.title), offerBanner(app, visible) || outageBanner(app)]
         : withoutFrame(app, frame),
     );
     setTitle(frame?.title.includes(app.title) ? [frame.title] : [frame?.title, app.title]);
@@ -73,24 +74,6 @@ export function drawStage() {
  */
 const shouldShow = (app, { state }) => state === "ready" || (state === "failed" && app.status !== "down");
 
-/**
- * The frame stays in view, since a login on the app's own pages works there.
- * @param {App} app
- * @param {Frame} frame
- */
-function signInBanner({ title, status }, frame) {
-  const hasOwnHost = frame.origin !== location.origin;
-  return (
-    status === "needs_signin" &&
-    h(
-      "p",
-      { class: "notice warn banner with-action", role: "status" },
-      h("span", {}, h("strong", {}, `${title} has a login of its own.`), " Its tools appear once you sign in."),
-      hasOwnHost && h("button", { class: "primary", onclick: () => openLoginPopup(frame) }, `Sign in to ${title}`),
-    )
-  );
-}
-
 /** @param {App} app */
 function outageBanner({ title, status }) {
   const advice = "What you see may be out of date. It will catch up by itself.";
@@ -109,7 +92,15 @@ function outageBanner({ title, status }) {
  * @param {App} app
  * @param {Frame | undefined} frame
  */
-function withoutFrame({ title, status, open }, frame) {
+function withoutFrame(app, frame) {
+  const { title, status, open } = app;
+  if (open === "tab" && status !== "down") {
+    const { path } = route;
+    const onclick = (/** @type {Event} */ event) => (event.preventDefault(), openTab(app, path));
+    const link = { class: "button primary", href: tabAddress(app, path), target: "_blank", rel: "noopener", onclick };
+    const why = "Keep this page open too, for your agent and your other apps.";
+    return state(`${title} opens in a tab of its own`, why, h("a", link, `Open ${title}`));
+  }
   if (open === "never" && status !== "down") {
     const why = "It offers tools only. Your agent can use them from any page here.";
     return state(`${title} has no pages`, why, h("a", { class: "button", href: "/" }, "Go to Home"));
@@ -122,6 +113,8 @@ function withoutFrame({ title, status, open }, frame) {
     const why = "It will appear here by itself when it is back. Your other apps are not affected.";
     return state(`${title} is unavailable`, why, h("button", { onclick: refresh }, "Check now"));
   }
+  const offer = frame?.state === "away" && offerOf(app, frame);
+  if (offer) return state(offer.title, offer.why, offer.action);
   return h("p", { class: "waiting", role: "status" }, h("span", { class: "spinner" }), `Opening ${title}…`);
 }
 

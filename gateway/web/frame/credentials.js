@@ -1,0 +1,28 @@
+// The gateway wants its cookie on every request, and a script sends none to another host unless it is
+// written to. An app that uses a token, or no login at all, is not.
+
+/* exported sendCookiesTo */
+
+/** @param {string[]} origins of the apps whose `called_from` names this one */
+function sendCookiesTo(origins) {
+  /** @type {(address: string | URL) => boolean} */
+  const isCalled = (address) => origins.includes(URL.parse(address, document.baseURI)?.origin ?? "");
+  const { fetch, EventSource } = window;
+  const { open } = XMLHttpRequest.prototype;
+
+  window.fetch = (input, options) => {
+    const address = input instanceof Request ? input.url : input;
+    return isCalled(address) ? fetch(new Request(input, options), { credentials: "include" }) : fetch(input, options);
+  };
+  XMLHttpRequest.prototype.open = function (/** @type {any[]} */ ...request) {
+    Reflect.apply(open, this, request);
+    // Libraries set this to false after opening.
+    if (isCalled(request[1])) Object.defineProperty(Object.assign(this, { withCredentials: true }), "withCredentials", { value: true, writable: true, configurable: true });
+  };
+  window.EventSource = class extends EventSource {
+    /** @param {ConstructorParameters<typeof EventSource>} source */
+    constructor(...[url, options]) {
+      super(url, isCalled(url) ? { withCredentials: true } : options);
+    }
+  };
+}

@@ -1,0 +1,28 @@
+// Tells the page that the app is in its frame. The other end is page/frames/frame.js.
+
+/* global onPageMessage, postToPage */
+/* exported announcePresence */
+
+function announcePresence() {
+  announceArrival();
+  onPageMessage("roll-call", () => postToPage({ type: "present" }));
+  onPageMessage("changed", ({ age }) => age <= performance.now() && announceOutdated());
+
+  /** @type {HTMLElement | undefined} */
+  let lastFocused;
+  addEventListener("focusin", (event) => (lastFocused = /** @type {HTMLElement} */ (event.composedPath()[0])), true);
+  onPageMessage("refocus", () => lastFocused?.focus({ preventScroll: true }));
+}
+
+/** A message from a document that is going may no longer name its window, so the last one has a channel. */
+function announceArrival() {
+  const { port1, port2 } = new MessageChannel();
+  postToPage({ type: "hello" }, [port2]);
+  addEventListener("pagehide", ({ persisted }) => persisted || port1.postMessage(null));
+}
+
+/** The app's scripts may not be listening until the document has loaded. */
+function announceOutdated() {
+  dispatchEvent(new Event("loggia:changed"));
+  if (document.readyState !== "complete") addEventListener("load", announceOutdated);
+}

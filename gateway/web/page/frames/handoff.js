@@ -1,0 +1,84 @@
+// Gives an app's host the person's cookie before any of its documents loads. A frame mostly does that
+// by redirects. But a service worker could answer those itself, with the last person's data, and an app
+// that another one calls may never be navigated to. No worker of an app's sees the page's own requests.
+
+/** @import { App } from "../types.js" */
+import { rootOf } from "../addresses.js";
+import { backoff } from "../events.js";
+import { surface, surfaceChanged } from "../surface.js";
+
+const STEP_TIMEOUT_MS = 15_000;
+/** The hosts on which this browser may have a worker, which stays when the config no longer allows one. */
+const WORKER_HOSTS = "loggia-worker-hosts";
+
+/** @type {Map<string, Promise<void>>} */
+const handoffs = new Map();
+/** @type {Set<string>} */
+const emptied = new Set();
+
+export function startHandoffs() {
+  surfaceChanged.listen(() => {
+    if (!surface.user) return;
+    const apps = [...surface.apps, ...surface.locked].filter(({ allow }) => allow?.includes("service-workers"));
+    const hosts = new Set([...workerHosts(), ...apps.flatMap(({ url = "" }) => URL.parse(url)?.origin ?? [])]);
+    if (hosts.size > 0) localStorage.setItem(WORKER_HOSTS, [...hosts].join(" "));
+    for (const app of surface.apps) if (needsHandoff(app)) void handOff(app);
+    // Where this person has no access, the first step still removes what the last one left.
+    for (const origin of hosts) {
+      if (handoffs.has(origin) || emptied.has(origin)) continue;
+      emptied.add(origin);
+      step(firstStep(origin)).catch(() => emptied.delete(origin));
+    }
+  });
+}
+
+const workerHosts = () => localStorage.getItem(WORKER_HOSTS)?.split(" ") ?? [];
+
+/** @param {App} app */
+const originOf = (app) => new URL(rootOf(app)).origin;
+
+/** @param {App} app */
+export const needsHandoff = (app) => Boolean(app.called_from) || workerHosts().includes(originOf(app));
+
+/**
+ * Pending until the app, and each that it calls, can be loaded. Nothing if there is nothing to wait for.
+ * @param {App} app
+ */
+export function handoffsFor(app) {
+  const needed = surface.apps.filter((it) => (it.id === app.id ? needsHandoff(it) : it.called_from?.includes(app.id)));
+  return needed.length > 0 ? Promise.all(needed.map(handOff)) : undefined;
+}
+
+/** @param {App} app */
+function handOff(app) {
+  const origin = originOf(app);
+  const handoff = handoffs.get(origin) ?? untilDone(origin);
+  handoffs.set(origin, handoff);
+  return handoff;
+}
+
+/** @param {string} origin */
+async function untilDone(origin) {
+  for (let failures = 0; ; failures++) {
+    try {
+      for (let next = await step(firstStep(origin)); next; ) next = await step(next);
+      return;
+    } catch {
+      await new Promise((resolve) => setTimeout(resolve, backoff(failures)));
+    }
+  }
+}
+
+/** @param {string} origin */
+const firstStep = (origin) => `${origin}/_loggia/enter?${new URLSearchParams({ person: surface.user?.sub ?? "" })}`;
+
+/**
+ * @param {string} address
+ * @returns {Promise<string | null>} the next step's
+ */
+async function step(address) {
+  const headers = { Accept: "application/json" };
+  const response = await fetch(address, { headers, credentials: "include", signal: AbortSignal.timeout(STEP_TIMEOUT_MS) });
+  if (!response.ok) throw new Error(`The gateway answered ${response.status}.`);
+  return (await response.json()).next;
+}
