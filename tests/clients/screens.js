@@ -183,6 +183,11 @@ export const WALKS = {
     await you.signIn("Priya Patel");
     await you.seeApp("identity", ["/"]);
     await you.see("the page around an app", "#stage.framed");
+    await (await you.seeApp("identity", [])).evaluate(() => {
+      parent.postMessage({ type: "elsewhere", href: "https://files.example/" }, "*");
+    });
+    await you.see("an offer to open another site", "#stage .banner a");
+    await you.press("Dismiss");
     const frame = await you.seeApp("identity", ["/scholarship"]);
     await you.press("Start an application", frame);
     await frame.locator("button.claim").first().waitFor();

@@ -15,7 +15,9 @@ const reportBlocked = (what) => postToPage({ type: "blocked", what });
 
 function watchForBlocks() {
   /** @param {unknown} message */
-  const check = (message) => BLOCKED_ERRORS.forEach(([pattern, what]) => pattern.test(String(message)) && reportBlocked(what));
+  const check = (message) => {
+    for (const [pattern, what] of BLOCKED_ERRORS) if (pattern.test(String(message))) reportBlocked(what);
+  };
   addEventListener("error", ({ message }) => check(message));
   addEventListener("unhandledrejection", ({ reason }) => check(reason?.message));
   if (!window.ReportingObserver) return;

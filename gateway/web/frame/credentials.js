@@ -8,7 +8,8 @@ function sendCookiesTo(origins) {
   /** @type {(address: string | URL) => boolean} */
   const isCalled = (address) => origins.includes(URL.parse(address, document.baseURI)?.origin ?? "");
   const { fetch, EventSource } = window;
-  const { open } = XMLHttpRequest.prototype;
+  const { open, send } = XMLHttpRequest.prototype;
+  const calling = new WeakSet();
 
   window.fetch = (input, options) => {
     const address = input instanceof Request ? input.url : input;
@@ -16,8 +17,13 @@ function sendCookiesTo(origins) {
   };
   XMLHttpRequest.prototype.open = function (/** @type {any[]} */ ...request) {
     Reflect.apply(open, this, request);
-    // Libraries set this to false after opening.
-    if (isCalled(request[1])) Object.defineProperty(Object.assign(this, { withCredentials: true }), "withCredentials", { value: true, writable: true, configurable: true });
+    if (isCalled(request[1])) calling.add(this);
+    else calling.delete(this);
+  };
+  // Libraries set `withCredentials` themselves, after opening.
+  XMLHttpRequest.prototype.send = function (body) {
+    if (calling.has(this)) this.withCredentials = true;
+    send.call(this, body);
   };
   window.EventSource = class extends EventSource {
     /** @param {ConstructorParameters<typeof EventSource>} source */

@@ -38,5 +38,6 @@ function pdfIn({ localName, src, data, type, contentDocument, sandbox }) {
   const url = URL.parse(src ?? data);
   if (!url || contentDocument || sandbox?.length || !/^(https?|blob|data):$/.test(url.protocol)) return undefined;
   const isUnreadableBlob = url.protocol === "blob:" && localName === "iframe";
-  return isUnreadableBlob || type === "application/pdf" || /\.pdf$|^application\/pdf/i.test(url.pathname) ? url.href : undefined;
+  const isPdf = type === "application/pdf" || /\.pdf$|^application\/pdf/i.test(url.pathname);
+  return isPdf || isUnreadableBlob ? url.href : undefined;
 }

@@ -4,8 +4,8 @@
 // scripts, which the gateway concatenates into one private scope. It lists them, and the globals that
 // it copies before an app can replace them, in its `script.rs`.
 
-/* global PAGE_ORIGIN, announcePresence, awaitDetours, fromGateway, isAppFrame, keepTargetsInApp, offerEmbeddedPdfs, reportFromWindow,
-   routeNavigations, sendCookiesTo, shareHistory, trackCookiePaths, watchForBlocks */
+/* global PAGE_ORIGIN, announcePresence, awaitDetours, fromGateway, isAppFrame, keepTargetsInApp, offerEmbeddedPdfs,
+   reportFromWindow, routeNavigations, sendCookiesTo, shareHistory, trackCookiePaths, watchForBlocks */
 /* exported start */
 
 /** @param {() => boolean} isSignedIn whether this document is past the app's own login */

@@ -9,7 +9,8 @@ function keepTargetsInApp(view) {
   const meansApp = (target) => ([view, view.parent].includes(window) ? /^_(top|parent)$/i : /^_top$/i).test(String(target));
   /** @type {(element: Element) => string | null | undefined} */
   const targetOf = (element) =>
-    view.Element.prototype.getAttribute.call(element, "target") ?? inside.querySelector("base[target]")?.getAttribute("target");
+    view.Element.prototype.getAttribute.call(element, "target") ??
+    inside.querySelector("base[target]")?.getAttribute("target");
 
   /** @param {MouseEvent} event */
   const onClick = (event) => {
@@ -40,7 +41,10 @@ function keepTargetsInApp(view) {
     }
     submit.call(this);
   };
-  view.open = (...given) => (meansApp(given[1]) ? open(given[0] && new URL(given[0], inside.baseURI), "_self") : nativeOpen.apply(view, given));
+  view.open = (...given) => {
+    const [url, target] = given;
+    return meansApp(target) ? open(url && new URL(url, inside.baseURI), "_self") : nativeOpen.apply(view, given);
+  };
 
   inside.addEventListener("load", ({ target }) => adoptFrame(/** @type {HTMLIFrameElement} */ (target)), true);
 }
@@ -48,7 +52,7 @@ function keepTargetsInApp(view) {
 /** @param {HTMLIFrameElement} frame any element that has loaded */
 function adoptFrame({ contentDocument, contentWindow, sandbox }) {
   // What the app has sandboxed gains nothing here.
-  const mayNavigateTop = !sandbox?.length ? true : /allow-top-navigation/.test(sandbox.value);
+  const mayNavigateTop = !sandbox?.length || /allow-top-navigation/.test(sandbox.value);
   if (contentDocument && mayNavigateTop) keepTargetsInApp(/** @type {any} */ (contentWindow));
 }
 
@@ -86,7 +90,8 @@ function afterListeners(view, event, act) {
  */
 function submitInApp(form, submitter) {
   const action = submitter?.getAttribute("formaction") ?? form.getAttribute("action");
-  submitCopy(submitter ?? form, new URL(action || form.ownerDocument.URL, form.baseURI).href, new FormData(form, submitter), "_self");
+  const { href } = new URL(action || form.ownerDocument.URL, form.baseURI);
+  submitCopy(submitter ?? form, href, new FormData(form, submitter), "_self");
 }
 
 /**
@@ -97,7 +102,8 @@ function submitInApp(form, submitter) {
  */
 function submitCopy(source, action, entries, target) {
   const original = source?.localName === "form" ? source : /** @type {HTMLButtonElement | null} */ (source)?.form;
-  const form = Object.assign(document.createElement("form"), { action, target, hidden: true, method: original ? "get" : "post" });
+  const form = Object.assign(document.createElement("form"), { action, target, hidden: true });
+  if (!original) form.method = "post";
   for (const name of ["method", "enctype", "accept-charset"]) {
     const value = source?.getAttribute(`form${name}`) ?? original?.getAttribute(name);
     if (value) form.setAttribute(name, value);

@@ -8,6 +8,8 @@
 const DETOUR = "loggia-detour";
 /** A site that isolates its windows cuts them off from their opener. This still reaches the frame. */
 const VISITS = "loggia-visits";
+/** After this long, a visit from another site is no longer taken for the person's return. */
+const DETOUR_LIFETIME_MS = 600_000;
 
 /** @type {Window | null | undefined} */
 let detour;
@@ -18,7 +20,8 @@ let detour;
  */
 function openDetour(href) {
   const name = `${DETOUR}-${Math.random()}`;
-  detour = open(href, name);
+  const opened = (detour = open(href, name));
+  setTimeout(() => detour === opened && (detour = undefined), DETOUR_LIFETIME_MS);
   return name;
 }
 

@@ -62,7 +62,7 @@ async fn a_worker_works_and_never_shows_one_person_s_data_to_the_next() {
     let chen = estate.client("chen").await;
     estate.write_config(&config.replace("employee", "analyst"));
     eventually_eq("the locked app", "notes", async || {
-        chen.surface().await["locked"][0]["id"].take()
+        chen.surface().await["locked"][0]["id"].clone()
     })
     .await;
     switch_to(&tab, &estate, "chen", "/").await;
@@ -77,7 +77,7 @@ async fn a_worker_works_and_never_shows_one_person_s_data_to_the_next() {
     switch_to(&tab, &estate, "patel", "/apps/notes/").await;
     install("patel").await;
     estate.write_config(&plain);
-    eventually_eq("the app", "notes", async || chen.surface().await["apps"][0]["id"].take()).await;
+    eventually_eq("the app", "notes", async || chen.surface().await["apps"][0]["id"].clone()).await;
     switch_to(&tab, &estate, "chen", "/apps/notes/").await;
     assert!(tab.app("notes").await.text().await.contains("Notes of chen"));
 }

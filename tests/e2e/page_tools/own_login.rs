@@ -72,8 +72,10 @@ async fn the_person_signs_in_through_a_pop_up_and_the_tools_appear() {
 async fn no_other_path_takes_a_post_from_another_site() {
     let provider = provider();
     let app = app_behind(&provider, false);
-    let Scene { tab, .. } = &Scene::new([("app", app)], "callback_paths = ['/other']").await;
+    let Scene { tab, estate, .. } =
+        &Scene::new([("app", app)], "callback_paths = ['/other']").await;
     pass_the_provider(tab).await.wait_for_text("cross_origin").await;
+    crate::frames::wait_for_hints(estate, "app", &["callback_paths"]).await;
 }
 
 #[tokio::test]

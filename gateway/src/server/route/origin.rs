@@ -69,6 +69,7 @@ pub fn check<B>(
             return Ok(());
         }
         hint_at_called_from(app, request, snapshot);
+        hint_at_callback_paths(app, request, dest);
     }
     let message = format!("Only a page on {addressed} may send this request.");
     Err(Refusal::forbidden("cross_origin", message))
@@ -96,6 +97,18 @@ fn hint_at_called_from<B>(app: &App, request: &Request<B>, snapshot: &Snapshot) 
              setting, the script of {title} can do there whatever the person can."
         );
         app.hints.note(format!("called_from = [{id:?}]"), message);
+    }
+}
+
+fn hint_at_callback_paths<B>(app: &App, request: &Request<B>, dest: FetchDest) {
+    let is_cross_site = request.headers().get(SEC_FETCH_SITE).is_some_and(|it| it == "cross-site");
+    if is_cross_site && dest == FetchDest::Document {
+        let path = request.uri().path().replace('`', "%60");
+        let message = format!(
+            "Another site posted a form to `{path:.120}`, and was refused. If that is how the app's \
+             own sign-in ends, name the path."
+        );
+        app.hints.note("callback_paths", message);
     }
 }
 

@@ -9,8 +9,10 @@ import { sessionEnded } from "../surface.js";
 
 /** An app may look signed in for a moment before its script finds out otherwise. */
 const SETTLING_MS = 3_000;
+/** After this long, a visit from another site is no longer taken for the person's return. */
+const LIFETIME_MS = 600_000;
 
-/** @type {{frame: Frame, window?: Window | null} | undefined} */
+/** @type {{frame: Frame, openedAt: number, window?: Window | null} | undefined} */
 let popup;
 /** A pop-up may navigate a top-level window that opened it, so an empty frame opens it instead. */
 const launcher = h("iframe", { hidden: true });
@@ -26,7 +28,8 @@ export function openDetour(frame) {
   const { kind, href } = frame.offer ?? {};
   const address = href && kind !== "link" ? href : frameHandoffAddress(frame.app, frame.path);
   const name = kind === "detour" ? `loggia-detour-${Math.random()}` : "_blank";
-  popup = { frame, window: launcher.contentWindow?.open(address, name, "popup,width=520,height=680") };
+  const opened = launcher.contentWindow?.open(address, name, "popup,width=520,height=680");
+  popup = { frame, openedAt: Date.now(), window: opened };
 }
 
 export function watchDetours() {
@@ -49,7 +52,7 @@ export function watchDetours() {
  * @param {Frame} frame
  */
 export function onVisited(frame) {
-  if (popup?.frame === frame && popup.window?.closed) finish(undefined);
+  if (popup?.frame === frame && popup.window?.closed && Date.now() - popup.openedAt < LIFETIME_MS) finish(undefined);
 }
 
 /** @param {string | undefined} path */
