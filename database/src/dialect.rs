@@ -7,9 +7,10 @@ use sqlx::{AnyConnection, Connection, any::AnyPoolOptions};
 
 use crate::{OpenError, QUERY_TIMEOUT, postgres};
 
-/// The last shrinks a log that grew while a long read kept it from being reused.
+/// What is deleted is overwritten. The last shrinks a log that grew while a long read kept it from
+/// being reused.
 const SQLITE_SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
-    PRAGMA journal_size_limit = 16777216";
+    PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216";
 
 #[derive(Clone, Copy, Debug)]
 pub enum Dialect {

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use futures_util::{Stream, TryStreamExt};
 use loggia_database::{Transaction, bulk};
 use loggia_protocol::{Digest, chain::Head};
 use serde::{Deserialize, Serialize};
@@ -15,6 +14,8 @@ use super::{Entry, intents};
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Unchained {
     pub text: String,
+    /// Its arguments, which go beside the chain.
+    pub kept: Option<String>,
     /// What an `intent` entry is known by until it has a number.
     pub id: Option<i64>,
     /// The `id` of this call's intent.
@@ -23,7 +24,8 @@ pub(super) struct Unchained {
 
 impl From<&Entry<'_>> for Unchained {
     fn from(entry: &Entry) -> Self {
-        Self { text: entry.text(), id: None, intent_id: entry.intent_id }
+        let kept = entry.kept.map(|it| it.text.clone());
+        Self { text: entry.text(), kept, id: None, intent_id: entry.intent_id }
     }
 }
 
@@ -48,17 +50,6 @@ pub(super) async fn at(connection: &mut AnyConnection, seq: i64) -> sqlx::Result
     Ok(query.fetch_optional(connection).await?.map(stored_head))
 }
 
-/// The `count` entries after `seq`, in order, a few at a time.
-pub(super) fn after(
-    connection: &mut AnyConnection,
-    seq: i64,
-    count: i64,
-) -> impl Stream<Item = sqlx::Result<(Head, String)>> + Unpin + '_ {
-    let query = "SELECT seq, hash, entry FROM audit WHERE seq > $1 ORDER BY seq LIMIT $2";
-    let rows = sqlx::query_as(query).bind(seq).bind(count).fetch(connection);
-    rows.map_ok(|(seq, hash, text)| (stored_head((seq, hash)), text))
-}
-
 /// Numbers `entries` and writes them after the head. Returns the new head.
 pub(super) async fn extend(
     transaction: &mut Transaction,
@@ -72,10 +63,12 @@ pub(super) async fn extend(
         head = head.append(&text);
         links.push((head, text));
     }
-    let mut rows = Vec::with_capacity(links.len());
-    for (head, text) in &links {
+    let (mut rows, mut arguments) = (Vec::with_capacity(links.len()), Vec::new());
+    for ((head, text), entry) in links.iter().zip(entries) {
         rows.push([head.seq.into(), head.hash.0[..].into(), text[..].into()]);
+        arguments.extend(entry.kept.as_ref().map(|kept| [head.seq.into(), kept.into()]));
     }
+    bulk::execute(transaction, "INSERT INTO audit_arguments {rows}", &arguments).await?;
     bulk::execute(transaction, "INSERT INTO audit {rows}", &rows).await.map(|()| head)
 }
 

@@ -1,12 +1,13 @@
 //! What the log says about one event.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, net::IpAddr};
 
 use jiff::Timestamp;
 use loggia_protocol::{Caller, Digest};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::{client_address, kept::Sealed};
 use crate::config::Config;
 
 /// The outcome of a page tool's call, which runs in the browser.
@@ -46,17 +47,17 @@ pub enum Kind {
 /// Holds names, codes and digests. An argument's value never goes in, nor a message, which could
 /// quote one.
 #[serde_with::skip_serializing_none]
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Entry<'a> {
     pub at: Timestamp,
     pub kind: Kind,
     /// `ok`, a refusal's code, or another word for what happened.
-    #[serde(borrow)]
     pub outcome: Cow<'a, str>,
     /// The person concerned, who can read the entry.
-    #[serde(borrow)]
     pub sub: Option<Cow<'a, str>>,
     pub session: Option<&'a str>,
+    /// Of the client whose request this came of.
+    pub address: Option<IpAddr>,
     pub app: Option<&'a str>,
     /// The registered name of a tool that is known to exist.
     pub tool: Option<&'a str>,
@@ -67,20 +68,20 @@ pub struct Entry<'a> {
     /// `mcp`, with the three fields below. Absent for the page.
     pub front_end: Option<&'a str>,
     pub connection: Option<&'a str>,
-    #[serde(borrow)]
     pub client: Option<Cow<'a, str>>,
     /// Unless the config names the client, these are its own words.
-    #[serde(borrow)]
     pub client_name: Option<Cow<'a, str>>,
-    #[serde(skip_deserializing)]
+    /// Never set while the config keeps arguments, since it would outlast their erasure.
     pub arguments: Option<Digest>,
+    /// The chain gets its digest, and its text goes beside the chain.
+    #[serde(rename = "kept_digest")]
+    pub kept: Option<&'a Sealed>,
     /// The number of this call's `intent` entry.
     pub intent: Option<i64>,
     /// Stands for `intent` until the chain fills that in.
     #[serde(skip)]
     pub intent_id: Option<i64>,
     /// An object with whatever else this kind records.
-    #[serde(skip_deserializing)]
     pub detail: Option<Value>,
 }
 
@@ -93,7 +94,11 @@ impl fmt::Display for Kind {
 impl<'a> Entry<'a> {
     pub fn new(kind: Kind, outcome: &'a str) -> Self {
         let at = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap_or_default();
-        Self { at, kind, outcome: outcome.into(), ..Self::default() }
+        // Anybody's request may be the one that comes across these.
+        let is_incidental =
+            matches!((kind, outcome), (Kind::Tool, _) | (Kind::Approval, "expired" | "outdated"));
+        let address = client_address().filter(|_| !is_incidental);
+        Self { at, kind, outcome: outcome.into(), address, ..Self::default() }
     }
 
     /// Names a config by the SHA-256 of each of its files.

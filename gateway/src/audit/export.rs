@@ -2,59 +2,103 @@
 
 use std::io::Write;
 
-use anyhow::{Context, ensure};
-use futures_util::TryStreamExt;
 use loggia_database::Database;
-use loggia_protocol::{Digest, chain::Head};
-use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
+use loggia_protocol::chain::Head;
+use sqlx::AnyConnection;
 
-use super::{chain, checkpoint::Purpose};
+use super::{Line, blocks, chain, checkpoint::Purpose, line, people::Names};
 use crate::base::keys::Keys;
 
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Line {
-    pub seq: i64,
-    pub hash: Digest,
-    /// On the first line of an export that starts after entry 1: the hash that it follows.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub previous: Option<Digest>,
-    /// The very bytes that were hashed.
-    pub entry: Box<RawValue>,
+/// Where an export goes on from.
+#[derive(Clone, Copy)]
+pub enum After {
+    /// All that is kept.
+    Start,
+    Entry(i64),
+    /// An entry that must still be the one that was exported.
+    Head(Head),
 }
 
-impl Line {
-    /// Text that was damaged so that it is not an object on one line goes out as a string.
-    pub fn new(Head { seq, hash }: Head, text: &str) -> Self {
-        let entry = serde_json::from_str::<Box<RawValue>>(text).ok();
-        let is_tidy = text.starts_with('{') && text.ends_with('}') && !text.contains('\n');
-        let entry = entry.filter(|_| is_tidy);
-        let entry = entry.unwrap_or_else(|| to_raw_value(text).expect("a string is JSON"));
-        Self { seq, hash, previous: None, entry }
-    }
+#[derive(Debug, thiserror::Error)]
+pub enum ExportError {
+    #[error("the entries up to {0} have been pruned")]
+    Pruned(i64),
+    #[error("the log has no entry {0}")]
+    Missing(i64),
+    #[error("entry {0} is not the one that was exported: the store was restored or replaced")]
+    Replaced(i64),
+    #[error(transparent)]
+    Store(#[from] sqlx::Error),
 }
 
-/// Writes the entries after number `after`, or all that are kept, as they were at one moment.
-pub async fn write(
-    database: &Database,
-    keys: &Keys,
-    after: Option<i64>,
-    out: &mut impl Write,
-) -> anyhow::Result<()> {
-    let mut store = database.read().await?;
-    let pruned = Purpose::PrunedThrough.head(&mut store, &keys.all_public()).await?;
-    let mut start = pruned.unwrap_or(Head::GENESIS);
-    if let Some(after) = after.filter(|after| *after != start.seq) {
-        ensure!(after > start.seq, "the entries up to {} have been pruned", start.seq);
-        let head = chain::at(&mut store, after).await?;
-        start = head.with_context(|| format!("the log has no entry {after}"))?;
+/// Reads the log in order, a page at a time.
+pub struct Export {
+    pub after: After,
+    has_arguments: bool,
+    has_begun: bool,
+}
+
+impl Export {
+    pub fn new(after: After, has_arguments: bool) -> Self {
+        Self { after, has_arguments, has_begun: false }
     }
-    let mut previous = (start.seq > 0).then_some(start.hash);
-    let mut rows = chain::after(&mut store, start.seq, i64::MAX);
-    while let Some((head, text)) = rows.try_next().await? {
-        let line = Line { previous: previous.take(), ..Line::new(head, &text) };
-        writeln!(out, "{}", serde_json::to_string(&line)?)?;
+
+    /// The next lines. There are none at the end of the log.
+    pub async fn next_page(
+        &mut self,
+        store: &mut AnyConnection,
+        keys: &Keys,
+    ) -> Result<Vec<u8>, ExportError> {
+        let start = self.start(store, keys).await?;
+        let rows = line::rows_after(start.seq, blocks::SIZE).fetch_all(&mut *store).await?;
+        let mut lines = Vec::from_iter(rows.into_iter().map(Line::new));
+        line::name(store, &mut Names::default(), &mut lines).await?;
+        let mut text = Vec::new();
+        for mut line in lines {
+            line.previous = (!self.has_begun && start.seq > 0).then_some(start.hash);
+            line.kept = line.kept.filter(|_| self.has_arguments);
+            serde_json::to_writer(&mut text, &line).expect("a line has a JSON form");
+            text.push(b'\n');
+            (self.after, self.has_begun) = (After::Head(line.head()), true);
+        }
+        Ok(text)
     }
-    Ok(out.flush()?)
+
+    /// Writes the rest of the log as it was at one moment.
+    pub async fn write(
+        &mut self,
+        database: &Database,
+        keys: &Keys,
+        out: &mut impl Write,
+    ) -> anyhow::Result<()> {
+        let mut store = database.read().await?;
+        loop {
+            match &self.next_page(&mut store, keys).await?[..] {
+                [] => return Ok(out.flush()?),
+                page => out.write_all(page)?,
+            }
+        }
+    }
+
+    async fn start(&self, store: &mut AnyConnection, keys: &Keys) -> Result<Head, ExportError> {
+        let (seq, known) = match self.after {
+            After::Start => (None, None),
+            After::Entry(seq) => (Some(seq), None),
+            After::Head(head) => (Some(head.seq), Some(head)),
+        };
+        let pruned = Purpose::PrunedThrough.seq(store).await?;
+        let start = match seq.filter(|seq| *seq != pruned) {
+            Some(seq) if seq < pruned => return Err(ExportError::Pruned(pruned)),
+            Some(seq) => chain::at(store, seq).await?.ok_or(ExportError::Missing(seq))?,
+            None => {
+                let signed = Purpose::PrunedThrough.head(store, &keys.all_public()).await?;
+                // Without its signature, verification of the export will fail, as it should.
+                signed.unwrap_or(Head::GENESIS)
+            }
+        };
+        match known {
+            Some(known) if known != start => Err(ExportError::Replaced(known.seq)),
+            _ => Ok(start),
+        }
+    }
 }

@@ -10,21 +10,38 @@
 //!
 //! On PostgreSQL an entry is durable first and chained a moment later, so whoever reads the chain
 //! first calls [`catch_up`].
+//!
+//! Names and arguments are kept beside the chain, where they can be erased. [`search`], [`story`] and
+//! [`activity`] read the log through its index.
 
+pub mod activity;
+mod address;
 mod backlog;
 mod blocks;
 mod chain;
 pub mod checkpoint;
 mod claims;
 mod entry;
+pub mod erase;
 pub mod export;
+mod facts;
+pub(crate) mod feed;
+mod filter;
 mod health;
 mod intents;
+pub mod kept;
+mod line;
+pub mod people;
 mod prune;
 mod queue;
+mod reader;
 mod receipts;
+pub(crate) mod retention;
 pub mod search;
+pub mod status;
+pub mod story;
 mod tally;
+mod term;
 #[cfg(test)]
 mod testing;
 pub(crate) mod upkeep;
@@ -33,8 +50,11 @@ mod writer;
 
 pub(crate) use self::claims::{Claimed, KeyClaim};
 pub use self::{
+    address::{client_address, from_address},
     backlog::{append, catch_up, catch_up_or_warn},
     entry::{ABANDONED, Entry, Kind, NOT_REFUSED, PERMITTED},
+    filter::{Filter, Query, Scope, not_an_auditor},
+    line::Line,
     prune::prune,
     queue::{Audit, Durable},
 };

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{
     Entry, Kind, blocks, chain,
     checkpoint::{Checkpoint, Purpose},
+    erase,
 };
 use crate::base::{
     keys::Keys,
@@ -24,6 +25,7 @@ pub async fn prune(
     progress: impl Fn(u64),
 ) -> anyhow::Result<u64> {
     move_start(database, keys, through).await?;
+    erase::arguments(database, through.head.seq, None).await?;
     let mut deleted = 0;
     loop {
         let began = tokio::time::Instant::now();

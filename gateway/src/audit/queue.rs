@@ -27,6 +27,8 @@ use super::{
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(6);
 /// The most that one commit holds.
 pub(super) const BATCH: usize = 2048;
+/// The most that the arguments of waiting entries may take.
+const MAX_KEPT_BYTES: usize = 64 << 20;
 
 /// A gateway's way into the log.
 pub struct Audit {
@@ -50,6 +52,8 @@ pub(super) struct Queue {
     items: Mutex<VecDeque<Item>>,
     /// Counts an item until it is written, not just until the writer takes it.
     unwritten: AtomicUsize,
+    /// The size of those items' arguments.
+    kept_bytes: AtomicUsize,
     tally: Mutex<Tally>,
     /// The writer's last attempt failed.
     pub is_failing: AtomicBool,
@@ -85,9 +89,10 @@ impl Audit {
         }
     }
 
-    /// Refuses while `limit` entries are waiting to be written.
+    /// Refuses while `limit` entries are waiting to be written, or fewer with large arguments.
     pub fn check_room(&self, limit: usize) -> Result<(), Refusal> {
-        if self.waiting() < limit {
+        if self.waiting() < limit && self.queue.kept_bytes.load(Ordering::Relaxed) < MAX_KEPT_BYTES
+        {
             return Ok(());
         }
         let refusal = unavailable("has too many entries waiting for its database");
@@ -176,10 +181,20 @@ impl Entry<'_> {
     }
 }
 
+impl Item {
+    pub fn kept_bytes(&self) -> usize {
+        let (Self::Note(entry) | Self::Commit { entry, .. }) = self else { return 0 };
+        entry.kept.as_ref().map_or(0, String::len)
+    }
+}
+
 impl Queue {
     /// Returns the queue's new length.
     fn push(&self, item: Item) -> usize {
         self.unwritten.fetch_add(1, Ordering::Relaxed);
+        if let bytes @ 1.. = item.kept_bytes() {
+            self.kept_bytes.fetch_add(bytes, Ordering::Relaxed);
+        }
         let mut items = self.items.lock();
         items.push_back(item);
         items.len()
@@ -191,8 +206,9 @@ impl Queue {
         items.drain(..count).collect()
     }
 
-    pub fn settle(&self, count: usize) {
+    pub fn settle(&self, count: usize, kept_bytes: usize) {
         self.unwritten.fetch_sub(count, Ordering::Relaxed);
+        self.kept_bytes.fetch_sub(kept_bytes, Ordering::Relaxed);
     }
 
     pub fn add_tally(&self, is_last: bool) {

@@ -5,7 +5,7 @@ use serde_json::json;
 use sqlx::AssertSqlSafe;
 use tempfile::TempDir;
 
-use super::{blocks, chain, checkpoint::Checkpoint, verify};
+use super::{Filter, Query, Scope, blocks, chain, checkpoint::Checkpoint, verify};
 use crate::base::keys::Keys;
 
 pub struct Store {
@@ -38,6 +38,12 @@ impl Store {
 
     pub async fn index(&self) {
         while blocks::summarise(&self.database).await.unwrap() {}
+    }
+
+    /// What an auditor means by a URL's query.
+    pub async fn query(&self, filter: &str) -> Query {
+        let filter: Filter = serde_urlencoded::from_str(filter).unwrap();
+        filter.resolve(&self.database, &[], Scope::default()).await.unwrap()
     }
 
     pub async fn checkpoint(&self) -> Checkpoint {

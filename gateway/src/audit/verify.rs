@@ -5,15 +5,20 @@ use std::io::{self, BufRead, Read};
 use futures_util::{FutureExt, TryStreamExt};
 use jsonwebtoken::jwk::JwkSet;
 use loggia_database::{Database, with_timeout};
-use loggia_protocol::chain::{self as link, Head};
+use loggia_protocol::{
+    Digest,
+    chain::{self as link, Head},
+};
 use serde::Serialize;
 use sqlx::AnyConnection;
 
 use super::{
-    blocks::{self, Summary},
+    Line,
+    blocks::{self, Block},
     chain,
     checkpoint::{Checkpoint, Purpose},
-    export::Line,
+    facts::Facts,
+    line,
 };
 use crate::base::store::REQUEST_TIMEOUT;
 
@@ -44,6 +49,8 @@ struct Walk {
     head: Head,
     /// The heads in the checkpoints.
     checkpoints: Vec<Head>,
+    /// The entry at which to stop, if that is before the log's end.
+    end: i64,
 }
 
 /// Why a walk ended early.
@@ -63,12 +70,12 @@ pub async fn store(
     kept: Option<&Checkpoint>,
     progress: impl Fn(u64),
 ) -> sqlx::Result<Report> {
-    let mut walk = Walk::new(Head::GENESIS, kept);
-    match walk.through_store(&mut *database.read().await?, keys, kept, progress).await {
-        Ok(()) => Ok(walk.report(None)),
-        Err(Stop::Fault(fault)) => Ok(walk.report(Some(fault))),
-        Err(Stop::Store(cause)) => Err(cause),
-    }
+    Walk::new(Head::GENESIS, kept).run(database, keys, kept, progress).await
+}
+
+/// Checks the entries up to number `end`.
+pub(super) async fn up_to(database: &Database, keys: &JwkSet, end: i64) -> sqlx::Result<Report> {
+    Walk { end, ..Walk::new(Head::GENESIS, None) }.run(database, keys, None, drop).await
 }
 
 /// Checks what `loggia audit export` wrote.
@@ -89,7 +96,22 @@ pub fn export(mut file: impl BufRead, kept: Option<&Checkpoint>) -> io::Result<R
 
 impl Walk {
     fn new(start: Head, kept: Option<&Checkpoint>) -> Self {
-        Self { start, head: start, checkpoints: Vec::from_iter(kept.map(|it| it.head)) }
+        let checkpoints = Vec::from_iter(kept.map(|it| it.head));
+        Self { start, head: start, checkpoints, end: i64::MAX }
+    }
+
+    async fn run(
+        mut self,
+        database: &Database,
+        keys: &JwkSet,
+        kept: Option<&Checkpoint>,
+        progress: impl Fn(u64),
+    ) -> sqlx::Result<Report> {
+        match self.through_store(&mut *database.read().await?, keys, kept, progress).await {
+            Ok(()) => Ok(self.report(None)),
+            Err(Stop::Fault(fault)) => Ok(self.report(Some(fault))),
+            Err(Stop::Store(cause)) => Err(cause),
+        }
     }
 
     async fn through_store(
@@ -102,7 +124,7 @@ impl Walk {
         let forged = || fault("forged", 0, "a checkpoint in the store is not signed by its keys");
         let pruned =
             with_timeout(REQUEST_TIMEOUT, Purpose::PrunedThrough.head(store, keys)).await?;
-        *self = Self::new(pruned.ok_or_else(forged)?, kept);
+        *self = Self { end: self.end, ..Self::new(pruned.ok_or_else(forged)?, kept) };
         let latest = with_timeout(REQUEST_TIMEOUT, Purpose::Latest.head(store, keys)).await?;
         self.checkpoints.extend(latest.filter(|it| it.seq > self.start.seq));
         self.check_checkpoints()?;
@@ -117,14 +139,16 @@ impl Walk {
             progress(self.head.seq.abs_diff(self.start.seq));
             if (first + 1..=summarised).contains(&block)
                 && with_timeout(REQUEST_TIMEOUT, blocks::stored(store, block)).await?
-                    != Some(summary.into_row())
+                    != Some(summary.to_row())
             {
                 let seq = block * blocks::SIZE + 1;
                 let message = format!("the search index was altered for the entries from {seq}");
                 return Err(fault("index_altered", seq, message).into());
             }
         }
-        self.finish()?;
+        if self.head.seq < self.end {
+            self.finish()?;
+        }
         latest.ok_or_else(forged)?;
         if let Some(kept) = kept.filter(|it| !it.is_signed_by(keys)) {
             let message = "the checkpoint is signed by a key that this store does not have";
@@ -133,20 +157,21 @@ impl Walk {
         Ok(())
     }
 
-    /// Returns the block's summary, unless the log ends within it.
+    /// Returns what the index should say of the block, unless the walk ends within it.
     async fn through_block(
         &mut self,
         store: &mut AnyConnection,
         block: i64,
-    ) -> Result<Option<Summary>, Stop> {
+    ) -> Result<Option<Block>, Stop> {
         let last = (block + 1) * blocks::SIZE;
-        let mut summary = Summary::default();
-        let mut rows = chain::after(store, self.head.seq, last - self.head.seq);
+        let mut summary = Block::default();
+        let count = (last.min(self.end) - self.head.seq).max(0);
+        let mut rows = line::rows_after(self.head.seq, count).fetch(store);
         loop {
             match rows.try_next().await {
-                Ok(Some((stored, text))) => {
-                    self.step(stored, &text)?;
-                    summary.add(&text);
+                Ok(Some((seq, hash, text, kept))) => {
+                    self.step(chain::stored_head((seq, hash)), &text, kept.as_deref())?;
+                    summary.add(seq, Facts::parse(&text).as_ref());
                 }
                 Ok(None) => return Ok((self.head.seq == last).then_some(summary)),
                 Err(sqlx::Error::ColumnDecode { .. } | sqlx::Error::Decode(_)) => {
@@ -158,7 +183,7 @@ impl Walk {
     }
 
     fn through_line(&mut self, line: &[u8], kept: Option<&Checkpoint>) -> Result<(), Fault> {
-        let Line { seq, hash, previous, entry } =
+        let Line { seq, hash, previous, entry, kept: arguments, .. } =
             serde_json::from_slice(line).map_err(|_| self.unreadable())?;
         if self.head == Head::GENESIS {
             if let Some(hash) = previous.filter(|_| (2..i64::MAX).contains(&seq)) {
@@ -166,11 +191,18 @@ impl Walk {
             }
             self.check_checkpoints()?;
         }
-        self.step(Head { seq, hash }, entry.get())
+        self.step(Head { seq, hash }, entry.get(), arguments.as_ref().map(|it| it.get()))
     }
 
-    fn step(&mut self, stored: Head, text: &str) -> Result<(), Fault> {
-        self.head = self.head.verify(stored, text)?;
+    fn step(&mut self, stored: Head, text: &str, arguments: Option<&str>) -> Result<(), Fault> {
+        let head = self.head.verify(stored, text)?;
+        let vouched_for = || Facts::parse(text)?.kept_digest;
+        if arguments.is_some_and(|it| Some(Digest::of_bytes(it)) != vouched_for()) {
+            let message =
+                format!("the arguments that are kept for entry {} were altered", head.seq);
+            return Err(fault("arguments_altered", head.seq, message));
+        }
+        self.head = head;
         self.check_checkpoints()
     }
 

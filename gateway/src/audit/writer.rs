@@ -51,7 +51,7 @@ pub async fn run(database: Database, queue: Arc<Queue>) {
 
 impl Batch {
     async fn write(mut self, database: &Database, queue: &Queue) {
-        let count = self.items.len();
+        let (count, kept_bytes) = (self.items.len(), self.items.iter().map(Item::kept_bytes).sum());
         self.items.retain(|it| !matches!(it, Item::Commit { reply, .. } if reply.is_closed()));
         let results = loop {
             match with_timeout(WRITE_TIMEOUT, self.attempt(database)).await {
@@ -71,7 +71,7 @@ impl Batch {
             queue.is_failing.store(false, Relaxed);
             tracing::info!("the audit log is being written again");
         }
-        queue.settle(count);
+        queue.settle(count, kept_bytes);
         self.answer(results);
     }
 

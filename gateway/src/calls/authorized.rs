@@ -4,7 +4,7 @@
 use std::{sync::Arc, time::Instant};
 
 use http::StatusCode;
-use loggia_protocol::{Digest, Refusal};
+use loggia_protocol::{Digest, Refusal, random_id};
 use serde_json::Value;
 
 use super::{
@@ -222,6 +222,7 @@ impl Pipeline {
             session: access.session.id.clone(),
             sub: access.session.person.sub.clone(),
             app: access.app.id().into(),
+            salt: catalog.config.audit.keeps_arguments().then(random_id),
             tool: tool.name.clone(),
             declared: json::raw(&tool.declared),
             arguments: json::raw(&call.arguments),

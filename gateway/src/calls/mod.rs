@@ -22,7 +22,10 @@ use std::{sync::Arc, time::Duration};
 use loggia_database::Database;
 use loggia_protocol::{Caller, Refusal};
 use serde_json::Value;
-use tokio::time::{Instant, timeout_at};
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, timeout_at},
+};
 use tokio_util::task::TaskTracker;
 
 use self::{
@@ -52,7 +55,10 @@ use crate::{
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(19);
 
 pub struct Pipeline {
+    database: Database,
     audit: Arc<Audit>,
+    /// Keeps those who read the log from taking the connections that sessions are looked up on.
+    pub audit_searches: Semaphore,
     approvals: Arc<Approvals>,
     pub admission: Admission,
     resends: Resends,
@@ -103,6 +109,8 @@ impl Pipeline {
         tasks: TaskTracker,
     ) -> Self {
         Self {
+            database: database.clone(),
+            audit_searches: Semaphore::new(2),
             admission: Admission::default(),
             resends: Resends::new(database.clone()),
             limits: Limits::default(),
@@ -143,7 +151,8 @@ impl Pipeline {
         let deadline = call.deadline;
         if let Some((builtin, tool)) = tools::builtin::named(&call.tool) {
             self.pauses.check(&call)?;
-            let ran = Box::pin(builtin::run(&self.approvals, catalog, builtin, tool, call));
+            record.keep_arguments(tool, &call);
+            let ran = Box::pin(builtin::run(self, catalog, builtin, tool, call));
             return Ok(with_deadline(deadline, ran).await.inspect(|_| record.mark(Kind::Call))?);
         }
         let resend = self.resends.begin(&call, record).await?;
@@ -151,14 +160,19 @@ impl Pipeline {
             record.mark(Kind::Repeat);
             return Ok(first_answer);
         }
-        let outcome = match with_deadline(deadline, self.authorize(catalog, call)).await {
+        let outcome = match with_deadline(deadline, self.authorize(catalog, call, record)).await {
             Ok(authorized) => self.deliver(catalog, authorized, resend.claim(), record).await,
             Err(refusal) => Err(refusal),
         };
         resend.finish(outcome, record, deadline).await
     }
 
-    async fn authorize(&self, catalog: &Catalog, mut call: Call) -> Result<Authorized, CallError> {
+    async fn authorize(
+        &self,
+        catalog: &Catalog,
+        mut call: Call,
+        record: &mut CallRecord<'_>,
+    ) -> Result<Authorized, CallError> {
         // 1. A session, and no pause.
         let session = call.session.clone().ok_or_else(not_signed_in)?;
         self.pauses.check(&call)?;
@@ -173,6 +187,7 @@ impl Pipeline {
             Ok((tool, list)) => (tool, Some(list)),
             Err(why) => (self.tool_already_sent(&access, &call, &named, why).await?, None),
         };
+        record.keep_arguments(&tool, &call);
 
         if let Some(connection) = call.connection.as_ref().filter(|_| named.is_none()) {
             call.context = lookup::context(connection, &source, &tool).await?;

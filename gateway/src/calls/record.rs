@@ -1,6 +1,6 @@
 //! The audit step: every call leaves an entry, however it ends.
 
-use std::{mem, sync::Arc, time::Instant};
+use std::{mem, net::IpAddr, sync::Arc, time::Instant};
 
 use http::StatusCode;
 use loggia_protocol::{Caller, Digest, Refusal};
@@ -11,10 +11,14 @@ use super::{
 };
 use crate::{
     apps::AppAccess,
-    audit::{self, ABANDONED, Audit, Claimed, Kind, NOT_REFUSED, PERMITTED},
+    audit::{
+        self, ABANDONED, Audit, Claimed, Kind, NOT_REFUSED, PERMITTED,
+        kept::{Sealed, Secrets},
+    },
     base::tool_name::{GATEWAY, ToolName},
+    config::KeptArguments,
     identity::{oauth::Connection, session::Session},
-    tools::{CallError, Catalog, Frames, builtin, outcome_unknown},
+    tools::{CallError, Catalog, Frames, ID_ARGUMENT, VettedTool, builtin, outcome_unknown},
 };
 
 /// A call that may be forwarded: it only reads, or its intent is on disk.
@@ -33,7 +37,10 @@ pub struct CallRecord<'a> {
     /// The tab that calls has the tool in a frame.
     is_in_frame: bool,
     caller: Caller,
+    address: Option<IpAddr>,
     arguments: Option<Digest>,
+    /// Until an entry has taken them.
+    kept: Option<Sealed>,
     intent: Option<audit::Durable>,
     detail: Option<Value>,
     /// What its entry will be, until that is written.
@@ -78,7 +85,7 @@ impl<'a> CallRecord<'a> {
             Self::new(pipeline, catalog, call.session.clone(), call.tool.clone(), call.caller)?;
         record.connection.clone_from(&call.connection);
         record.is_in_frame = call.frames.has(&call.tool);
-        record.arguments = Some(Digest::of(&call.arguments));
+        record.arguments = record.plain_digest(call);
         record.detach = detach;
         Ok(record)
     }
@@ -102,7 +109,10 @@ impl<'a> CallRecord<'a> {
             tool,
             is_in_frame: false,
             caller,
+            // A call that outlives its caller leaves its request behind.
+            address: audit::client_address(),
             arguments: None,
+            kept: None,
             intent: None,
             detail: None,
             kind: Some(Kind::Refusal),
@@ -110,15 +120,36 @@ impl<'a> CallRecord<'a> {
     }
 
     /// Stands for the tool and the arguments as they arrived.
-    pub fn request(&self) -> Digest {
-        Digest::of_bytes([&self.arguments.unwrap_or_default().0, self.tool.as_bytes()].concat())
+    pub fn request(&self, call: &Call) -> Digest {
+        let arguments = self.arguments.unwrap_or_else(|| Digest::of(&call.arguments));
+        Digest::of_bytes([&arguments.0, self.tool.as_bytes()].concat())
+    }
+
+    /// Keeps the arguments if the config says so. Only a tool's schema can say what to blank, so a
+    /// call that is refused before its tool is found keeps none.
+    pub fn keep_arguments(&mut self, tool: &VettedTool, call: &Call) {
+        let config = &self.catalog.config.audit;
+        let is_kept = match config.arguments {
+            KeptArguments::Digest => false,
+            KeptArguments::Changing => tool.is_changing(),
+            KeptArguments::All => true,
+        };
+        if is_kept && self.session.is_some() {
+            let secrets = Secrets::new(&tool.declared.input_schema, &config.redact);
+            self.kept = Some(Sealed::new(&call.arguments, &secrets));
+        }
+    }
+
+    fn plain_digest(&self, call: &Call) -> Option<Digest> {
+        (!self.catalog.config.audit.keeps_arguments()).then(|| Digest::of(&call.arguments))
     }
 
     /// The call now runs to its end. The app hears who asked, and the log who sent it.
     pub fn under_approval(&mut self, id: &str, call: &Call) {
         self.detach.arm();
-        self.arguments = Some(Digest::of(&call.arguments));
+        self.arguments = self.plain_digest(call);
         self.add_detail("approval", json!(id));
+        self.add_detail("asked_by", json!(call.caller));
     }
 
     pub fn add_detail(&mut self, key: &str, value: Value) {
@@ -140,6 +171,7 @@ impl<'a> CallRecord<'a> {
                 Err(Claimed::ForThisRequest) => return Err(self.sent_before()),
                 Err(Claimed::ForAnotherRequest) => return Err(key_reused()),
             }
+            self.kept = None;
         }
         self.mark(Kind::Call);
         Ok(Recorded(spent))
@@ -156,7 +188,10 @@ impl<'a> CallRecord<'a> {
 
     pub fn close(mut self, outcome: &CallResult) {
         if let Some(rule) = outcome.as_ref().err().and_then(|refusal| self.rule_behind(refusal)) {
-            self.detail = Some(json!({ "rule": rule }));
+            self.add_detail("rule", json!(rule));
+        }
+        if let Some(id) = outcome.as_ref().err().and_then(|it| it.data()?.get(ID_ARGUMENT)) {
+            self.add_detail("approval", id.clone());
         }
         self.write(match outcome {
             // What becomes of a call in a frame, only the frame could say.
@@ -166,7 +201,7 @@ impl<'a> CallRecord<'a> {
         });
     }
 
-    fn rule_behind(&self, refusal: &CallError) -> Option<&str> {
+    fn rule_behind(&self, refusal: &CallError) -> Option<&'a str> {
         let named = refusal.data()?["rule"].as_str()?;
         self.catalog.policy.rules().iter().map(|rule| &*rule.name).find(|it| *it == named)
     }
@@ -188,7 +223,9 @@ impl<'a> CallRecord<'a> {
             tool: is_known.then_some(&self.tool),
             tool_digest: (!is_known).then(|| Digest::of_bytes(&*self.tool)),
             caller: Some(self.caller),
+            address: self.address,
             arguments: self.arguments,
+            kept: self.kept.as_ref(),
             detail: self.detail.clone(),
             ..audit::Entry::new(kind, outcome)
                 .through(self.connection.as_ref().map(|it| it.agent.for_audit()))

@@ -81,7 +81,7 @@ impl Resends {
         let is_tracked = names_approval || call.idempotency_key.is_some();
         let Some(session) = call.session.as_ref().filter(|_| is_tracked) else { return Ok(resend) };
 
-        let request = record.request();
+        let request = record.request(call);
         let in_session = |name: &[u8]| Digest::of_bytes([session.id.as_bytes(), name].concat());
         resend.key = call.idempotency_key.as_ref().map(|key| (in_session(key.as_bytes()), request));
         // Repeats of an approved call take turns whatever their keys.

@@ -48,7 +48,7 @@ pub use self::{
     mcp_endpoint::McpEndpoint,
     mistake::{Mistake, Mistakes, Place, choose_from, nearest},
     oidc::OidcSignIn,
-    operations::{ApprovalConfig, AuditConfig, Log},
+    operations::{ApprovalConfig, AuditConfig, KeptArguments, Log},
     public_url::PublicUrl,
     redirect_uri::{RedirectUri, is_loopback_name},
     routes::{PathPattern, Route, RouteEffect},

@@ -6,6 +6,8 @@ use loggia_protocol::Method;
 
 use super::Value;
 
+const MAX_KEPT_DAYS: u64 = 36_600;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Log {
     pub json: bool,
@@ -76,11 +78,60 @@ pub struct AuditConfig {
     pub roles: Vec<String>,
     /// Calls are refused while this many entries wait to be written.
     pub max_queued: usize,
+    pub arguments: KeptArguments,
+    /// More names of fields to blank.
+    pub redact: Vec<String>,
+    pub keep_arguments: Duration,
+    /// Without it, no entry is ever deleted.
+    pub keep_entries: Option<Duration>,
+    /// Each entry also goes to standard error.
+    pub log: bool,
+}
+
+/// Whose arguments auditors can read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeptArguments {
+    /// Nobody's.
+    Digest,
+    Changing,
+    All,
+}
+
+impl AuditConfig {
+    pub fn keeps_arguments(&self) -> bool {
+        self.arguments != KeptArguments::Digest
+    }
 }
 
 pub fn audit(value: &Value) -> Option<AuditConfig> {
     let table = value.table()?;
     let roles = table.or("roles", "[]", |list| list.list(Value::role));
     let max_queued = table.or("max_queued", "100000", |value| value.number(10..=10_000_000));
-    Some(AuditConfig { roles: roles?, max_queued: max_queued? })
+    let arguments = table.or("arguments", "'digest'", |value| {
+        use KeptArguments::*;
+        value.choice(&[("digest", Digest), ("changing", Changing), ("all", All)])
+    });
+    let redact = table.or("redact", "[]", |list| list.list(field_name));
+    let keep = |value: &Value| value.duration_up_to(MAX_KEPT_DAYS);
+    let keep_arguments = table.or("keep_arguments", "'90d'", keep);
+    let keep_entries = table.optional("keep_entries", keep);
+    let log = table.or("log", "false", Value::flag);
+    Some(AuditConfig {
+        roles: roles?,
+        max_queued: max_queued?,
+        arguments: arguments?,
+        redact: redact?,
+        keep_arguments: keep_arguments?,
+        keep_entries,
+        log: log?,
+    })
+}
+
+/// A path or a pattern would match nothing, and leave its field readable.
+fn field_name(value: &Value) -> Option<String> {
+    let fix = r#"give the field's own name, such as "iban"; it is blanked at any depth"#;
+    value.parse(fix, |name| {
+        let is_name = name.contains(char::is_alphanumeric) && !name.contains(['.', '/', '*', '[']);
+        is_name.then(|| name.to_owned()).ok_or(format!("{name:?} is not the name of one field"))
+    })
 }

@@ -23,7 +23,7 @@ pub struct Budget {
 pub fn read(value: &Value) -> Option<SurfaceConfig> {
     let table = value.table()?;
     // The least of each still holds the gateway's own tools.
-    let max_tools = table.or("max_tools", "60", |value| value.number(6..=100_000));
+    let max_tools = table.or("max_tools", "60", |value| value.number(7..=100_000));
     let max_bytes = table.or("max_bytes", "49152", |value| value.number(8192..=1 << 30));
     let max_changes = table.or("max_changes", "8", |value| value.number(0..=100_000));
     let origin_trial = table.optional("origin_trial", |value| value.one_or_some(token));

@@ -19,8 +19,6 @@ use super::{
     source::{Source, read_text},
 };
 
-const MAX_DURATION: Duration = Duration::from_secs(366 * 24 * 3600);
-
 #[derive(Clone)]
 pub struct Value<'a> {
     source: &'a Source,
@@ -115,13 +113,17 @@ impl<'a> Value<'a> {
 
     /// Such as `"90s"`, `"1h 30m"` or `"7 days"`.
     pub fn duration(&self) -> Option<Duration> {
+        self.duration_up_to(366)
+    }
+
+    pub fn duration_up_to(&self, days: u64) -> Option<Duration> {
         self.parse(r#"write it like "90s", "15m", "8h" or "7d""#, |text| {
             let span = text.parse::<Span>();
             let signed =
                 span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
             let duration = signed.ok().and_then(|signed| Duration::try_from(signed).ok());
-            let fits = |duration: &Duration| !duration.is_zero() && *duration <= MAX_DURATION;
-            duration.filter(fits).ok_or(format!("{text:?} is not a duration of up to 366 days"))
+            let fits = |it: &Duration| !it.is_zero() && *it <= Duration::from_secs(days * 86_400);
+            duration.filter(fits).ok_or(format!("{text:?} is not a duration of up to {days} days"))
         })
     }
 

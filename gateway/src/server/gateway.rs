@@ -42,7 +42,7 @@ pub struct Gateway {
     pub(super) database: Database,
     pub(super) keys: Arc<Keys>,
     pub(super) audit: Arc<Audit>,
-    pub(super) audit_readers: super::endpoints::audit::Readers,
+    pub(super) audit_verifier: super::endpoints::audit::Verifier,
     pub(super) sessions: Arc<Sessions>,
     pub(super) connections: Connections,
     pub(super) page_tools: PageTools,
@@ -116,6 +116,7 @@ impl Gateway {
         let push = Arc::<PushHub>::default();
         let personas = personas::of(&config);
         personas::follow(&database, &personas).await?;
+        audit::people::backfill(&database).await?;
         let feed = store::notices::Feed::open(&database).await?;
         let audit = Arc::new(Audit::start(database.clone()));
         audit.commit(&audit::Entry::config("started", &config)).await?;
@@ -136,6 +137,18 @@ impl Gateway {
 
         in_flight.spawn(relay::run(database.clone(), registry.clone(), stopping.clone()));
         tokio::spawn(audit::upkeep::run(database.clone(), keys.clone(), stopping.clone()));
+        tokio::spawn(audit::retention::run(
+            database.clone(),
+            keys.clone(),
+            config.clone(),
+            stopping.clone(),
+        ));
+        tokio::spawn(audit::feed::run(
+            database.clone(),
+            keys.clone(),
+            config.clone(),
+            stopping.clone(),
+        ));
         tokio::spawn(oidc::refresh::run(oidc.clone(), stopping.clone(), in_flight.clone()));
         let gateway = Arc::new(Self {
             snapshot: ArcSwap::from_pointee(Snapshot::new(apps, proxy, &push, &database, None)),
@@ -144,7 +157,7 @@ impl Gateway {
             connections: Connections::new(database.clone(), sessions.clone()),
             page_tools: PageTools::new(database.clone()),
             tabs: Tabs::default(),
-            audit_readers: <_>::default(),
+            audit_verifier: <_>::default(),
             traffic: Traffic::default(),
             unapplied: ArcSwap::default(),
             database,

@@ -13,18 +13,26 @@ pub enum Builtin {
     ExplainMissingTool,
     OpenApp,
     GetApprovalState,
+    SearchAuditLog,
     FindTools,
     CallTool,
 }
 
-static TOOLS: LazyLock<[(Builtin, Arc<VettedTool>); 6]> = LazyLock::new(|| {
+static TOOLS: LazyLock<[(Builtin, Arc<VettedTool>); 7]> = LazyLock::new(|| {
     use Builtin::*;
-    [GetSigninStatus, ExplainMissingTool, OpenApp, GetApprovalState, FindTools, CallTool].map(
-        |builtin| {
-            let tool = VettedTool::parse(GATEWAY, &builtin.descriptor().to_string());
-            (builtin, Arc::new(tool.expect("the gateway's own tools keep its rules")))
-        },
-    )
+    [
+        GetSigninStatus,
+        ExplainMissingTool,
+        OpenApp,
+        GetApprovalState,
+        SearchAuditLog,
+        FindTools,
+        CallTool,
+    ]
+    .map(|builtin| {
+        let tool = VettedTool::parse(GATEWAY, &builtin.descriptor().to_string());
+        (builtin, Arc::new(tool.expect("the gateway's own tools keep its rules")))
+    })
 });
 
 pub fn named(name: &str) -> Option<(Builtin, &'static VettedTool)> {
@@ -91,6 +99,28 @@ impl Builtin {
                     &[],
                 ),
                 read_only,
+            ),
+            Self::SearchAuditLog => (
+                "search_audit_log",
+                "Finds who did what, newest first: calls with their approvals, outcomes and \
+                 arguments. Auditors see everybody's, and anyone else their own.",
+                input(
+                    json!({
+                        "person": text("A name or an email address."),
+                        "tool": text("A tool or an app."),
+                        "caller": { "type": "string", "enum": ["agent", "person"] },
+                        "changes": { "type": "boolean", "description": "Only calls that change something." },
+                        "outcome": text("ok, refused or a code."),
+                        "rule": { "type": "string" },
+                        "client": text("An MCP client."),
+                        "since": text("An RFC 3339 time."),
+                        "until": { "type": "string" },
+                        "entry": { "type": "integer", "description": "A story's seq, to read it whole." },
+                        "before": { "type": "integer", "description": "The last result's next." },
+                    }),
+                    &[],
+                ),
+                json!({ "readOnlyHint": true, "untrustedContentHint": true }),
             ),
             Self::FindTools => (
                 "find_tools",

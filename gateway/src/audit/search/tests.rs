@@ -1,21 +1,23 @@
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::*;
 use crate::audit::{
     self,
+    people::{self, Named},
     testing::{Store, call},
 };
 
 /// The numbers of all that match, through every page.
 async fn found(store: &Store, query: &str) -> Vec<usize> {
-    let mut filter: Filter = serde_urlencoded::from_str(query).unwrap();
+    let mut query = store.query(query).await;
     let mut numbers = Vec::new();
     loop {
-        let Page { entries, next } = page(&store.database, &filter).await.unwrap();
+        let Page { found: entries, next } = entries(&store.database, &query).await.unwrap();
         assert!(entries.len() <= PAGE);
         numbers.extend(entries.iter().map(|line| line.seq as usize));
         let Some(next) = next else { return numbers };
-        filter.before = Some(next);
+        query.before = next;
     }
 }
 
@@ -82,4 +84,33 @@ async fn a_search_finds_the_rest_of_a_block_that_pruning_cut() {
     audit::prune(&store.database, &store.keys, &through, drop).await.unwrap();
     assert_eq!(found(&store, "person=chen").await, [2800, 2400, 2000, 1600]);
     assert_eq!(store.verify(None).await, "ok from 1301");
+}
+
+#[tokio::test]
+async fn a_person_is_found_by_any_name_or_address_that_they_have_had() {
+    let store = Store::new().await;
+    for (sub, name, email) in [
+        ("a", "Zoë Ångström", "zoe@example.com"),
+        ("a", "Zoë Berg", "zoe@example.com"),
+        ("b", "Zoë Bergman", "z_b@example.com"),
+        ("c", "a", "zoe@example.com"),
+    ] {
+        let mut transaction = store.database.write().await.unwrap();
+        people::remember(&mut transaction, &Named::new(sub, name, email)).await.unwrap();
+        transaction.commit().await.unwrap();
+    }
+    store.append(["a", "b", "c", "service:ci"].map(|sub| call(1, sub, "shop_buy", "ok"))).await;
+    for (person, expected) in [
+        ("ZOË++ÅNGSTRÖM", &[1][..]),
+        ("zoë+berg", &[1]),
+        ("berg", &[2, 1]),
+        ("Zoe@Example.com", &[3, 1]),
+        ("z_", &[2]),
+        ("%25", &[]),
+        // Nobody can pass for another by taking their `sub` as a name.
+        ("a", &[1]),
+        ("service:ci", &[4]),
+    ] {
+        assert_eq!(found(&store, &format!("person={person}")).await, expected, "{person}");
+    }
 }

@@ -1,6 +1,6 @@
 use super::*;
 use crate::audit::{
-    self,
+    export::{After, Export},
     testing::{Store, call, finding},
 };
 
@@ -17,7 +17,7 @@ async fn ten_entries() -> (Store, Checkpoint) {
 
 async fn verify_export(store: &Store, kept: &Checkpoint) -> String {
     let mut lines = Vec::new();
-    audit::export::write(&store.database, &store.keys, None, &mut lines).await.unwrap();
+    Export::new(After::Start, true).write(&store.database, &store.keys, &mut lines).await.unwrap();
     finding(export(&lines[..], Some(kept)).unwrap())
 }
 
@@ -59,6 +59,7 @@ async fn an_index_that_would_hide_entries_is_a_fault_until_it_is_rebuilt() {
     for damage in [
         "UPDATE audit_blocks SET terms = '' WHERE block = 1",
         "UPDATE audit_blocks SET latest_ms = 0 WHERE block = 1",
+        "UPDATE audit_blocks SET entries = substr(entries, 1, 100) WHERE block = 1",
         "DELETE FROM audit_blocks WHERE block = 1",
     ] {
         store.index().await;

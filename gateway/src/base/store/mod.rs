@@ -18,7 +18,10 @@ pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Each part of the gateway migrates its own tables.
 const SCHEMAS: &[(&str, &[&str])] = &[
-    ("gateway/audit", &[include_str!("audit.sql"), include_str!("audit_2.sql")]),
+    (
+        "gateway/audit",
+        &[include_str!("audit.sql"), include_str!("audit_2.sql"), include_str!("audit_3.sql")],
+    ),
     ("gateway/keys", &[include_str!("keys.sql")]),
     ("gateway/notices", &[include_str!("notices.sql"), include_str!("notices_2.sql")]),
     ("gateway/relay", &[include_str!("relay.sql"), include_str!("relay_2.sql")]),

@@ -77,6 +77,9 @@ pub struct Request {
     pub rules: Vec<String>,
     pub rules_digest: Digest,
     pub approvers: Option<Approvers>,
+    /// Set where the audit log keeps arguments. Without it, the digest that the log has for ever
+    /// would confirm a guess at one that was blanked or erased.
+    pub salt: Option<String>,
 }
 
 /// What the policy asks of a call now, which may not be what it asked when the call was approved.
@@ -141,13 +144,17 @@ impl Request {
             Some(_) => ("sub", &self.sub),
             None => ("session", &self.session),
         };
-        Digest::of(&json!({
+        let mut bound = json!({
             holder: id,
             "tool": self.tool,
             "arguments_digest": self.arguments_digest(),
             "state_digest": self.state_digest(),
             "rules_digest": self.rules_digest,
-        }))
+        });
+        if let Some(salt) = &self.salt {
+            bound["salt"] = json!(salt);
+        }
+        Digest::of(&bound)
     }
 
     pub fn arguments(&self) -> Value {

@@ -342,6 +342,7 @@ impl World {
     fn request(&self, intent: Intent) -> Request {
         let declared = json!({ "name": &intent.tool[2..], "description": "", "inputSchema": {} });
         Request {
+            salt: None,
             session: self.sessions[intent.session].clone(),
             sub: "chen".into(),
             app: intent.tool[..1].into(),

@@ -379,7 +379,7 @@ impl ApprovalTx<'_> {
         let entry = audit::Entry {
             app: Some(&request.app),
             tool: Some(&request.tool),
-            arguments: Some(request.arguments_digest()),
+            arguments: request.salt.is_none().then(|| request.arguments_digest()),
             ..entry
         };
         audit::append(&mut self.transaction, &entry.with_detail(detail)).await

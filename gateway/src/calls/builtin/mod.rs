@@ -1,5 +1,6 @@
 //! Runs the built-in tools.
 
+mod audit;
 mod explain;
 mod find;
 
@@ -7,9 +8,8 @@ use loggia_protocol::{Caller, Refusal};
 use serde_json::{Value, json};
 
 use super::{
-    Call,
+    Call, Pipeline,
     answer::{Answer, Open},
-    approval::Approvals,
 };
 use crate::{
     apps::AppAccess,
@@ -45,7 +45,7 @@ impl Call {
 }
 
 pub async fn run(
-    approvals: &Approvals,
+    pipeline: &Pipeline,
     catalog: &Catalog,
     builtin: Builtin,
     tool: &VettedTool,
@@ -61,7 +61,7 @@ pub async fn run(
         Builtin::GetApprovalState => {
             let session = call.session.as_ref().ok_or_else(not_signed_in)?;
             let id = text(ID_ARGUMENT);
-            Box::pin(approvals.report(
+            Box::pin(pipeline.approvals.report(
                 &session.person.sub,
                 &session.id,
                 call.connection.as_deref(),
@@ -69,6 +69,7 @@ pub async fn run(
             ))
             .await?
         }
+        Builtin::SearchAuditLog => return Box::pin(audit::search(pipeline, catalog, &call)).await,
         Builtin::OpenApp => return open_app(catalog, &call, text("app"), text("path")),
         Builtin::CallTool => unreachable!("`call_tool` becomes the call that it names"),
     };

@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::per_session::Attachments;
 pub use self::{cache::Sessions, per_session::PerSession};
+use crate::audit::people::Named;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Person {
@@ -34,6 +35,10 @@ pub struct Person {
 }
 
 impl Person {
+    pub fn named(&self) -> Named {
+        Named::new(&self.sub, &self.name, &self.email)
+    }
+
     /// A persona signs in as its id.
     pub fn username(&self) -> &str {
         if self.subject.is_empty() { &self.sub } else { &self.username }

@@ -38,6 +38,7 @@ pub async fn create(
     .await?;
     end(transaction, &surplus).await?;
 
+    audit::people::remember(transaction, &person.named()).await?;
     let id = random_id();
     sqlx::query("INSERT INTO sessions SELECT $1, $2, $3, now_ms, now_ms + $4, 0 FROM clock")
         .bind(&id)
@@ -144,6 +145,7 @@ pub async fn set_person(
     id: &str,
     person: &Person,
 ) -> sqlx::Result<()> {
+    audit::people::remember(transaction, &person.named()).await?;
     let query = sqlx::query("UPDATE sessions SET person = $2 WHERE id = $1");
     query.bind(id).bind(serde_json::json!(person).to_string()).execute(&mut **transaction).await?;
     notices::post(transaction, &Notice::SessionChanged { id: id.into() }).await

@@ -1,95 +1,219 @@
 //! What the page's audit view reads.
 
-use std::sync::Arc;
+use std::{
+    convert::Infallible,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use axum::{
     Router,
-    extract::{RawQuery, State},
+    body::Body,
+    extract::{FromRequestParts, RawQuery, State},
     middleware::from_fn,
+    response::IntoResponse,
     routing::get,
 };
+use futures_util::stream;
+use http::{header, request::Parts};
 use loggia_protocol::Refusal;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 use tokio::{
-    sync::{Mutex, Semaphore},
-    time::Instant,
+    sync::Mutex,
+    time::{Instant, timeout},
 };
 
 use super::{Reply, Shared, SignedIn, deadline};
 use crate::{
     audit::{
-        catch_up_or_warn,
-        export::Line,
-        search::{self, Filter, Page},
+        Filter, Line, Query, Scope, activity, catch_up_or_warn, not_an_auditor, people,
+        search::{self, Page},
+        status,
+        story::{self, Story},
         verify::{self, Report},
     },
-    server::{Gateway, reply},
+    base::store::unavailable,
+    config::Config,
+    server::{
+        Gateway,
+        reply::{self, Refused},
+    },
 };
 
-/// Keeps those who read the log from taking the connections that sessions are looked up on.
-pub struct Readers {
-    searches: Semaphore,
-    /// The last verification, and when it began.
-    verified: Mutex<Option<(Instant, Report)>>,
+const STORIES_PER_PAGE: usize = 50;
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
+
+/// Has one walk of the whole chain run at a time.
+#[derive(Default)]
+pub struct Verifier {
+    /// The last one's report, and when it began.
+    last: Mutex<Option<(Instant, Report)>>,
+    /// How many entries the present one has done.
+    done: AtomicU64,
 }
 
-#[derive(Serialize)]
+/// A request's filter, and what its person may read.
+struct Search {
+    filter: Filter,
+    scope: Scope,
+    config: Arc<Config>,
+}
+
+/// Refuses anyone else.
+struct Auditor;
+
+#[serde_with::skip_serializing_none]
+#[derive(Default, Serialize)]
 struct Found {
-    entries: Vec<Line>,
+    entries: Option<Vec<Line>>,
+    stories: Option<Vec<Story>>,
+    #[serialize_always]
     next: Option<i64>,
     /// Whether the caller may read other people's entries.
     everyone: bool,
 }
 
-impl Default for Readers {
-    fn default() -> Self {
-        Self { searches: Semaphore::new(2), verified: Mutex::default() }
-    }
-}
-
 pub fn router() -> Router<Arc<Gateway>> {
     Router::new()
-        .route("/_loggia/audit/entries", get(entries).layer(from_fn(deadline::layer)))
+        .route("/_loggia/audit/entries", get(entries))
+        .route("/_loggia/audit/stories", get(stories))
+        .route("/_loggia/audit/activity", get(activity))
+        .route("/_loggia/audit/suggestions", get(suggestions))
+        .route("/_loggia/audit/status", get(status))
+        .layer(from_fn(deadline::layer))
         // It takes as long as the log needs, and has a deadline for each step instead.
-        .route("/_loggia/audit/verification", get(verification))
+        .route("/_loggia/audit/verification", get(verification).post(verification_with_progress))
 }
 
-async fn entries(
-    State(gateway): Shared,
-    SignedIn(session): SignedIn,
-    RawQuery(query): RawQuery,
-) -> Reply {
-    let mut filter: Filter = reply::parameters("bad_filter", query.unwrap_or_default().as_bytes())?;
-    let person = &session.person;
-    let everyone = gateway.snapshot().config.is_auditor(&person.roles);
-    if !everyone && *filter.person.get_or_insert_with(|| person.sub.clone()) != person.sub {
-        return Err(not_an_auditor().into());
+async fn entries(State(gateway): Shared, search: Search) -> Reply {
+    let _turn = gateway.calls.audit_searches.acquire().await;
+    let query = search.query(&gateway).await?;
+    let Page { found, next } = search::entries(&gateway.database, &query).await?;
+    reply::ok(&Found { entries: Some(found), next, ..search.found() })
+}
+
+async fn stories(State(gateway): Shared, search: Search) -> Reply {
+    let _turn = gateway.calls.audit_searches.acquire().await;
+    let (query, apps) = (search.query(&gateway).await?, &search.config.apps);
+    let Page { found, next } =
+        story::search(&gateway.database, &query, apps, STORIES_PER_PAGE).await?;
+    reply::ok(&Found { stories: Some(found), next, ..search.found() })
+}
+
+async fn activity(State(gateway): Shared, search: Search) -> Reply {
+    let _turn = gateway.calls.audit_searches.acquire().await;
+    let query = Search { filter: search.filter.for_activity(), ..search }.query(&gateway).await?;
+    reply::ok(&activity::count(&gateway.database, &query).await?)
+}
+
+async fn suggestions(State(gateway): Shared, _: Auditor, RawQuery(query): RawQuery) -> Reply {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Typed {
+        #[serde(default)]
+        person: String,
     }
-    let _turn = gateway.audit_readers.searches.acquire().await;
-    catch_up_or_warn(&gateway.database).await;
-    let Page { entries, next } = search::page(&gateway.database, &filter).await?;
-    reply::ok(&Found { entries, next, everyone })
+    let Typed { person } = reply::parameters("bad_filter", query.unwrap_or_default().as_bytes())?;
+    let snapshot = gateway.snapshot();
+    let apps = snapshot.config.apps.iter().map(|app| json!({ "id": app.id, "title": app.title }));
+    let rules = snapshot.catalog.policy.rules().iter().map(|rule| &rule.name);
+    let _turn = gateway.calls.audit_searches.acquire().await;
+    let people = people::suggest(&gateway.database, &person).await?;
+    reply::ok(
+        &json!({ "people": people, "apps": Vec::from_iter(apps), "rules": Vec::from_iter(rules) }),
+    )
+}
+
+async fn status(State(gateway): Shared, _: Auditor) -> Reply {
+    reply::ok(&status::read(&gateway.database).await?)
+}
+
+async fn verification(State(gateway): Shared, _: Auditor) -> Reply {
+    reply::ok(&verify(gateway).await?)
+}
+
+/// JSON Lines: `{"done"}` a few times a second, and then `{"report"}` or `{"error"}`.
+async fn verification_with_progress(State(gateway): Shared, _: Auditor) -> Reply {
+    // A task of its own, so that the result is kept though the auditor leaves the page.
+    let walk = tokio::spawn(verify(gateway.clone()));
+    let lines = stream::unfold(Some(walk), move |walk| {
+        let gateway = gateway.clone();
+        async move {
+            let mut walk = walk?;
+            let (line, walk) = match timeout(PROGRESS_INTERVAL, &mut walk).await {
+                Ok(Ok(Ok(report))) => (json!({ "report": report }), None),
+                Ok(Ok(Err(refusal))) => (json!({ "error": refusal }), None),
+                Ok(Err(_)) => return None,
+                Err(_) if gateway.stopping.is_cancelled() => return None,
+                Err(_) => {
+                    (json!({ "done": gateway.audit_verifier.done.load(Relaxed) }), Some(walk))
+                }
+            };
+            Some((Ok::<_, Infallible>(format!("{line}\n")), walk))
+        }
+    });
+    let headers =
+        [(header::CONTENT_TYPE, "application/jsonl"), (header::CACHE_CONTROL, "no-store")];
+    // The last one stops nginx from holding the lines back.
+    Ok((headers, [("x-accel-buffering", "no")], Body::from_stream(lines)).into_response())
 }
 
 /// Walks the whole chain. Those who ask during one walk share the next.
-async fn verification(State(gateway): Shared, SignedIn(session): SignedIn) -> Reply {
-    if !gateway.snapshot().config.is_auditor(&session.person.roles) {
-        return Err(not_an_auditor().into());
+async fn verify(gateway: Arc<Gateway>) -> Result<Report, Refusal> {
+    let (asked, Verifier { last, done }) = (Instant::now(), &gateway.audit_verifier);
+    let mut last = last.lock().await;
+    if let Some((_, report)) = last.as_ref().filter(|(began, _)| *began > asked) {
+        return Ok(report.clone());
     }
-    let asked = Instant::now();
-    let mut last = gateway.audit_readers.verified.lock().await;
-    let (_, report) = match &mut *last {
-        Some(recent) if recent.0 > asked => recent,
-        outdated => {
-            let (began, keys) = (Instant::now(), gateway.keys.all_public());
-            catch_up_or_warn(&gateway.database).await;
-            outdated.insert((began, verify::store(&gateway.database, &keys, None, drop).await?))
-        }
-    };
-    reply::ok(report)
+    let (began, keys) = (Instant::now(), gateway.keys.all_public());
+    done.store(0, Relaxed);
+    catch_up_or_warn(&gateway.database).await;
+    let walk = verify::store(&gateway.database, &keys, None, |count| done.store(count, Relaxed));
+    let report = walk.await.map_err(unavailable)?;
+    status::record(&gateway.database, &report).await;
+    Ok(last.insert((began, report)).1.clone())
 }
 
-fn not_an_auditor() -> Refusal {
-    let message = "You can read only your own entries. The whole log is for auditors.";
-    Refusal::forbidden("role_required", message)
+impl Search {
+    async fn query(&self, gateway: &Gateway) -> Result<Query, Refusal> {
+        self.filter.resolve(&gateway.database, &self.config.apps, self.scope.clone()).await
+    }
+
+    fn found(&self) -> Found {
+        Found { everyone: self.scope.person.is_none(), ..Found::default() }
+    }
+}
+
+impl FromRequestParts<Arc<Gateway>> for Search {
+    type Rejection = Refused;
+
+    async fn from_request_parts(
+        parts: &mut Parts,
+        gateway: &Arc<Gateway>,
+    ) -> Result<Self, Refused> {
+        let SignedIn(session) = SignedIn::from_request_parts(parts, gateway).await?;
+        let filter = reply::parameters("bad_filter", parts.uri.query().unwrap_or("").as_bytes())?;
+        let (person, config) = (&session.person, gateway.snapshot().config.clone());
+        let person = (!config.is_auditor(&person.roles)).then(|| person.named());
+        Ok(Self { filter, scope: Scope { person, apps: None }, config })
+    }
+}
+
+impl FromRequestParts<Arc<Gateway>> for Auditor {
+    type Rejection = Refused;
+
+    async fn from_request_parts(
+        parts: &mut Parts,
+        gateway: &Arc<Gateway>,
+    ) -> Result<Self, Refused> {
+        let SignedIn(session) = SignedIn::from_request_parts(parts, gateway).await?;
+        match gateway.snapshot().config.is_auditor(&session.person.roles) {
+            true => Ok(Self),
+            false => Err(not_an_auditor().into()),
+        }
+    }
 }

@@ -51,6 +51,7 @@ pub async fn serve(gateway: Arc<Gateway>, listener: TcpListener, stop: impl Futu
     }
     gateway.snapshot().registry.retire_apps_not_in(None);
     crate::audit::upkeep::finish(&gateway.audit, &gateway.database, &gateway.keys).await;
+    crate::audit::feed::finish(&gateway.database, &gateway.keys, &gateway.snapshot().config).await;
     gateway.database.close().await;
 }
 

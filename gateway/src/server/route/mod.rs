@@ -24,6 +24,7 @@ use super::{
 };
 use crate::{
     apps::Via,
+    audit::from_address,
     base::{fetch_dest::FetchDest, trace::REQUEST_ID},
 };
 
@@ -92,6 +93,7 @@ impl Client {
             _ => allowed.clone()?,
         }
 
+        let ip = || self.peer.client(request.headers(), &snapshot.config);
         match address {
             Address::App(_, Via::Mount) if dest == FetchDest::Document => {
                 allowed.map(|()| assets::page(snapshot))
@@ -101,7 +103,11 @@ impl Client {
             }
             // Boxed, so that their larger states do not weigh on every proxied request.
             Address::Call => {
-                Box::pin(call::endpoint(gateway, snapshot, request, allowed, log)).await
+                Box::pin(from_address(
+                    ip(),
+                    call::endpoint(gateway, snapshot, request, allowed, log),
+                ))
+                .await
             }
             Address::Surface if request.method() == Method::POST => {
                 Box::pin(surface::vet_frames(gateway, snapshot, request)).await
@@ -110,8 +116,13 @@ impl Client {
             Address::Handoff(app) => {
                 Box::pin(handoff::endpoint(gateway, snapshot, app, request, dest)).await
             }
-            Address::Mcp => Ok(Box::pin(mcp::endpoint(gateway, snapshot, request, log)).await),
-            Address::Endpoint | Address::Oauth => Box::pin(self.endpoint(request)).await,
+            Address::Mcp => {
+                Ok(Box::pin(from_address(ip(), mcp::endpoint(gateway, snapshot, request, log)))
+                    .await)
+            }
+            Address::Endpoint | Address::Oauth => {
+                Box::pin(from_address(ip(), self.endpoint(request))).await
+            }
             Address::Page => Ok(assets::page(snapshot)),
             Address::SharedFile => assets::shared_file(snapshot, &request),
             Address::Bridge => Ok(assets::bridge(&snapshot.proxy.scripts, request.uri())),

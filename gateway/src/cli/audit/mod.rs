@@ -1,29 +1,31 @@
+mod export;
+
 use std::{
     fs::File,
-    io::{self, BufReader, BufWriter, IsTerminal},
+    io::{self, BufReader},
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
 use anyhow::{Context, bail};
-use indicatif::ProgressBar;
 use loggia_database::Database;
 use serde_json::json;
 
-use super::{ConfigFile, print_json, progress};
+use super::{ConfigFile, count, print_json, progress};
 use crate::{
     audit::{
         self,
         checkpoint::Checkpoint,
-        export,
+        erase, people, status,
         verify::{self, Report},
     },
     base::keys::Keys,
+    identity::session::services::is_service_id,
 };
 
 const MAX_CHECKPOINT_BYTES: u64 = 64 * 1024;
 
-/// Verify, export, sign or prune the audit log
+/// Verify, export, sign or prune the audit log, or erase a person from it
 #[derive(clap::Args)]
 pub struct Audit {
     #[command(subcommand)]
@@ -48,11 +50,7 @@ enum Action {
         json: bool,
     },
     /// Print the log as JSON Lines
-    Export {
-        /// Start after this entry, such as the last one of an earlier export
-        #[arg(long, value_name = "SEQ", value_parser = clap::value_parser!(i64).range(0..))]
-        after: Option<i64>,
-    },
+    Export(export::Options),
     /// Print a signed checkpoint of the chain's head, as JSON, to keep away from the store
     Checkpoint,
     /// Delete the entries up to a checkpoint, once an export of them has been verified
@@ -64,6 +62,17 @@ enum Action {
         #[arg(long)]
         damaged: bool,
         /// Print {pruned, first}
+        #[arg(long)]
+        json: bool,
+    },
+    /// Delete a person's name, email address and arguments. Their entries stay, and verify
+    ///
+    /// If they sign in again, the log has their name again.
+    Erase {
+        /// Their `sub`, email address or whole name
+        #[arg(allow_hyphen_values = true)]
+        who: String,
+        /// Print {sub, arguments}
         #[arg(long)]
         json: bool,
     },
@@ -81,7 +90,14 @@ impl Audit {
                         .with_context(|| format!("cannot read {}", file.display()))?,
                     None => {
                         let (database, keys) = open(&config).await?;
-                        verify_store(&database, &keys, kept.as_ref()).await?
+                        let report = verify_store(&database, &keys, kept.as_ref()).await?;
+                        // These say more of the checkpoint that was given than of the log.
+                        let code = report.fault.as_ref().map(|fault| fault.code);
+                        if kept.is_none() || !matches!(code, Some("checkpoint_too_old" | "forged"))
+                        {
+                            status::record(&database, &report).await;
+                        }
+                        report
                     }
                 };
                 match json {
@@ -90,17 +106,9 @@ impl Audit {
                 }
                 return Ok(ExitCode::from(u8::from(!report.ok)));
             }
-            Action::Export { after } => {
+            Action::Export(options) => {
                 let (database, keys) = open(&config).await?;
-                // On one terminal, the count would be drawn over the entries.
-                let line = match io::stdout().is_terminal() {
-                    true => ProgressBar::hidden(),
-                    false => progress::bytes("exporting"),
-                };
-                let mut out = BufWriter::with_capacity(64 * 1024, line.wrap_write(io::stdout()));
-                let written = export::write(&database, &keys, after, &mut out).await;
-                written
-                    .or_else(|error| if is_broken_pipe(&error) { Ok(()) } else { Err(error) })?;
+                options.run(&database, &keys).await?;
             }
             Action::Checkpoint => {
                 let (database, keys) = open(&config).await?;
@@ -116,8 +124,33 @@ impl Audit {
                     false => println!("pruned {pruned} {entries}; the log starts at entry {first}"),
                 }
             }
+            Action::Erase { who, json } => {
+                let database = config.open_store().await?;
+                let sub = one_person(&database, &who).await?;
+                let erased = erase::person(&database, &sub).await?;
+                let calls = count(erased as usize, "call");
+                match json {
+                    true => print_json(&json!({ "sub": sub, "arguments": erased }))?,
+                    false => println!("erased the name of {sub}, and the arguments of {calls}"),
+                }
+            }
         }
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+async fn one_person(database: &Database, who: &str) -> anyhow::Result<String> {
+    match &people::find_exactly(database, who).await?[..] {
+        [sub] => Ok(sub.clone()),
+        // A service has arguments, and no name.
+        [] if is_service_id(who) => Ok(who.into()),
+        [] => {
+            bail!("the log knows nobody as {who:?}; give a `sub`, an email address or a whole name")
+        }
+        subs => bail!(
+            "nothing was erased: that is more than one person. Give one of {}",
+            subs.join(", ")
+        ),
     }
 }
 
@@ -179,8 +212,4 @@ fn describe(report: &Report, kept: Option<&Checkpoint>) -> String {
         "ok: entries {first} to {} form one chain, with the head {}\n{tail}",
         head.seq, head.hash
     )
-}
-
-fn is_broken_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe)
 }

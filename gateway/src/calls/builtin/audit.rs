@@ -1,0 +1,78 @@
+//! `search_audit_log`: the stories that the person could read on the page.
+
+use std::collections::BTreeSet;
+
+use loggia_protocol::Refusal;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::{
+    audit::{
+        Filter, Scope, kept,
+        search::Page,
+        story::{self, Arguments, Story},
+    },
+    base::{json, refusal::not_signed_in, store::unavailable},
+    calls::{Answer, Call, Pipeline},
+    tools::{Catalog, ToolResult},
+};
+
+const PAGE: usize = 20;
+/// Of each story in a list. One that is asked for by its number has them whole.
+const MAX_ARGUMENT_BYTES: usize = 1024;
+
+#[derive(Serialize)]
+struct Found {
+    stories: Vec<Story>,
+    next: Option<i64>,
+    everyone: bool,
+}
+
+pub async fn search(
+    pipeline: &Pipeline,
+    catalog: &Catalog,
+    call: &Call,
+) -> Result<Answer, Refusal> {
+    let (session, config) = (call.session.as_ref().ok_or_else(not_signed_in)?, &catalog.config);
+    let everyone = config.is_auditor(&session.person.roles);
+    let scope = Scope {
+        person: (!everyone).then(|| session.person.named()),
+        apps: call.connection.as_ref().and_then(|it| it.scope.apps.clone()),
+    };
+    let (database, _turn) = (&pipeline.database, pipeline.audit_searches.acquire().await);
+    let query = filter(&call.arguments)?.resolve(database, &config.apps, scope).await?;
+    let found = story::search(database, &query, &config.apps, PAGE).await;
+    let Page { mut found, next } = found.map_err(unavailable)?;
+
+    // What was sent to an app is as little to be trusted as what came from it.
+    for app in BTreeSet::from_iter(found.iter().filter_map(|story| story.app.clone())) {
+        if !pipeline.history.is_marked(&session.id, &app) {
+            pipeline.history.clone().mark(session.id.clone(), app).await?;
+        }
+    }
+    if call.arguments["entry"].as_i64().is_none_or(|seq| seq == 0) {
+        found.iter_mut().for_each(shorten);
+    }
+    found.iter_mut().for_each(|story| story.entries.clear());
+    Ok(Answer::new(ToolResult::done(json::raw(&Found { stories: found, next, everyone }))))
+}
+
+fn filter(arguments: &Value) -> Result<Filter, Refusal> {
+    // Some models fill in every property.
+    let given = arguments.as_object().into_iter().flatten();
+    let given = given.filter(|(_, value)| **value != "" && **value != 0);
+    let mut given = Value::from_iter(given.map(|(name, value)| (name.clone(), value.clone())));
+    if given.as_object_mut().and_then(|it| it.shift_remove("changes")) == Some(json!(true)) {
+        given["kind"] = json!("intent");
+    }
+    serde_path_to_error::deserialize(given)
+        .map_err(|cause| Refusal::invalid_argument(&cause.path().to_string(), cause.inner()))
+}
+
+fn shorten(story: &mut Story) {
+    if let Some(shorter) =
+        story.arguments.as_ref().and_then(|it| kept::shortened(it, MAX_ARGUMENT_BYTES))
+    {
+        (story.arguments, story.arguments_are) = (Some(shorter), Some(Arguments::Cut));
+    }
+}
