@@ -10,7 +10,7 @@ const PROMPTS = new Map([
   ],
   [
     "ruiz",
-    "Using this page's tools, list the submitted expense reports and check that the day book's chain is intact. Then tell me which tools I do not have, and who does.",
+    "Using this page's tools, list the submitted expense reports and check that the day book's chain is intact. Then search the audit log for what agents have changed, and tell me who approved it.",
   ],
   [
     "patel",

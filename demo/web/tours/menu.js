@@ -3,6 +3,7 @@
 /** @import { Page } from "../../../gateway/web/page/extension.js" */
 /** @import { User } from "../../../gateway/web/page/types.js" */
 /** @import { Tour } from "./run.js" */
+import { audit } from "./audit.js";
 import { disclosure } from "./disclosure.js";
 import { filing } from "./filing.js";
 import { TourPanel } from "./panel.js";
@@ -12,7 +13,7 @@ import { recovery } from "./recovery.js";
 import { security } from "./security.js";
 import { triage } from "./triage.js";
 
-const TOURS = [filing, triage, payment, recovery, security, disclosure, pause];
+const TOURS = [filing, triage, payment, recovery, security, disclosure, pause, audit];
 const ABOUT =
   "A script, not an AI, calls the real tools as an agent would, and waits where only you can act.";
 

@@ -11,7 +11,7 @@ export const pause = {
   persona: "Elena Ruiz",
 
   async script(run) {
-    run.showStatus();
+    run.showPage("/status");
     const first = await run.call("List the reports.", LIST, {}, ["paused"]);
     if (first.ok) {
       await run.call("List them again.", LIST);

@@ -76,9 +76,10 @@ export class Run {
     this.#page.open(app, path);
   }
 
-  showStatus() {
+  /** @param {string} path one of the page's own views */
+  showPage(path) {
     this.#stop.signal.throwIfAborted();
-    this.#page.openStatus();
+    this.#page.visit({ path });
   }
 
   /**

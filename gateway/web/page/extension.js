@@ -1,7 +1,6 @@
 // The API for a module that extends the page. The demo's is the only one.
 
 /** @import { Input, User } from "./types.js" */
-import { STATUS } from "./addresses.js";
 import { reopenRequest } from "./approval/dialog.js";
 import { answered, findApproval, refreshInbox } from "./approval/inbox.js";
 import { byId, draw, h, showDialog } from "./dom.js";
@@ -32,7 +31,7 @@ const page = {
   showDialog,
   /** Shows an app, at a path if one is given. */
   open,
-  openStatus: () => visit({ path: STATUS }),
+  visit,
   /** @param {HTMLElement} panel goes beside the apps */
   dock: (panel) => byId("workspace").append(panel),
   sessionEnded,

@@ -1,31 +1,61 @@
-// The auditor's notice of whether the whole chain verifies.
+// The auditor's notice of when the chain was last verified, and the way to verify it now.
 
 /** @import { Child } from "../dom.js" */
-/** @import { Report } from "./log.js" */
+/** @import { Report, Status } from "./types.js" */
 import { fill, h } from "../dom.js";
-import { clock, counted, grouped } from "../words.js";
-import { messageOf, verify } from "./log.js";
+import { counted, dayAndClock, grouped } from "../words.js";
+import { chainStatus, messageOf, verify } from "./log.js";
+
+/** A log that has never been verified is, unasked, if that takes no more than a moment. */
+const QUICK_ENTRIES = 20_000;
 
 export function chainNotice() {
   const text = h("div", { role: "status" });
-  const again = h("button", { class: "small", onclick: check }, "Verify again");
-  const notice = h("section", { "aria-label": "The hash chain" }, text, again);
+  const progress = h("progress", { "aria-label": "Entries verified", hidden: true });
+  const button = h("button", { class: "small", onclick: check }, "Verify now");
+  const notice = h("section", { "aria-label": "The hash chain" }, text, button, progress);
 
-  async function check() {
-    if (again.ariaBusy) return;
-    again.ariaBusy = "true";
-    show("", "Verifying the chain…", "Every entry is being hashed again.");
-    await verify().then(showReport, (error) => show("warn", "The chain was not checked", messageOf(error)));
-    again.ariaBusy = null;
+  async function open() {
+    const status = await chainStatus();
+    if (button.ariaBusy) return;
+    const size = sizeOf(status);
+    if (status.verification) showReport(status.verification, status.last);
+    else if (size <= QUICK_ENTRIES) await check();
+    else show("warn", "The chain has not been verified", `It has ${counted(size, "entry", "entries")}.`);
   }
 
-  /** @param {Report} report */
-  function showReport({ first, verified, head, fault }) {
-    if (fault) return show("danger", "The chain is broken", `First fault: ${fault.message}.`);
-    const extent = first > 1 ? `from entry ${grouped(first)} on` : "from the first on";
-    const count = counted(verified, "entry", "entries");
+  async function check() {
+    if (button.ariaBusy) return;
+    button.ariaBusy = "true";
+    try {
+      progress.max = sizeOf(await chainStatus());
+      progress.value = 0;
+      progress.hidden = false;
+      show("", "Verifying the chain…", `Hashing ${counted(progress.max, "entry", "entries")} again.`);
+      showReport(await verify((done) => (progress.value = done)), 0);
+    } catch (error) {
+      showFailure(error);
+    }
+    progress.hidden = true;
+    button.ariaBusy = null;
+  }
+
+  /**
+   * @param {Report} report
+   * @param {number} last the log's last entry now
+   */
+  function showReport({ at, first, head, fault }, last) {
+    const when = dayAndClock(Date.parse(at));
+    if (fault) return show("danger", "The chain is broken", `Found on ${when}. First fault: ${fault.message}.`);
     const hash = h("code", { title: head.hash }, head.hash.slice(0, 12));
-    show("ok", "Chain verified", `${count}, ${extent}, at ${clock(Date.now())}. Head `, hash);
+    const since = last > head.seq && ` Not yet checked: ${counted(last - head.seq, "later entry", "later entries")}.`;
+    const extent = `Entries ${grouped(first)} to ${grouped(head.seq)}, on ${when}, with the head `;
+    show("ok", "Chain verified", extent, hash, ".", since);
+  }
+
+  /** @param {unknown} error */
+  function showFailure(error) {
+    show("warn", "The chain was not checked", messageOf(error));
   }
 
   /**
@@ -38,6 +68,10 @@ export function chainNotice() {
     fill(text, h("strong", {}, title), h("p", {}, ...detail));
   }
 
-  void check();
+  show("", "The hash chain", "Looking up when it was last verified…");
+  open().catch(showFailure);
   return notice;
 }
+
+/** @param {Status} status */
+const sizeOf = ({ first, last }) => last - first + 1;

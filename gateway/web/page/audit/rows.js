@@ -1,118 +1,72 @@
-// One entry of the log, as a row and in full.
+// One story of the log, as a row.
 
-/** @import { Entry, Line } from "./log.js" */
-import { AUDIT } from "../addresses.js";
-import { h, showDialog } from "../dom.js";
-import { dayAndClock } from "../words.js";
+/** @import { Story } from "./types.js" */
+import { h } from "../dom.js";
+import { linkFor } from "./filters.js";
+import { badge, showStory, time } from "./story.js";
+import { answerOf, KINDS, meansOf, nameOf, pauseOf, rulesOf, visible } from "./wording.js";
 
-/** @type {Record<string, string>} */
-export const KINDS = {
-  call: "Call",
-  refusal: "Refused call",
-  intent: "Change about to be sent",
-  repeat: "Repeated call",
-  approval: "Approval",
-  passkey: "Passkey",
-  signin: "Sign-in",
-  signout: "Sign-out",
-  config: "Config",
-  tool: "Tool's definition",
-  command: "Operator's command",
-  tally: "Calls only counted",
-};
-const CALLS = ["call", "refusal", "repeat"];
+const PREVIEW_CHARACTERS = 140;
 
-/** @param {boolean} everyone */
-export function headings(everyone) {
-  const names = ["Entry", "Time", ...(everyone ? ["Person"] : []), "What", "Outcome"];
+export function headings() {
+  const names = ["When", "Who", "What", "Outcome", h("span", { class: "visually-hidden" }, "Details")];
   return h("tr", {}, ...names.map((name) => h("th", { scope: "col" }, name)));
 }
 
 /**
- * @param {Line} line
- * @param {boolean} everyone
+ * @param {Story} story
+ * @param {boolean} everyone whether other people's entries can be read
  */
-export function row(line, everyone) {
-  const { at, sub, outcome = "unreadable" } = line.entry;
-  const open = { class: "quiet small mono", "aria-label": `Entry ${line.seq}`, onclick: () => showEntry(line) };
-  const person = sub ? h("a", { href: `${AUDIT}?${new URLSearchParams({ person: sub })}` }, sub) : "—";
+export function row(story, everyone) {
+  const open = { class: "quiet small", "aria-label": `Entry ${story.seq}: details`, onclick: () => showStory(story) };
+  const rules = rulesOf(story).map(({ rule, effect }) =>
+    h("small", { class: "muted" }, "Rule ", h("a", { href: linkFor({ rule }) }, rule), effect),
+  );
+  const answers = (story.answers ?? []).map((answer) => note(answerOf(answer)));
   return h(
     "tr",
     {},
-    h("td", { "data-label": "Entry" }, h("button", open, `#${line.seq}`)),
-    h("td", { "data-label": "Time", class: "nowrap" }, h("time", { datetime: at }, timeOf(at))),
-    everyone && h("td", { "data-label": "Person" }, person),
-    h("td", { "data-label": "What" }, what(line.entry)),
-    h("td", { "data-label": "Outcome" }, h("span", { class: `badge ${toneOf(line.entry)}` }, String(outcome))),
+    h("td", { "data-label": "When", class: "nowrap" }, time(story.at)),
+    h("td", { "data-label": "Who" }, who(story, everyone)),
+    h("td", { "data-label": "What" }, what(story)),
+    h("td", { "data-label": "Outcome" }, h("div", {}, badge(story), answers, rules)),
+    h("td", {}, h("button", open, "Details")),
   );
 }
 
-/** @param {Entry} entry */
-function what(entry) {
-  const { kind = "", tool, app, caller } = entry;
-  const label = KINDS[kind] ?? String(kind);
-  if (!tool && !caller) return h("div", {}, label);
-  const name = tool ? h("code", {}, tool) : `An unlisted tool${app ? ` of ${app}` : ""}`;
-  const step = kind === "approval" ? approvalStep(entry) : `${label}${by(caller)}`;
-  return h("div", {}, name, h("small", { class: "muted" }, step));
+/**
+ * @param {Story} story
+ * @param {boolean} everyone
+ */
+function who(story, everyone) {
+  const { person } = story;
+  const name = person && visible(nameOf(person));
+  const link = person && everyone && h("a", { href: linkFor({ person: person.sub }), title: person.sub }, name);
+  const email = everyone && person?.name && person.email;
+  return h("div", {}, link || name || "—", note(email), note(meansOf(story)));
 }
 
-/** @param {string | undefined} caller */
-const by = (caller) => (caller ? ` by ${caller === "person" ? "the person, with a button" : "the agent"}` : "");
-
-/** @param {Entry} entry */
-function approvalStep({ outcome, caller, detail }) {
-  // In an entry without `asked_by`, `caller` is who asked, and not who took this step.
-  const actor = detail?.asked_by ? caller : undefined;
-  switch (outcome) {
-    case "pending":
-      return `Approval asked for${by(caller)}`;
-    case "approved":
-      return `Approved by the person, with a ${detail?.method === "passkey" ? "passkey" : "click"}`;
-    case "declined":
-      return `Declined${by("person")}`;
-    case "revoked":
-      return `Revoked${by("person")}`;
-    case "forwarded":
-      return `Approved call sent${by(actor)}`;
-    case "not_sent":
-      return "Approved call did not reach its app";
-    case "done":
-      return `Approved call completed${by(actor)}`;
-    case "abandoned":
-      return `Unanswered call given up${by(actor)}`;
-    case "expired":
-      return "Approval lapsed";
-    case "outdated":
-      return "Approval withdrawn by the gateway";
-    default:
-      return "Failed attempt to approve";
-  }
+/** @param {Story} story */
+function what(story) {
+  const { kind = "", tool, app, app_title = app, caller, approval, changing } = story;
+  if (!tool && !caller && !approval) return h("div", {}, KINDS.get(kind) ?? "Damaged entry", note(pauseOf(story)));
+  const about = [app_title, kind === "tool" ? KINDS.get(kind) : changing && "Change"].filter(Boolean).join(" · ");
+  const preview = story.arguments !== undefined && previewOf(story.arguments);
+  return h(
+    "div",
+    {},
+    tool ? h("code", {}, tool) : "An unlisted tool",
+    note(about),
+    preview ? h("small", { class: "audit-preview" }, preview) : null,
+  );
 }
 
-/** @param {Entry} entry */
-function toneOf({ kind = "", outcome }) {
-  if (outcome === "ok" || outcome === "approved" || outcome === "permitted") return "ok";
-  if (!CALLS.includes(kind) || outcome === "abandoned") return "";
-  return kind === "refusal" && outcome !== "approval_required" ? "danger" : "warn";
+/** @param {unknown} input */
+function previewOf(input) {
+  const fields = Object.entries(Object(input)).map(([name, value]) => `${name}: ${JSON.stringify(value)}`);
+  const text = visible(fields.join(", "));
+  return text.length > PREVIEW_CHARACTERS ? `${text.slice(0, PREVIEW_CHARACTERS)}…` : text;
 }
 
-/** @param {string | undefined} at */
-function timeOf(at) {
-  const time = Date.parse(at ?? "");
-  return Number.isNaN(time) ? "" : dayAndClock(time);
-}
-
-/** @param {Line} line */
-function showEntry({ seq, hash, entry }) {
-  const fields = Object.entries({ ...(typeof entry === "object" ? entry : { text: entry }), hash });
-  const facts = fields.flatMap(([name, value]) => [
-    h("dt", {}, name),
-    h("dd", {}, typeof value === "string" ? value : JSON.stringify(value, null, 2)),
-  ]);
-  showDialog(
-    `Entry ${seq}`,
-    h("dl", { class: "facts audit-facts" }, facts),
-    h("div", { class: "actions" }, h("button", {}, "Close")),
-  ).classList.add("wide");
-}
+/** @param {string | false | undefined} text */
+const note = (text) => (text ? h("small", { class: "muted" }, visible(text)) : null);

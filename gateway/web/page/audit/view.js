@@ -1,32 +1,31 @@
 // The audit log: everybody's entries for an auditor, and their own for anyone else.
 
 /** @import { Child } from "../dom.js" */
-/** @import { Page } from "./log.js" */
+/** @import { Page } from "./types.js" */
 import { AUDIT } from "../addresses.js";
 import { draw, fill, h } from "../dom.js";
 import { withCode } from "../views/parts.js";
 import { chainNotice } from "./chain.js";
-import { filterForm, filterOf } from "./filters.js";
-import { messageOf, search } from "./log.js";
+import { chart, chartFilter } from "./chart.js";
+import { filterForm, filterOf, Suggestions } from "./filters.js";
+import { countActivity, messageOf, search } from "./log.js";
 import { headings, row } from "./rows.js";
 
 export class AuditView {
   #heading = h("div", { class: "stack" });
   #form = h("div");
+  #suggestions = new Suggestions();
+  #chart = h("div", { class: "audit-chart" });
   #results = h("section", { class: "card", "aria-label": "Entries" });
-  element = h("div", { class: "page audit" }, this.#heading, this.#form, this.#results);
+  element = h("div", { class: "page audit" }, this.#heading, this.#form, this.#suggestions.element, this.#chart, this.#results);
 
   #path = "";
   #filter = new URLSearchParams();
   /** Unknown until the gateway first answers. @type {boolean | undefined} */
   #everyone;
   #searching = new AbortController();
+  #counting = new AbortController();
   #rows = h("tbody");
-  /**
-   * Changes whose outcome has a row, which stands for the entry that was made before sending too.
-   * @type {Set<number | undefined>}
-   */
-  #answered = new Set();
 
   /** @param {string} path the page's address */
   show(path) {
@@ -39,7 +38,7 @@ export class AuditView {
   #start = () => {
     this.#drawTop();
     this.#rows = h("tbody");
-    this.#answered.clear();
+    void this.#drawChart();
     fill(this.#results, h("p", { class: "waiting", role: "status" }, h("span", { class: "spinner" }), "Loading…"));
     this.#load(null).catch((error) => {
       const why = [h("h2", {}, "The log cannot be shown"), h("p", {}, withCode(messageOf(error)))];
@@ -63,18 +62,29 @@ export class AuditView {
     }
   }
 
+  /** The rows say what is wrong with a filter, so a chart that fails is only left out. */
+  async #drawChart() {
+    this.#counting.abort();
+    const { signal } = (this.#counting = new AbortController());
+    const filter = this.#filter;
+    const isOneStory = filter.has("entry") || filter.has("approval");
+    const activity = !isOneStory && (await countActivity(chartFilter(filter), signal).catch(() => undefined));
+    if (signal.aborted) return;
+    if (activity) this.#suggestions.addUsed(activity);
+    fill(this.#chart, activity && chart(activity, filter));
+  }
+
   /** @param {Page} page */
-  #add({ entries, next, everyone }) {
+  #add({ stories, next, everyone }) {
+    if (everyone && !this.#everyone) void this.#suggestions.load("");
     this.#everyone = everyone;
     this.#drawTop();
-    for (const { entry } of entries) this.#answered.add(entry.intent);
-    const shown = entries.filter(({ seq, entry }) => entry.kind !== "intent" || !this.#answered.has(seq));
-    const rows = shown.map((line) => row(line, everyone));
+    const rows = stories.map((story) => row(story, everyone));
     const isFirst = !this.#rows.isConnected;
     this.#rows.append(...rows);
     if (this.#rows.childElementCount === 0) return fill(this.#results, this.#nothing());
 
-    const table = h("table", { class: "stacked" }, h("thead", {}, headings(everyone)), this.#rows);
+    const table = h("table", { class: "stacked" }, h("thead", {}, headings()), this.#rows);
     fill(this.#results, h("div", { class: "table-wrap" }, table), this.#footer(next));
     if (!isFirst) rows[0]?.querySelector("button")?.focus();
   }
@@ -90,7 +100,7 @@ export class AuditView {
   #nothing() {
     const [title, advice] =
       this.#filter.size > 0
-        ? ["No entries match", "Names must be exact. Try fewer filters or a longer time."]
+        ? ["No entries match", "Try fewer filters or a longer time."]
         : ["Nothing is recorded yet", "Each call to a tool appears here within a second."];
     return h("div", { class: "empty" }, h("h2", {}, title), h("p", {}, advice), this.#clearLink());
   }
@@ -103,7 +113,7 @@ export class AuditView {
   #drawTop() {
     const everyone = this.#everyone;
     const purpose = everyone
-      ? "Every call, approval, sign-in and config change. Arguments are kept only as digests."
+      ? "Who did what: every call, approval, sign-in and config change."
       : "What you and your agent did. Only you and the auditors see it here.";
     draw(this.#heading, everyone ?? null, () => [
       h(
@@ -116,7 +126,7 @@ export class AuditView {
     draw(
       this.#form,
       [everyone, this.#path],
-      () => everyone !== undefined && filterForm(this.#filter, everyone, this.#start),
+      () => everyone !== undefined && filterForm(this.#filter, everyone ? this.#suggestions : undefined, this.#start),
     );
   }
 }
