@@ -25,14 +25,8 @@ impl Timings {
     }
 
     /// Records the median of `runs`.
-    pub async fn time(&mut self, job: &str, runs: usize, mut run: impl AsyncFnMut()) {
-        let mut samples = Vec::new();
-        for _ in 0..runs {
-            let began = Instant::now();
-            run().await;
-            samples.push(began.elapsed().as_secs_f64() * 1000.0);
-        }
-        self.add(job, quantile(samples, 0.5));
+    pub async fn time(&mut self, job: &str, runs: usize, run: impl AsyncFnMut()) {
+        self.add(job, median_millis(runs, run).await);
     }
 
     pub async fn get(&mut self, job: &str, client: &Client, path: &str) {
@@ -50,6 +44,16 @@ impl Timings {
             println!("  {job:<52} {small:>9.2} {large:>9.2} {:>7.1}", large / small);
         }
     }
+}
+
+pub async fn median_millis(runs: usize, mut run: impl AsyncFnMut()) -> f64 {
+    let mut samples = Vec::new();
+    for _ in 0..runs {
+        let began = Instant::now();
+        run().await;
+        samples.push(began.elapsed().as_secs_f64() * 1000.0);
+    }
+    quantile(samples, 0.5)
 }
 
 pub async fn estate() {

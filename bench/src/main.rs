@@ -7,6 +7,7 @@
 
 mod agents;
 mod apps;
+mod audit;
 mod browser;
 mod calls;
 mod fleet;
@@ -45,6 +46,8 @@ const BENCHMARKS: &[Benchmark] = &[
     ("endpoint", || agents::read_only().boxed_local()),
     ("agents", || agents::ten_thousand().boxed_local()),
     ("commit", || calls::group_commit().boxed_local()),
+    ("arguments", || audit::kept_arguments().boxed_local()),
+    ("names", || audit::search_by_name().boxed_local()),
     ("browser", || browser::execute_tool().boxed_local()),
     ("surface", || surface::fifty_apps().boxed_local()),
     ("sockets", || sockets::ten_thousand().boxed_local()),
