@@ -211,8 +211,13 @@ export const WALKS = {
   async auditor(you) {
     await you.signIn("Elena Ruiz");
     await you.page.locator("#audit-link").click();
-    await you.see("the audit log", "#stage tbody button");
-    await you.seeDialog("Entry ");
+    await you.page.getByText("Chain verified").waitFor();
+    await you.see("the audit log", ".audit:has(tbody button) .audit-bars");
+    await you.page.goto(`${you.address}/audit?kind=approval`);
+    await you.press("Entry ");
+    await you.page.locator("dialog summary").first().click();
+    await you.see("a story", "dialog details[open]");
+    await you.page.keyboard.press("Escape");
     for (let count = 0; count < 3; count++) await you.call("expense_list_expense_reports", {});
     await you.page.locator("#status-link").click();
     await you.press("Pause…");

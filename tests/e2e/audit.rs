@@ -1,7 +1,9 @@
 //! The audit log: what is written to it, what its commands catch, and who reads it.
 
+mod arguments;
 mod calls;
 mod commands;
+mod feeds;
 mod reading;
 
 use std::{
@@ -111,7 +113,8 @@ impl Fixture {
 
 fn shop(bought: Arc<AtomicUsize>, gate: Arc<RwLock<()>>) -> Router {
     let tool = |name, reads: bool| {
-        let schema = json!({ "type": "object", "properties": { "item": { "maxLength": 20 } } });
+        let properties = json!({ "item": { "maxLength": 20 }, "word": { "format": "password" } });
+        let schema = json!({ "type": "object", "properties": properties });
         let annotations = json!({ "readOnlyHint": reads });
         json!({ "name": name, "description": "It.", "inputSchema": schema, "annotations": annotations })
     };
@@ -135,6 +138,12 @@ fn shop(bought: Arc<AtomicUsize>, gate: Arc<RwLock<()>>) -> Router {
 async fn buy(client: &Client, key: &str, item: &str) -> Answer {
     let request = client.call_request("shop_buy", &json!({ "item": item }));
     Answer::to(request.header("idempotency-key", key)).await
+}
+
+/// The newest stories that match.
+pub async fn stories(reader: &Client, query: &str) -> Vec<Value> {
+    let page = Answer::to(reader.get(&format!("/_loggia/audit/stories?{query}"))).await.body;
+    page["stories"].as_array().unwrap_or_else(|| panic!("{query}: {page}")).clone()
 }
 
 /// Each entry as its kind, its tool if it names one, and its outcome.

@@ -159,7 +159,7 @@ async fn on_the_gateways_own_page() {
     ruiz.wait_for_text("notes_write").await;
     ruiz.eval("document.querySelectorAll('.audit td button').forEach((it) => it.click())").await;
     assert_text(&ruiz, &["role"]).await;
-    ruiz.goto(&format!("{}/audit?person={MARKUP}", estate.url)).await;
+    ruiz.goto(&format!("{}/audit?person={MARKUP}&rule={MARKUP}", estate.url)).await;
     ruiz.wait_for_text("No entries match").await;
     assert_text(&ruiz, &[]).await;
     browser.assert_no_errors();

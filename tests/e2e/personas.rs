@@ -4,7 +4,8 @@ use loggia_tests::{APPS, Browser, Estate, eventually_eq};
 use serde_json::json;
 
 const SIGNED_OUT: &[&str] = &["explain_missing_tool", "get_signin_status"];
-const SIGNED_IN: &[&str] = &["call_tool", "find_tools", "get_approval_state", "open_app"];
+const SIGNED_IN: &[&str] =
+    &["call_tool", "find_tools", "get_approval_state", "open_app", "search_audit_log"];
 const EMPLOYEE: &[&str] = &[
     "expense_create_expense_report",
     "expense_get_expense_policy",

@@ -78,6 +78,11 @@ async fn take_every_tour(browser: Browser) {
     // A script is not an agent, so it uses none of the budget's changes.
     tab.click(button("Inspector")).await;
     tab.wait_for_text("0 of 8").await;
+
+    let ruiz = estate.open_as(&browser.new_profile().await, "ruiz", "/").await;
+    start(&ruiz, "Find out who did what").await;
+    wait_for_status(&ruiz, "the same search on the page").await;
+    ruiz.wait_for_text("Approved by Yuki Tanaka, with a click").await;
     browser.assert_no_errors();
 }
 

@@ -17,7 +17,8 @@ const MEND: &str =
 
 #[tokio::test]
 async fn every_call_is_recorded_and_no_value_is() {
-    let rule = r#"[[rules]]
+    let rule = r#"audit.arguments = "digest"
+        [[rules]]
         name = "no-gold"
         tools = ["shop_buy"]
         when = "args.item == 'SECRET gold'"

@@ -71,7 +71,7 @@ async fn the_page_shows_an_auditor_everything_and_a_person_their_own() {
     tab.wait_for_text("There is nothing older").await;
     // The purchase's two entries share a row.
     rows(75).await;
-    tab.click(button("Entry 70")).await;
+    tab.click(button("Entry 70:")).await;
     assert!(tab.text_of("dialog").await.contains(MARKUP));
     tab.click(button("Close")).await;
     assert!(!tab.has(".audit img").await);
@@ -82,7 +82,7 @@ async fn the_page_shows_an_auditor_everything_and_a_person_their_own() {
     rows(1).await;
     assert!(tab.url().await.ends_with("/audit?person=chen&outcome=refused"));
     tab.reload().await;
-    tab.wait_for_text("sold_out").await;
+    tab.wait_for_text("Sold out").await;
     tab.pick("#audit-since", "2999-01-01T00:00").await;
     tab.click(button("Search")).await;
     tab.wait_for_text("No entries match").await;
@@ -90,10 +90,14 @@ async fn the_page_shows_an_auditor_everything_and_a_person_their_own() {
     rows(1).await;
 
     fixture.execute("UPDATE audit SET entry = 'null' WHERE seq = 73").await;
-    tab.click(button("Verify again")).await;
+    tab.click(button("Verify now")).await;
     tab.wait_for_text("entry 73 was altered").await;
     tab.click(link("Clear")).await;
-    tab.wait_for_text("unreadable").await;
+    tab.wait_for_text("Unreadable").await;
+    // The page says what the last check found, and makes no other.
+    fixture.execute("DELETE FROM audit WHERE seq = 5").await;
+    tab.reload().await;
+    tab.wait_for_text("entry 73 was altered").await;
 
     let own =
         fixture.estate.open_as(&browser.new_profile().await, "chen", "/audit?person=ruiz").await;
@@ -106,7 +110,71 @@ async fn the_page_shows_an_auditor_everything_and_a_person_their_own() {
 }
 
 #[tokio::test]
-async fn each_row_names_who_acted_and_how() {
+async fn an_auditor_finds_by_name_what_an_agent_changed_last_tuesday() {
+    const MARKUP: &str = "</pre><img src=x onerror=alert(1)>";
+    let persona = format!("signin.demo.personas.patel.name = {MARKUP:?}");
+    let fixture = Fixture::start(&format!("audit.arguments = 'changing'\n{persona}")).await;
+    let [chen, patel] = fixture.estate.clients(["chen", "patel"]).await;
+    let buy = |who: &Client, input| who.call_request("shop_buy", &input);
+    Answer::to(buy(&chen, json!({ "item": "tea" }))).await;
+    chen.call_ok("shop_look", json!({})).await;
+    Answer::to(buy(&patel, json!({ "item": "by Patel", MARKUP: [MARKUP, "\u{202e}"] }))).await;
+    Answer::to(buy(&chen, json!({ "item": "by hand" })).header("x-loggia-caller", "person")).await;
+    Answer::to(buy(&chen, json!({ "item": "oolong", "password": "hunter2" }))).await;
+    fixture.entries(12).await;
+
+    // The same calls again, as if they had been made on that day.
+    let browser = Browser::start().await;
+    let tab = fixture.estate.open_as(&browser, "ruiz", "/").await;
+    let tuesday = "((day) => (day.setDate(day.getDate() - ((day.getDay() + 4) % 7) - 1),
+        day.setHours(12), [day.toJSON(), day.toLocaleDateString('sv')]))(new Date())";
+    let [noon, day]: [String; 2] = serde_json::from_value(tab.eval(tuesday).await).unwrap();
+    let mut copies = fixture.entries(13).await;
+    let shift = copies.len() as i64;
+    for copy in &mut copies {
+        copy["at"] = json!(noon);
+        if let Some(seq) = copy["intent"].as_i64() {
+            copy["intent"] = json!(seq + shift);
+        }
+    }
+    fixture.append(copies).await;
+    let copy =
+        format!("INSERT INTO audit_arguments SELECT seq + {shift}, kept FROM audit_arguments");
+    fixture.execute(&copy).await;
+
+    let rows = "[...document.querySelectorAll('.audit-preview')].map((it) => it.textContent)";
+    tab.click(link("Audit log")).await;
+    tab.wait_for_text("Chain verified").await;
+    tab.fill(field("Person"), "xiao").await;
+    tab.wait_for("document.querySelector('#audit-people').textContent === 'Chen Xiao'").await;
+    tab.pick(field("Made by"), "caller=agent").await;
+    tab.pick(field("Kind"), "intent").await;
+    tab.pick("#audit-since", &format!("{day}T00:00")).await;
+    tab.pick("#audit-until", &format!("{day}T23:59")).await;
+    tab.click(button("Search")).await;
+    let expected = json!([r#"item: "oolong", password: "[redacted]""#, r#"item: "tea""#]);
+    eventually_eq("the rows", expected, async || tab.eval(rows).await).await;
+    tab.wait_for_text("Calls that ran 3").await;
+    tab.click(button("Entry ")).await;
+    let story = tab.text_of("dialog").await;
+    for fact in
+        ["Chen Xiao · chen@example.com", "Agent on the page", "127.0.0.1", "oolong", "2 entries"]
+    {
+        assert!(story.contains(fact), "{fact}: {story}");
+    }
+    tab.click(link("Link to this")).await;
+    eventually_eq("the rows", 1, async || tab.eval(&format!("{rows}.length")).await).await;
+
+    tab.goto(&format!("{}/audit?person=patel&tool=Shop", fixture.estate.url)).await;
+    tab.click(button("Entry ")).await;
+    let story = tab.text_of("dialog").await;
+    assert!(story.matches(MARKUP).count() == 3 && story.contains(r"\u{202e}"), "{story}");
+    assert!(!tab.has(".audit img, dialog img").await);
+    browser.assert_no_errors();
+}
+
+#[tokio::test]
+async fn one_row_tells_an_approved_call_and_each_step_names_who_acted() {
     let (_bank, estate) = Bank::behind_gateway("").await;
     let browser = Browser::start().await;
     let tab = estate.open_as(&browser, "chen", "/").await;
@@ -124,14 +192,14 @@ async fn each_row_names_who_acted_and_how() {
     let (agent, person) = (Some("agent"), Some("person"));
     let steps = [
         ("pending", agent, "Approval asked for by the agent"),
-        ("approved", person, "Approved by the person, with a click"),
+        ("approved", person, "Approved by Chen Xiao, with a click"),
         ("forwarded", person, "Approved call sent by the person, with a button"),
         ("done", person, "Approved call completed by the person, with a button"),
         ("pending", agent, "Approval asked for by the agent"),
-        ("approved", person, "Approved by the person, with a click"),
-        ("revoked", person, "Revoked by the person, with a button"),
+        ("approved", person, "Approved by Chen Xiao, with a click"),
+        ("revoked", person, "Revoked by Chen Xiao"),
         ("pending", agent, "Approval asked for by the agent"),
-        ("approved", person, "Approved by the person, with a click"),
+        ("approved", person, "Approved by Chen Xiao, with a click"),
         ("forwarded", agent, "Approved call sent by the agent"),
         ("done", agent, "Approved call completed by the agent"),
         ("pending", agent, "Approval asked for by the agent"),
@@ -149,11 +217,20 @@ async fn each_row_names_who_acted_and_how() {
     .await;
     assert_eq!(callers("intent").await, json!([["forwarding", person], ["forwarding", agent]]));
 
-    tab.goto(&format!("{}/audit?kind=approval", estate.url)).await;
-    let rows = "[...document.querySelectorAll('.audit tbody small')].map((it) => it.textContent)";
-    eventually_eq("the rows", json!(steps.map(|(.., row)| row)), async || {
-        tab.eval(&format!("{rows}.reverse()")).await
-    })
-    .await;
+    tab.goto(&format!("{}/audit?tool=bank&caller=agent", estate.url)).await;
+    let rows = "[...document.querySelectorAll('.audit [data-label=Outcome]')]
+        .map((it) => it.innerText).reverse()";
+    let done = "Done\nApproved by Chen Xiao, with a click";
+    let revoked = "Revoked\nApproved by Chen Xiao, with a click\nRevoked by Chen Xiao";
+    let mut expected = [done, revoked, done, "Expired"];
+    expected.sort_unstable();
+    // A call's outcome is written a moment after the steps of the next request.
+    eventually_eq("the rows", json!(expected), async || tab.eval(&format!("{rows}.sort()")).await)
+        .await;
+    tab.eval("document.querySelectorAll('.audit td button').forEach((it) => it.click())").await;
+    let told = "[...document.querySelectorAll('.audit-steps summary')]
+        .map((it) => [parseInt(it.lastChild.textContent.slice(1)), it.firstChild.textContent])
+        .sort(([a], [b]) => a - b).map(([, step]) => step).filter((it) => /^(Approv|Revok)/.test(it))";
+    assert_eq!(tab.eval(told).await, json!(steps.map(|(.., step)| step)));
     browser.assert_no_errors();
 }

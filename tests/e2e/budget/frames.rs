@@ -27,7 +27,7 @@ async fn page_apps_are_left_out_whole_and_use_up_changes() {
     tab.wait_for_text("There is no room for 1 app").await;
     tab.click(link("Garden")).await;
     tab.wait_for_tool_count("garden_", 20).await;
-    tab.wait_for_tool_count("", 26).await;
+    tab.wait_for_tool_count("", 27).await;
 
     let found = tab.call("find_tools", json!({"query": "water the orchard"})).await;
     let name = &found["data"]["tools"][0]["name"];

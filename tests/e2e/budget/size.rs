@@ -48,7 +48,7 @@ async fn move_frame(tab: &Tab, app: &str, query_length: usize) {
 async fn whole_apps_are_left_out_and_the_agent_is_told_how_to_reach_them() {
     let (_mock, _estate, browser, tab) = chen_at("/apps/travel/", "").await;
     wait_for_apps(&tab, &["travel", "leave"]).await;
-    assert_eq!(tab.tools("").await.len(), 6 + 20 + 19);
+    assert_eq!(tab.tools("").await.len(), 7 + 20 + 19);
 
     // An app that is opened displaces the one that was used longest ago, and no other.
     tab.eval("changes = 0").await;

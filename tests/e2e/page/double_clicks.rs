@@ -84,7 +84,7 @@ async fn every_control_of_the_page_and_the_demo_acts_once() {
         estate.client("chen").await;
     }
 
-    let audit = [link("Audit log"), button("Verify again"), button("Search")];
+    let audit = [link("Audit log"), button("Verify now"), button("Search")];
     let entries = [button("Show older entries"), button("Entry "), button("Close"), link("Status")];
     act_once(&tab, audit.into_iter().chain(entries)).await;
 

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::Restored;
 use crate::{
     approval::{id_in, naming, press},
+    audit::stories,
     filing::{CREATE, report},
     journey::approve,
     work::{approve_and_call, file, patiently, wait_for_decision},
@@ -46,6 +47,7 @@ async fn everything_is_there(postgres: Option<&Postgres>) {
     identity(&old, &browser).await;
     open_approvals_and_passkey(&old, &browser).await;
     both_chains_verify_and_grow(&old).await;
+    old_entries_read_beside_new(&old, &browser).await;
     browser.assert_no_errors();
 }
 
@@ -60,6 +62,21 @@ async fn audit_index(old: &Restored) {
     assert_eq!(outcomes("tool=wiki&kind=call").await, json!(["permitted"]));
     assert_eq!(outcomes("tool=wiki&outcome=refused").await, json!([]));
     assert_eq!(outcomes("tool=identity&outcome=stale_challenge").await, json!(["stale_challenge"]));
+}
+
+async fn old_entries_read_beside_new(old: &Restored, browser: &Browser) {
+    let ruiz = old.estate.client("ruiz").await;
+    let signed = stories(&ruiz, "tool=expense_submit_expense_report&kind=intent").await;
+    let [newest, oldest] = [&signed[0], signed.last().unwrap()];
+    assert!(newest["arguments"].is_object() && oldest["arguments"].is_null(), "{signed:?}");
+    for story in [newest, oldest] {
+        assert!(story["person"]["name"].is_string() && story["changing"] == true, "{story}");
+        assert_eq!(story["answers"][0]["answer"], "approved", "{story}");
+    }
+    let path = "/audit?person=Chen+Xiao&tool=Expenses&kind=intent";
+    let tab = old.estate.open_as(&browser.new_profile().await, "ruiz", path).await;
+    tab.wait_for_text("Chain verified").await;
+    tab.wait_for_text("Approved by Chen Xiao").await;
 }
 
 /// Late Taxi was still in the expense app's outbox.

@@ -1,0 +1,66 @@
+//! Feeding a SIEM, through the gateway's log and through `export --follow`.
+
+use std::{collections::BTreeSet, fs};
+
+use loggia_tests::{Process, eventually_eq};
+use serde_json::{Value, json};
+
+use super::{Fixture, old_call};
+
+/// The numbers of the entries among these lines, each once.
+fn numbers(log: &str) -> Vec<i64> {
+    let lines = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    Vec::from_iter(BTreeSet::from_iter(lines.filter_map(|line| line["seq"].as_i64())))
+}
+
+#[tokio::test]
+async fn the_log_has_every_entry_across_a_crash_and_no_arguments() {
+    let mut fixture = Fixture::start("audit = { log = true, arguments = 'all' }").await;
+    let chen = fixture.estate.client("chen").await;
+    chen.call_ok("shop_buy", json!({ "item": "SECRET" })).await;
+    let line = fixture.estate.process("gateway").wait_for_line(r#""kind":"intent""#).await;
+    assert_eq!(serde_json::from_str::<Value>(&line).unwrap()["person"]["name"], "Chen Xiao");
+    chen.call_ok("shop_buy", json!({ "item": "SECRET" })).await;
+    fixture.estate.process("gateway").kill();
+    let mut log = fixture.estate.process("gateway").log();
+    fixture.estate.chain_audit_log().await;
+    fixture.append((0..1100).map(|_| old_call(1, "kim", "shop_look", "ok"))).await;
+    // As if its lease had lapsed, in case it died with one.
+    fixture.execute("UPDATE audit_feed SET leased_until_ms = 0").await;
+
+    fixture.estate.restart("gateway").await;
+    chen.call_ok("shop_look", json!({})).await;
+    let count = fixture.entries(1107).await.len() as i64;
+    let gateway = fixture.estate.process("gateway");
+    gateway.wait_for_line(&format!(r#"{{"seq":{count},"#)).await;
+    log += &gateway.log();
+    assert_eq!(numbers(&log)[..count as usize], Vec::from_iter(1..=count));
+    assert!(!log.contains("SECRET"));
+}
+
+#[tokio::test]
+async fn a_follower_goes_on_from_its_cursor_and_notices_another_log() {
+    let mut fixture = Fixture::start("").await;
+    let chen = fixture.estate.client("chen").await;
+    let follow = ["audit", "export", "--follow", "--cursor", "siem.cursor"];
+    let cursor = fixture.estate.directory().join("siem.cursor");
+    let mut first = Process::spawn(fixture.estate.loggia(&follow));
+    fixture.estate.restart("gateway").await;
+    chen.call_ok("shop_look", json!({})).await;
+    let position = async || fs::read_to_string(&cursor).is_ok_and(|it| it.contains(r#""seq":4,"#));
+    eventually_eq("whether the cursor is at the call", true, position).await;
+    first.wait_for_line(r#"{"seq":4,"#).await;
+    first.kill();
+
+    chen.call_ok("shop_buy", json!({})).await;
+    let mut second = Process::spawn(fixture.estate.loggia(&follow));
+    second.wait_for_line(r#"{"seq":6,"#).await;
+    assert_eq!((numbers(&first.log()), numbers(&second.log())), (vec![1, 2, 3, 4], vec![5, 6]));
+    let joined = [first.log(), second.log()].join("\n");
+    fs::write(fixture.estate.directory().join("joined.jsonl"), joined).unwrap();
+    assert_eq!(fixture.verify(&["joined.jsonl"]).await, "ok from 1");
+
+    fixture.execute("UPDATE audit SET hash = substr(hash, 2) WHERE seq = 6").await;
+    assert!(!second.wait_for_exit().await.success());
+    second.wait_for_line("the store was restored or replaced").await;
+}
