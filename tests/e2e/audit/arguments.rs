@@ -1,7 +1,7 @@
 //! Arguments and names: what is kept, who reads it, and how it goes.
 
 use loggia_protocol::Digest;
-use loggia_tests::{Answer, Client, eventually_eq};
+use loggia_tests::{Agent, Answer, Client, eventually_eq};
 use serde_json::{Value, json};
 
 use super::{Fixture, old_call, outline, stories};
@@ -155,8 +155,11 @@ async fn an_agent_searches_what_its_person_may_read_and_is_then_distrusted() {
         (bad.refusal().1, &bad.result()["data"]["field"]),
         ("invalid_arguments", &json!("since"))
     );
-    patel.call_ok("shop_buy", json!({ "item": "jam" })).await;
-    assert_eq!(search(&patel, json!({ "changes": true })).await.as_array().unwrap().len(), 2);
+    let by_hand = patel.call_request("shop_buy", &json!({ "item": "private" }));
+    assert_eq!(Answer::to(by_hand.header("x-loggia-caller", "person")).await.status, 200);
+    let own = search(&patel, json!({ "changes": true })).await;
+    assert_eq!([&own[0]["arguments_are"], &own[1]["arguments"]["item"]], ["withheld", "jam"]);
+    assert!(!own.to_string().contains("private") && own[2].is_null());
     assert_eq!(patel.call("shop_buy", json!({})).await.refusal(), (403, "denied_by_policy"));
 
     let tools = patel.surface().await["tools"].take();
@@ -167,4 +170,33 @@ async fn an_agent_searches_what_its_person_may_read_and_is_then_distrusted() {
     for path in ["suggestions", "status"] {
         assert_eq!(Answer::to(patel.get(&format!("/_loggia/audit/{path}"))).await.status, 403);
     }
+}
+
+#[tokio::test]
+async fn a_story_names_its_mcp_client_and_a_connection_sees_only_its_apps() {
+    let fixture = Fixture::start("audit.arguments = 'changing'").await;
+    let config = ["shop", "depot"].map(|id| fixture.shop.config(id, "server")).concat();
+    let mut estate = fixture.estate;
+    estate.write_config(&format!("{}{config}", fixture.config));
+    estate.restart("gateway").await;
+    let [chen, ruiz] = estate.clients(["chen", "ruiz"]).await;
+    chen.call_ok("shop_buy", json!({ "item": "tea" })).await;
+    let agent = Agent::connect(&chen, &[("app", "depot")]).await;
+    agent.call_ok("depot_buy", json!({ "item": "jam" })).await;
+
+    let told =
+        |story: &Value| json!(["tool", "front_end", "client_name", "address"].map(|it| &story[it]));
+    let over_mcp = json!([["depot_buy", "mcp", "Test agent", "127.0.0.1"]]);
+    for (filter, expected) in [
+        ("client=test+AGENT", &over_mcp),
+        ("front_end=mcp", &over_mcp),
+        ("front_end=page", &json!([["shop_buy", "page", null, "127.0.0.1"]])),
+    ] {
+        let found = stories(&ruiz, &format!("kind=intent&{filter}")).await;
+        assert_eq!(Value::from_iter(found.iter().map(told)), *expected, "{filter}");
+    }
+    let seen = agent.call_ok("search_audit_log", json!({})).await;
+    assert_eq!(Value::from_iter(seen["stories"].as_array().unwrap().iter().map(told)), over_mcp);
+    let other_app = agent.call_ok("search_audit_log", json!({ "tool": "shop" })).await;
+    assert_eq!(other_app["stories"], json!([]));
 }

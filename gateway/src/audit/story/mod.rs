@@ -78,6 +78,8 @@ pub enum Arguments {
     Erased,
     /// What is kept is not what the entry vouches for.
     Altered,
+    /// From the agent of the person who pressed the button.
+    Withheld,
 }
 
 /// One person's answer to a request for approval.

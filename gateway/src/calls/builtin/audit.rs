@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use loggia_protocol::Refusal;
+use loggia_protocol::{Caller, Refusal};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -50,10 +50,17 @@ pub async fn search(
             pipeline.history.clone().mark(session.id.clone(), app).await?;
         }
     }
-    if call.arguments["entry"].as_i64().is_none_or(|seq| seq == 0) {
-        found.iter_mut().for_each(shorten);
+    let is_list = call.arguments["entry"].as_i64().is_none_or(|seq| seq == 0);
+    for story in &mut found {
+        story.entries.clear();
+        // A person-only action is how an app takes what its person's agent must not see.
+        let is_own = story.person.as_ref().is_some_and(|it| it.sub == session.person.sub);
+        if is_own && story.caller == Some(Caller::Person) && story.arguments.take().is_some() {
+            story.arguments_are = Some(Arguments::Withheld);
+        } else if is_list {
+            shorten(story);
+        }
     }
-    found.iter_mut().for_each(|story| story.entries.clear());
     Ok(Answer::new(ToolResult::done(json::raw(&Found { stories: found, next, everyone }))))
 }
 
