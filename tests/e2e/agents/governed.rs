@@ -84,6 +84,9 @@ async fn consent_and_rules_hold_through_call_tool_and_the_other_built_in_tools()
         );
     }
 
+    let discovered = Answer::to(reader.request("server/discover", json!({}))).await;
+    assert!(discovered.result()["instructions"].as_str().unwrap().ends_with("apps: depot (depot_)."));
+
     let agent = Agent::connect(&chen, &[]).await;
     assert_eq!(agent.tools("shop_open").await.len(), 0);
     assert_eq!(agent.call("call_tool", wrapped("shop_open")).await["code"], "denied_by_policy");

@@ -17,6 +17,15 @@ use tempfile::TempDir;
 
 use crate::{agents::page_tools::NOTES, approval::second_gateway, filing::SUBMIT};
 
+/// Checks that need prompts, resources, or a tool that requires a capability of its client.
+const NOT_APPLICABLE: [&str; 5] = [
+    "sep-2575-server-rejects-undeclared-capability",
+    "sep-2575-missing-capability-http-400",
+    "sep-2549-prompts-list-caching-hints",
+    "sep-2549-resources-list-caching-hints",
+    "sep-2549-resources-templates-list-caching-hints",
+];
+
 /// One of the programs from npm, which knows nothing of this user, and whose model is `model`.
 fn program(name: &str, home: &Path, model: &str) -> Command {
     let programs = env::var("AGENT_PROGRAMS").expect("tests/field sets AGENT_PROGRAMS");
@@ -124,9 +133,10 @@ async fn the_conformance_suite_passes() {
     ] {
         let mut suite = program("conformance", home.path(), "");
         suite.args(["server", "--scenario", scenario, "--url", &format!("{}/mcp", port.url())]);
-        let finished = Process::run(suite).await;
-        if !finished.status.success() {
-            failures += &finished.output;
+        let output = Process::run(suite).await.output;
+        let mut failed = output.lines().filter(|line| line.contains("FAILURE"));
+        if !output.contains("Passed:") || failed.any(|line| !NOT_APPLICABLE.iter().any(|check| line.contains(check))) {
+            failures += &output;
         }
     }
     assert!(failures.is_empty(), "{failures}");

@@ -169,7 +169,7 @@ impl Exchange<'_> {
             ("server/discover", true) => json!({
                 "supportedVersions": rpc::versions(),
                 "capabilities": capabilities,
-                "instructions": INSTRUCTIONS,
+                "instructions": self.instructions(),
             }),
             ("initialize", false) => {
                 let wanted = rpc.params.protocol_version.as_deref();
@@ -179,7 +179,7 @@ impl Exchange<'_> {
                     "protocolVersion": LEGACY.into_iter().find(|it| *it == wanted).unwrap_or(LEGACY[0]),
                     "capabilities": capabilities,
                     "serverInfo": mcp::implementation(),
-                    "instructions": INSTRUCTIONS,
+                    "instructions": self.instructions(),
                 });
                 let session = rpc.session_id().map(|id| [(mcp::SESSION_ID, id)]);
                 return Ok(Answer::Ready((session, rpc.answer(&result, ())).into_response()));
@@ -188,6 +188,14 @@ impl Exchange<'_> {
             _ => return Err(rpc.unknown_method()),
         };
         Ok(rpc.answer(&with_cache_hints(result, rpc), ()))
+    }
+
+    /// They name the apps, since an agent does not search for what it has never heard of.
+    fn instructions(&self) -> String {
+        let apps = self.snapshot.catalog.apps_for(Some(&self.bearer.connection)).map(|it| &it.app.config);
+        let open = apps.filter(|app| app.tools.has_tools() && app.admits(&self.bearer.session.person.roles));
+        let named = Vec::from_iter(open.map(|app| format!("{} ({}_)", app.title, app.id)));
+        format!("{INSTRUCTIONS} The apps: {}.", named.join(", "))
     }
 
     /// Only 2025-03-26 has batches.
