@@ -88,7 +88,11 @@ impl Pipeline {
         // Read again: another repeat may have sent it since.
         let approval = Box::pin(self.find_approval(access, call, &named.id)).await?;
         let tool = VettedTool::parse(access.app.id(), approval.request.declared.get()).ok();
-        Ok(tool.filter(|_| approval.state == State::Forwarded).ok_or(refusal)?.into())
+        let is_open = |tool: &VettedTool| tool.outside_scope(access).is_none();
+        Ok(tool
+            .filter(|it| approval.state == State::Forwarded && is_open(it))
+            .ok_or(refusal)?
+            .into())
     }
 
     pub(super) async fn require_approval(

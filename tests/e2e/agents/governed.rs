@@ -85,7 +85,9 @@ async fn consent_and_rules_hold_through_call_tool_and_the_other_built_in_tools()
     }
 
     let discovered = Answer::to(reader.request("server/discover", json!({}))).await;
-    assert!(discovered.result()["instructions"].as_str().unwrap().ends_with("apps: depot (depot_)."));
+    assert!(
+        discovered.result()["instructions"].as_str().unwrap().ends_with("apps: depot (depot_).")
+    );
 
     let agent = Agent::connect(&chen, &[]).await;
     assert_eq!(agent.tools("shop_open").await.len(), 0);
@@ -142,10 +144,17 @@ async fn its_approvals_and_its_context_are_its_own_on_any_gateway() {
 
     let id = id_in(&other.call("shop_pay", json!({})).await);
     let params = json!({ "name": "shop_pay", "arguments": naming(&id, json!({})) });
-    let mut repeat = Box::pin(Answer::to(other.request("tools/call", params)));
-    assert!(timeout(Duration::from_millis(300), &mut repeat).await.is_err());
+    let call =
+        |params| json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
+    let batch = json!([call(params.clone()), call(json!({ "name": "depot_open" }))]);
+    let requests = [other.request("tools/call", params), other.post().json(&batch)];
+    let mut repeats = Box::pin(futures_util::future::join_all(requests.map(|it| it.send())));
+    assert!(timeout(Duration::from_millis(300), &mut repeats).await.is_err());
     disconnect(&chen, &connected(&chen).await[0]["id"]).await;
-    assert_eq!(repeat.await.status, 401);
+    for response in repeats.await.into_iter().map(Result::unwrap) {
+        assert!(response.status() == 401 && response.headers().contains_key("www-authenticate"));
+    }
+    assert!(audited(&estate, "intent").await.iter().all(|it| it["tool"] != "depot_open"));
     assert_eq!(press(&chen, &id, "approve").await.refusal().1, "approval_expired");
 }
 

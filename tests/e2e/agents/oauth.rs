@@ -98,8 +98,11 @@ async fn a_bad_request_for_consent_gets_its_error_and_connects_nothing() {
         (("code_challenge", ""), "invalid_request"),
         (("response_type", "token"), "unsupported_response_type"),
         (("resource", "https://other.example/mcp"), "invalid_target"),
+        (("resource", "http://localhost:9/mcp"), "invalid_target"),
     ] {
-        let answer = answer_in(&authorize(&chen, &applicant.query(&[change])).await);
+        let answer = answer_in(
+            &authorize(&chen, &applicant.query(&[change, ("via", "http://localhost:9")])).await,
+        );
         assert_eq!(
             [&answer["error"], &answer["state"], &answer["iss"]],
             [error, "a state", &estate.url]
@@ -200,6 +203,9 @@ async fn tokens_rotate_and_survive_parallel_refreshes_but_not_theft() {
     assert_eq!((renewed.status().await, renewed.refresh().await.status), (401, 400));
 
     let other = Agent::connect(&chen, &[]).await;
+    change_store(&estate, "UPDATE connection_tokens SET generation = 999 WHERE generation = 1")
+        .await;
+    assert_eq!((other.refresh().await.status, other.status().await), (400, 200));
     let revoke =
         other.client.post("/_loggia/oauth/revoke").form(&[("token", &other.refresh_token)]);
     assert_eq!(revoke.send().await.unwrap().status(), 200);

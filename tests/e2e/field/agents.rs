@@ -135,7 +135,9 @@ async fn the_conformance_suite_passes() {
         suite.args(["server", "--scenario", scenario, "--url", &format!("{}/mcp", port.url())]);
         let output = Process::run(suite).await.output;
         let mut failed = output.lines().filter(|line| line.contains("FAILURE"));
-        if !output.contains("Passed:") || failed.any(|line| !NOT_APPLICABLE.iter().any(|check| line.contains(check))) {
+        if !output.contains("Passed:")
+            || failed.any(|line| !NOT_APPLICABLE.iter().any(|check| line.contains(check)))
+        {
             failures += &output;
         }
     }

@@ -134,9 +134,6 @@ impl Connections {
         let mut changes = self.changes.lock();
         let (held, changed) = changes.entry(session.id.clone()).or_default();
         *held = Arc::downgrade(session);
-        if changed.is_cancelled() {
-            *changed = CancellationToken::new();
-        }
         changed.clone()
     }
 

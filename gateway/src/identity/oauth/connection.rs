@@ -62,7 +62,7 @@ impl Connection {
         query.fetch_optional(self.database.readers()).await
     }
 
-    /// Returns once the agent's next call would get this context from any gateway.
+    /// Returns once other gateways have heard of it. The caller invalidates this one's cache.
     pub async fn set_context(&self, app: &str, context: &str) -> sqlx::Result<()> {
         let id = &self.agent.connection;
         let mut transaction = lock::begin(&self.database, Lock::Person(&self.sub)).await?;
@@ -78,7 +78,6 @@ impl Connection {
         let notice = Notice::ConnectionsChanged { session: self.session.clone(), sub: None };
         notices::post(&mut transaction, &notice).await?;
         transaction.commit().await?;
-        self.changed.cancel();
 
         let query = "SELECT 1 FROM connections, clock WHERE id = $1 AND shared_ms > now_ms - $2";
         let shared = sqlx::query(query).bind(id).bind(2 * LEASE_MS);

@@ -89,6 +89,7 @@ async fn read(http: reqwest::ClientBuilder, url: &str) -> Result<Metadata, Strin
     match (document.client_id == url, can_be_public) {
         (false, _) => Err("its `client_id` is not its address".into()),
         (_, false) => Err("it must authenticate in a way that this gateway does not offer".into()),
+        _ if document.metadata.client_name.is_none() => Err("it has no `client_name`".into()),
         _ => Ok(document.metadata),
     }
 }
@@ -158,6 +159,7 @@ mod tests {
             match name.as_str() {
                 "other" => document["client_id"] = json!("https://b.example/c"),
                 "large" => document["client_name"] = json!("A".repeat(MAX_BYTES)),
+                "nameless" => document["client_name"] = json!(null),
                 "secret" => document["token_endpoint_auth_methods_supported"] = json!([]),
                 _ => {}
             }
@@ -173,6 +175,7 @@ mod tests {
             ("other", "its address"),
             ("large", "16 KiB"),
             ("secret", "authenticate"),
+            ("nameless", "client_name"),
             ("moved", "303"),
         ] {
             assert!(get(name).await.is_err_and(|it| it.contains(why)), "{name}");

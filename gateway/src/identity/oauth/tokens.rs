@@ -24,7 +24,9 @@ use crate::{
 pub(super) const ACCESS_LIFETIME_MS: i64 = 3_600_000;
 /// How long a replaced refresh token still gets the current pair. After that it counts as stolen.
 const GRACE_MS: i64 = 600_000;
-const GENERATIONS_KEPT: i64 = 200;
+/// Each is kept for a day at least, or a thief could refresh until the reuse of one went unseen.
+const MAX_GENERATIONS: i64 = 1000;
+const KEPT_MS: i64 = 86_400_000;
 /// So that a scanner for leaked secrets can tell them.
 pub const ACCESS_PREFIX: &str = "loggia_at_";
 const REFRESH_PREFIX: &str = "loggia_rt_";
@@ -140,7 +142,7 @@ impl Presented {
         }
     }
 
-    async fn replace(&self, transaction: &mut Transaction, secret: &str) -> sqlx::Result<Tokens> {
+    async fn replace(&self, transaction: &mut Transaction, secret: &str) -> TxResult<Tokens> {
         let (id, generation) = (&self.stored.consent.agent.connection, self.generation + 1);
         let tokens = derive(&self.salt, secret, 1, 0);
         store(transaction, id, generation, &tokens.refresh_token, &tokens.access_token).await?;
@@ -148,10 +150,15 @@ impl Presented {
             let query = sqlx::query("UPDATE connections SET code_expires_ms = NULL WHERE id = $1");
             query.bind(id).execute(&mut **transaction).await?;
             notices::post(transaction, &self.stored.notice()).await?;
-        } else if generation > GENERATIONS_KEPT {
-            let query = "DELETE FROM connection_tokens WHERE connection = $1 AND generation < $2";
-            let query = sqlx::query(query).bind(id).bind(generation - GENERATIONS_KEPT);
-            query.execute(&mut **transaction).await?;
+        } else if generation >= MAX_GENERATIONS {
+            let query = sqlx::query(
+                "DELETE FROM connection_tokens WHERE connection = $1 AND generation = $2
+                 AND issued_ms < (SELECT now_ms FROM clock) - $3",
+            );
+            let query = query.bind(id).bind(generation - MAX_GENERATIONS).bind(KEPT_MS);
+            if query.execute(&mut **transaction).await?.rows_affected() == 0 {
+                return Err(invalid("It has been refreshed 1,000 times in a day.").into());
+            }
         }
         Ok(tokens)
     }

@@ -71,8 +71,7 @@ pub async fn answer<'m>(
             log.note_call(&call.tool);
             call.trace = Some(log.trace.clone());
             let shown = gateway.tabs.call_began(bearer, &call);
-            let permit = Some(call.permit.clone());
-            let outcome = Outcome { permit, ..run(exchange, call).await? };
+            let outcome = run(exchange, call).await?;
             shown.end(&outcome);
             outcome
         }
@@ -138,19 +137,21 @@ async fn read(
 }
 
 async fn run(exchange: &Exchange<'_>, mut call: Call) -> Result<Outcome, Refusal> {
-    let Exchange { gateway, bearer, .. } = exchange;
+    let Exchange { gateway, snapshot, bearer, .. } = exchange;
     let is_builtin = builtin::named(&call.tool).is_some();
-    let Some(id) = call.arguments[ID_ARGUMENT].as_str().filter(|_| !is_builtin) else {
+    if let Some(id) = call.arguments[ID_ARGUMENT].as_str().filter(|_| !is_builtin) {
+        let (sub, agent) = (&bearer.session.person.sub, &bearer.connection.agent);
+        let waiting = Box::pin(gateway.approvals.wait_for_answer(sub, agent, id));
+        gateway.stopping.run_until_cancelled(waiting).await;
+    } else if bearer.holds_under(&snapshot.config) {
         return deliver(exchange, call, is_builtin).await;
-    };
-    let (sub, agent) = (&bearer.session.person.sub, &bearer.connection.agent);
-    let waiting = Box::pin(gateway.approvals.wait_for_answer(sub, agent, id));
-    gateway.stopping.run_until_cancelled(waiting).await;
+    }
     let (snapshot, bearer) = Box::pin(exchange.authenticate_again()).await?;
     (call.session, call.connection) =
         (Some(bearer.session.clone()), Some(bearer.connection.clone()));
     call.deadline = Instant::now() + CALL_TIMEOUT;
-    Box::pin(deliver(&Exchange { snapshot: &snapshot, bearer, ..*exchange }, call, false)).await
+    Box::pin(deliver(&Exchange { snapshot: &snapshot, bearer, ..*exchange }, call, is_builtin))
+        .await
 }
 
 async fn deliver(
@@ -165,6 +166,7 @@ async fn deliver(
     } else if let Some(app) = tab_calls::app_of(catalog, bearer, &call.tool) {
         return Ok(Box::pin(tab_calls::run(gateway, catalog, bearer, app, call)).await);
     }
+    let permit = Some(call.permit.clone());
     let mut answer = match gateway.calls.call(Arc::clone(catalog), call).await {
         Ok(answer) => answer,
         Err(CallError::App(result)) => calls::Answer::new(result),
@@ -173,17 +175,23 @@ async fn deliver(
     // Here, and not in the pipeline: an agent that has hung up has not seen the new context.
     if let Some(context) = &answer.context
         && !connection.has_context(&context.app, &context.value)
-        && Box::pin(connection.set_context(&context.app, &context.value)).await.is_err()
     {
-        let note = "The gateway could not remember what you are now working on. Name it in your next call.";
-        answer.result.result.note = Some(json::raw(&note));
+        let stored = Box::pin(connection.set_context(&context.app, &context.value)).await;
+        gateway.connections.invalidate(&bearer.session.id);
+        if stored.is_err() {
+            let note = "The gateway could not remember what you are now working on. Name it in your next call.";
+            answer.result.result.note = Some(json::raw(&note));
+        }
     }
-    if let Some(open) = &answer.open {
+    // Loading a path can change something, so a read-only agent only gets its link.
+    if let Some(open) =
+        answer.open.as_ref().filter(|it| it.path.is_none() || !connection.scope.read_only)
+    {
         gateway
             .tabs
             .send_everywhere(&bearer.session.id, json!({ "type": "agent_open", "open": open }));
     }
-    Ok(answer.into())
+    Ok(Outcome { permit, ..answer.into() })
 }
 
 /// Has the client open the approval's link. Accepting that approves nothing.

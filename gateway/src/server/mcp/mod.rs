@@ -57,24 +57,23 @@ pub async fn endpoint(
     log: &mut RequestLog<'_>,
 ) -> Response {
     let (head, body) = request.into_parts();
-    serve(gateway, snapshot, &head, body, log).await.unwrap_or_else(|refusal| {
-        let mut response = rpc::Error::from(&refusal).into_response(None);
-        let headers = response.headers_mut();
-        match refusal.status {
-            StatusCode::UNAUTHORIZED => {
-                headers.extend(oauth::challenge(&head, &snapshot.config.public_url));
-            }
-            StatusCode::METHOD_NOT_ALLOWED => {
-                headers.insert(header::ALLOW, HeaderValue::from_static("GET, POST"));
-            }
-            _ => {}
-        }
+    let mut response = serve(gateway, snapshot, &head, body, log).await.unwrap_or_else(|refusal| {
+        let mut response = rpc::Error::from(refusal).into_response(None);
         if head.version < Version::HTTP_2 && head.method != Method::GET {
             // hyper closes a connection whose body is unread, so the client must not use it again.
-            headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
+            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
         }
         response
-    })
+    });
+    let advice = match response.status() {
+        StatusCode::UNAUTHORIZED => oauth::challenge(&head, &snapshot.config.public_url),
+        StatusCode::METHOD_NOT_ALLOWED => {
+            Some((header::ALLOW, HeaderValue::from_static("GET, POST")))
+        }
+        _ => return response,
+    };
+    response.headers_mut().extend(advice);
+    response
 }
 
 async fn serve(
@@ -192,8 +191,10 @@ impl Exchange<'_> {
 
     /// They name the apps, since an agent does not search for what it has never heard of.
     fn instructions(&self) -> String {
-        let apps = self.snapshot.catalog.apps_for(Some(&self.bearer.connection)).map(|it| &it.app.config);
-        let open = apps.filter(|app| app.tools.has_tools() && app.admits(&self.bearer.session.person.roles));
+        let apps =
+            self.snapshot.catalog.apps_for(Some(&self.bearer.connection)).map(|it| &it.app.config);
+        let open = apps
+            .filter(|app| app.tools.has_tools() && app.admits(&self.bearer.session.person.roles));
         let named = Vec::from_iter(open.map(|app| format!("{} ({}_)", app.title, app.id)));
         format!("{INSTRUCTIONS} The apps: {}.", named.join(", "))
     }
@@ -208,7 +209,12 @@ impl Exchange<'_> {
         };
         let mut answers = Vec::new();
         for message in messages {
-            let response = self.answer(message.get().as_bytes(), log).await.into_response();
+            let (snapshot, bearer) = match self.authenticate_again().await {
+                Ok(current) => current,
+                Err(refusal) => return rpc::Error::from(refusal).into_response(None),
+            };
+            let exchange = Exchange { snapshot: &snapshot, bearer, ..*self };
+            let response = exchange.answer(message.get().as_bytes(), log).await.into_response();
             let is_json = response
                 .headers()
                 .get(header::CONTENT_TYPE)

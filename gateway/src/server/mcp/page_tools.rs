@@ -13,6 +13,7 @@ use loggia_protocol::Refusal;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use sqlx::AnyExecutor;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -60,7 +61,8 @@ impl PageTools {
         let lists = match kept {
             Some((_, lists)) => lists,
             None => {
-                let lists = with_timeout(QUERY_TIMEOUT, self.stored(session)).await;
+                let lists =
+                    with_timeout(QUERY_TIMEOUT, stored(self.database.readers(), session)).await;
                 let lists = lists.map_err(unavailable)?;
                 *cached.lock() = Some((bearer.connection.changed.clone(), lists.clone()));
                 lists
@@ -72,30 +74,32 @@ impl PageTools {
         Ok(Frames::vet(catalog, session, reports.collect()))
     }
 
-    /// Returns whether that was news. Two tabs that report at once may each lack the other's tools
-    /// until they report again.
+    /// Returns whether that was news.
     pub async fn record(
         &self,
         catalog: &Catalog,
         session: &Session,
         reports: HashMap<String, Report<'_>>,
     ) -> sqlx::Result<bool> {
-        let stored = self.stored(session).await?;
-        let news = reports.into_iter().filter_map(|(id, report)| {
-            let app = &catalog.app(&id)?.app.config;
-            let known = stored.iter().find(|(app, _)| *app == id).map_or("[]", |(_, tools)| tools);
-            let is_open = app.tools.runs_in_page() && app.admits(&session.person.roles);
-            let merged = merge(descriptors(known), report.tools);
-            (is_open && merged != known && merged.len() <= MAX_BYTES_PER_APP)
-                .then_some((id, merged))
-        });
-        let news = Vec::from_iter(news);
-        if news.is_empty() {
+        let news = |stored: Lists| {
+            let merged = reports.iter().filter_map(|(id, report)| {
+                let app = &catalog.app(id)?.app.config;
+                let known =
+                    stored.iter().find(|(app, _)| app == id).map_or("[]", |(_, tools)| tools);
+                let is_open = app.tools.runs_in_page() && app.admits(&session.person.roles);
+                let merged = merge(descriptors(known), report.tools.clone());
+                (is_open && merged != known && merged.len() <= MAX_BYTES_PER_APP)
+                    .then_some((id, merged))
+            });
+            Vec::from_iter(merged)
+        };
+        if news(stored(self.database.readers(), session).await?).is_empty() {
             return Ok(false);
         }
         let mut transaction =
             lock::begin(&self.database, Lock::Person(&session.person.sub)).await?;
-        for (app, tools) in news {
+        // Again, since another tab may have reported meanwhile.
+        for (app, tools) in news(stored(&mut *transaction, session).await?) {
             let query = sqlx::query(
                 "INSERT INTO page_tools SELECT id, $2, $3 FROM sessions WHERE id = $1
                  ON CONFLICT (session, app) DO UPDATE SET tools = excluded.tools",
@@ -106,11 +110,11 @@ impl PageTools {
         notices::post(&mut transaction, &notice).await?;
         transaction.commit().await.map(|()| true)
     }
+}
 
-    async fn stored(&self, session: &Session) -> sqlx::Result<Lists> {
-        let query = sqlx::query_as("SELECT app, tools FROM page_tools WHERE session = $1");
-        Ok(query.bind(&session.id).fetch_all(self.database.readers()).await?.into())
-    }
+async fn stored(store: impl AnyExecutor<'_>, session: &Session) -> sqlx::Result<Lists> {
+    let query = sqlx::query_as("SELECT app, tools FROM page_tools WHERE session = $1");
+    Ok(query.bind(&session.id).fetch_all(store).await?.into())
 }
 
 fn descriptors(list: &str) -> Vec<&RawValue> {

@@ -240,17 +240,11 @@ impl Error {
     }
 }
 
-impl From<&Refusal> for Error {
-    fn from(Refusal { status, code, message, .. }: &Refusal) -> Self {
+impl From<Refusal> for Error {
+    fn from(Refusal { status, code, message, .. }: Refusal) -> Self {
         let number =
             if status.is_server_error() { mcp::INTERNAL_ERROR } else { mcp::INVALID_REQUEST };
-        Self { status: *status, data: json!({ "code": code }).into(), ..Self::new(number, message) }
-    }
-}
-
-impl From<Refusal> for Error {
-    fn from(refusal: Refusal) -> Self {
-        Self::from(&refusal)
+        Self { status, data: json!({ "code": code }).into(), ..Self::new(number, message) }
     }
 }
 

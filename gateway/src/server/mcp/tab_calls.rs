@@ -68,19 +68,24 @@ pub(super) async fn run(
     call: Call,
 ) -> Outcome {
     let (id, tool, allowed) = (random_id(), call.tool.clone(), gateway.calls.pauses.check(&call));
-    let request = Request { name: call.tool, input: call.arguments };
+    let request = json!(Request { name: call.tool, input: call.arguments }).to_string();
+    // The tab's call needs room in the app's queue, so this one must not hold it.
+    drop(call.permit);
+    let waiting =
+        gateway.calls.admission.admit_text(&bearer.session, request.len(), call.deadline).await;
+    let allowed = allowed.and(waiting);
     let relayed = async {
-        with_timeout(QUERY_TIMEOUT, offer(gateway, bearer, &id, request)).await?;
+        with_timeout(QUERY_TIMEOUT, offer(gateway, bearer, &id, &tool, request)).await?;
         with_timeout(ANSWERED_WITHIN, wait(&gateway.database, &id)).await
     };
     let refusal = match allowed {
-        Ok(()) => match relayed.await {
+        Ok(_permit) => match relayed.await {
             Ok(Some(outcome)) => return outcome,
             Ok(None) => no_tab(app),
             // Even an offer that timed out may have been committed, and taken.
             Err(_) => return outcome_unknown(StatusCode::BAD_GATEWAY, &tool).into(),
         },
-        Err(paused) => paused,
+        Err(refusal) => refusal,
     };
     gateway
         .calls
@@ -88,15 +93,21 @@ pub(super) async fn run(
         .into()
 }
 
-async fn offer(gateway: &Gateway, bearer: &Bearer, id: &str, request: Request) -> sqlx::Result<()> {
+async fn offer(
+    gateway: &Gateway,
+    bearer: &Bearer,
+    id: &str,
+    tool: &str,
+    request: String,
+) -> sqlx::Result<()> {
     let session = &bearer.session;
-    let message = json!({ "type": "agent_call", "id": id, "name": request.name });
+    let message = json!({ "type": "agent_call", "id": id, "name": tool });
     let mut transaction = lock::begin(&gateway.database, Lock::Person(&session.person.sub)).await?;
     sqlx::query("INSERT INTO tab_calls SELECT $1, $2, $3, $4, 0, NULL, now_ms FROM clock")
         .bind(id)
         .bind(&session.id)
         .bind(&bearer.connection.agent.connection)
-        .bind(json!(request).to_string())
+        .bind(request)
         .execute(&mut *transaction)
         .await?;
     notices::post(&mut transaction, &gateway.tabs.notice(&session.id, message.clone())).await?;

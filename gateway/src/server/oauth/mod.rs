@@ -79,14 +79,19 @@ fn issuer(request: &Parts, public: &PublicUrl) -> String {
     let host = request.headers.get(header::HOST).and_then(|host| host.to_str().ok());
     let host = request.uri.authority().map(|it| it.as_str()).or(host).unwrap_or_default();
     let used = Url::parse(&format!("{}://{host}", public.url().scheme())).ok();
-    used.and_then(|url| own_origin(&url, public)).unwrap_or_else(|| public.origin().into())
+    let alias = used.filter(|url| is_alias(url, public));
+    alias.map_or_else(|| public.origin().into(), |url| url.origin().ascii_serialization())
 }
 
-/// `url`'s origin, if that is one of the gateway's names.
-fn own_origin(url: &Url, public: &PublicUrl) -> Option<String> {
-    let is_alias = public.is_loopback()
+fn is_alias(url: &Url, public: &PublicUrl) -> bool {
+    public.is_loopback()
         && url.scheme() == public.url().scheme()
-        && url.host_str().is_some_and(is_loopback_name);
+        && url.host_str().is_some_and(is_loopback_name)
+}
+
+/// `url`'s origin, if that is the gateway's. On another port, a loopback name is another program's.
+fn own_origin(url: &Url, public: &PublicUrl) -> Option<String> {
+    let is_alias = is_alias(url, public) && url.port() == public.url().port();
     Some(url.origin().ascii_serialization()).filter(|it| is_alias || it == public.origin())
 }
 
