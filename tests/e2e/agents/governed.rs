@@ -86,7 +86,7 @@ async fn consent_and_rules_hold_through_call_tool_and_the_other_built_in_tools()
 
     let discovered = Answer::to(reader.request("server/discover", json!({}))).await;
     assert!(
-        discovered.result()["instructions"].as_str().unwrap().ends_with("apps: depot (depot_).")
+        discovered.result()["instructions"].as_str().unwrap().ends_with("apps: Depot (depot_).")
     );
 
     let agent = Agent::connect(&chen, &[]).await;
