@@ -1,6 +1,7 @@
 // Every screen and dialog of the demo. Each walk calls `visit(name, frame)` as it arrives at one.
 
 import { createHash } from "node:crypto";
+import { get } from "node:http";
 
 const RECEIPT = { name: "taxi.pdf", mimeType: "application/pdf", buffer: Buffer.from("%PDF-1.7\n") };
 
@@ -219,7 +220,11 @@ export const WALKS = {
     await you.see("a story", "dialog details[open]");
     await you.page.keyboard.press("Escape");
     for (let count = 0; count < 3; count++) await you.call("expense_list_expense_reports", {});
+    // A client with no browser is refused, and Status names the setting for it.
+    const { host, port } = new URL(you.address);
+    get({ host: "127.0.0.1", port, path: "/apps/expense/metrics", headers: { host } }, (answer) => answer.resume());
     await you.page.locator("#status-link").click();
+    await you.page.getByText("may need the setting").first().waitFor();
     await you.press("Pause…");
     await you.see("the pause dialog", "dialog[open] input");
     await you.page.getByRole("textbox", { name: "Tools" }).fill("expense_add_expense_lines");
