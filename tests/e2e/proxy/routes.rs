@@ -45,8 +45,8 @@ async fn an_open_route_passes_the_apps_own_token_and_no_claim() {
         let answer = rig.send_signed_out(request, headers).await.head().await;
         assert_eq!(answer.status(), status, "{request}");
     }
-    let hint = &status_of(&rig.estate, 0).await["hints"][0];
-    assert!(hint["setting"] == "routes" && hint.to_string().contains("`GET /admin`"), "{hint}");
+    let hints = status_of(&rig.estate, 0).await["hints"].to_string();
+    assert!(hints.contains("was refused `GET /admin`"), "{hints}");
 
     // A session is checked as on any other path.
     assert_eq!(rig.received("/apps/wiki/api/me", "").await.all("x-login"), ["chen"]);
