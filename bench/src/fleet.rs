@@ -50,7 +50,8 @@ impl Site {
     pub async fn fleet(&self, count: usize, port: &Port) -> Fleet {
         let (folder, direct) = (TempDir::new().unwrap(), new_schema(&self.postgres.url()).await);
         let store = direct.replace(&self.postgres.url(), &self.postgres.url_through(port));
-        let rest = self.provider.config() + &app("app", &self.app.port, "server");
+        let app = app("app", &self.app.port, "server");
+        let rest = format!("approval.method = 'click'\n{}{app}", self.provider.config());
         let mut gateways = Vec::new();
         for number in 0..count {
             let (port, file) = (Port::reserve(), folder.path().join(format!("{number}.toml")));

@@ -25,6 +25,8 @@ impl Peer {
         let page = "x".repeat(1024);
         let data = json!({ "id": 7, "total": "20.00" });
         let answer = json!({ "result": { "ok": true, "data": data } });
+        let review = json!({ "title": "Pay", "summary": "It is paid today.", "state_digest": "0" });
+        let review = json!({ "result": { "ok": true, "data": review } });
         let folder = TempDir::new().unwrap();
         let root = folder.path().display().to_string();
         fs::write(folder.path().join("tools"), json!({ "tools": tools }).to_string()).unwrap();
@@ -34,6 +36,7 @@ impl Peer {
              location /api/ {{ default_type application/json; return 200 '{data}'; }}
              location = /_loggia/changes {{ return 404; }}
              location = /_loggia/tools {{ alias {root}/tools; }}
+             location = /_loggia/tools/pay/review {{ return 200 '{review}'; }}
              location /_loggia/tools/ {{ return 200 '{answer}'; }}"
         );
         Self::nginx(LOAD_CORE, folder, "", "", &server).await

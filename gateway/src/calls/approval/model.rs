@@ -1,4 +1,4 @@
-//! Random interleavings of agents, people, time and two gateways on one real store, checked after
+//! Random interleavings of agents, people, time and three gateways on one real store, checked after
 //! every step against a model that shares no code with the store.
 
 use std::{sync::Arc, time::Duration};
@@ -60,7 +60,7 @@ struct Expected {
 
 struct World {
     database: Database,
-    gateways: [Approvals; 2],
+    gateways: [Approvals; 3],
     person: Person,
     sessions: Vec<String>,
     model: Vec<Expected>,
@@ -95,7 +95,8 @@ async fn random_interleavings_agree_with_the_model() {
 
 impl World {
     async fn new(url: &str, seed: u64) -> Self {
-        let (database, other) = (store::open(url).await.unwrap(), store::open(url).await.unwrap());
+        let open = async || store::open(url).await.unwrap();
+        let (database, second, third) = (open().await, open().await, open().await);
         let person = Person { sub: "chen".into(), name: "Chen".into(), ..Person::default() };
         let mut transaction = database.write().await.unwrap();
         let mut sessions = Vec::new();
@@ -106,13 +107,14 @@ impl World {
             sessions.push(created.await.unwrap());
         }
         transaction.commit().await.unwrap();
-        let gateways = [database.clone(), other].map(|it| Approvals::new(it, Arc::default()));
+        let gateways =
+            [database.clone(), second, third].map(|it| Approvals::new(it, Arc::default()));
         let random = StdRng::seed_from_u64(seed);
         Self { database, gateways, person, sessions, model: vec![], random, seen: vec![] }
     }
 
     async fn step(&mut self) {
-        let via = self.random.random_range(0..2);
+        let via = self.random.random_range(0..self.gateways.len());
         if self.model.is_empty() {
             return self.ask(via).await;
         }
@@ -263,7 +265,7 @@ impl World {
         }
     }
 
-    /// Both gateways get the app's answer at once.
+    /// Every gateway gets the app's answer at once.
     async fn finish(&mut self, at: usize) {
         let it = &mut self.model[at];
         let racing = self
@@ -283,7 +285,10 @@ impl World {
             let CallError::App(refusal) = error else { panic!("{error:?}") };
             assert_eq!(json!(refusal)["data"]["result"], json!({"ok": true, "data": at}));
         }
-        results.into_iter().zip([first, second]).for_each(|(got, code)| self.expect(got, code));
+        results
+            .into_iter()
+            .zip([first, second, second])
+            .for_each(|(got, code)| self.expect(got, code));
     }
 
     async fn pass_an_hour(&mut self) {
