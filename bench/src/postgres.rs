@@ -140,11 +140,11 @@ pub async fn refreshes() {
 pub async fn returning_tabs() {
     let site = Site::start().await;
     let mut fleet = site.fleet(1, site.link.port()).await;
-    let mut tabs = fleet.sign_in(TABS + 2).await;
-    // They have connections of their own, as other machines would.
-    let callers = tabs.split_off(TABS).into_iter();
-    let callers =
-        Vec::from_iter(callers.map(|it| Client { cookie: it.cookie, ..fleet.anonymous(0) }));
+    let tabs = fleet.sign_in(TABS).await;
+    // The same people, in an order that has some of them call before their tab is back.
+    let agent = fleet.anonymous(0);
+    let cookies = (0..TABS).map(|number| tabs[number * 1237 % TABS].cookie.clone());
+    let callers = Vec::from_iter(cookies.map(|cookie| Client { cookie, ..agent.clone() }));
     let quiet = slowest_calls(&callers, sleep(Duration::from_secs(1))).await;
 
     let (mut delays, mut times) = ([vec![], vec![]], vec![]);
@@ -165,10 +165,11 @@ pub async fn returning_tabs() {
 
 /// The slowest changing call and the slowest step of an approval, in milliseconds, until `end`.
 async fn slowest_calls(callers: &[Client], end: impl Future) -> [f64; 2] {
-    let is_over = Cell::new(false);
+    let (is_over, turn) = (Cell::new(false), Cell::new(0));
+    let next = || &callers[turn.replace(turn.get() + 1) % callers.len()];
     let (calls, approvals, ()) = tokio::join!(
-        slowest(&is_over, async || timed_call(&callers[0]).await),
-        slowest(&is_over, async || timed_approval(&callers[1]).await),
+        slowest(&is_over, async || timed_call(next()).await),
+        slowest(&is_over, async || timed_approval(next()).await),
         end.map(|_| is_over.set(true)),
     );
     [calls, approvals]

@@ -12,7 +12,7 @@ use std::{
 
 use arc_swap::ArcSwapOption;
 use tokio::{
-    sync::{Mutex, Semaphore},
+    sync::{Mutex, Notify, Semaphore},
     time::{Instant, timeout_at},
 };
 
@@ -24,6 +24,8 @@ use crate::{
 
 /// Sessions times apps is a large number, and after a restart they all ask at once.
 const MAX_CONCURRENT_FETCHES: usize = 32;
+/// These are for lists that a call waits for, so that it does not queue behind those.
+const MAX_URGENT_FETCHES: usize = 8;
 const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a list is believed when nothing would announce a change.
 const UNWATCHED_LIFETIME: Duration = Duration::from_secs(5);
@@ -46,12 +48,15 @@ pub struct ListCache {
     watchers: Arc<()>,
     failed_for: parking_lot::Mutex<HashSet<String>>,
     fetches: Semaphore,
+    urgent_fetches: Semaphore,
 }
 
 #[derive(Default)]
 struct Slot {
     cached: ArcSwapOption<Cached>,
     fetching: Arc<Mutex<()>>,
+    /// A call waits for this list.
+    urgent: Notify,
 }
 
 struct Cached {
@@ -74,6 +79,7 @@ impl Default for ListCache {
             watchers: Arc::default(),
             failed_for: <_>::default(),
             fetches: Semaphore::new(MAX_CONCURRENT_FETCHES),
+            urgent_fetches: Semaphore::new(MAX_URGENT_FETCHES),
         }
     }
 }
@@ -97,6 +103,9 @@ impl ListCache {
         let since = if fresh { self.now() } else { Tick::default() };
         let mut slot = self.slot(access);
         let _fetching = loop {
+            if fresh {
+                slot.urgent.notify_one();
+            }
             let fetching = slot.fetching.clone().lock_owned().await;
             // A failure ends the sharing of a slot, and those who waited there each ask at once.
             match self.slot(access) {
@@ -113,7 +122,20 @@ impl ListCache {
         }
 
         let deadline = Instant::now() + FETCH_TIMEOUT;
-        let permit = timeout_at(deadline, self.fetches.acquire()).await;
+        let urgently = async {
+            if !fresh {
+                slot.urgent.notified().await;
+            }
+            self.urgent_fetches.acquire().await
+        };
+        let either = async {
+            tokio::select! {
+                biased;
+                permit = self.fetches.acquire() => permit,
+                permit = urgently => permit,
+            }
+        };
+        let permit = timeout_at(deadline, either).await;
         let asked = self.now();
         let listed = if permit.is_ok() { list(deadline).await } else { Err(Failure::TimedOut) };
         let listing = listed.map(Listing::of).unwrap_or_else(|failure| {

@@ -58,6 +58,19 @@ async fn those_who_wait_share_a_fetch_unless_they_need_a_later_one() {
 }
 
 #[tokio::test]
+async fn a_call_does_not_queue_behind_the_lists_of_returning_tabs() {
+    let (cache, [chen, _, dana]) = (ListCache::default(), sessions().await);
+    let _others = cache.fetches.acquire_many(MAX_CONCURRENT_FETCHES as u32).await;
+    let mut her_tab = pin!(cache.load(&dana, "hers"));
+    assert!(her_tab.as_mut().now_or_never().is_none());
+
+    let call = |access| cache.fetch(access, true, async |_| Ok(list("called", false)));
+    assert_eq!(tool_in(&call(&chen).await), "called");
+    let (tab, call) = futures_util::join!(her_tab, call(&dana));
+    assert_eq!([&tab, &call].map(tool_in), ["hers", "hers"]);
+}
+
+#[tokio::test]
 async fn a_change_during_a_fetch_leaves_its_answer_stale() {
     let (cache, [chen, _, dana]) = (ListCache::default(), sessions().await);
     let _watching = cache.watch();
