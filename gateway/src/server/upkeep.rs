@@ -91,7 +91,10 @@ async fn read_news(gateway: &Gateway, feed: &Mutex<Feed>) -> sqlx::Result<()> {
     let notices = match feed.lock().await.read(&gateway.database.reserved()).await? {
         News::Notices(notices) => notices,
         News::WentBack => {
-            tracing::warn!("the store has gone back in time, as after a restore or a failover");
+            tracing::warn!(
+                "reading every session again: the store has gone back in time, as after a restore \
+                 or a failover, or was out of reach for over a minute"
+            );
             gateway.sessions.invalidate_all();
             Vec::new()
         }

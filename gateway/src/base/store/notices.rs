@@ -70,7 +70,8 @@ pub struct Feed {
 
 pub enum News {
     Notices(Vec<Notice>),
-    /// A notice that was read is gone, so the store was restored or lost its latest commits.
+    /// A notice that was read is gone: the store was restored or lost its latest commits, or this
+    /// gateway was away for so long that later ones may have been swept too.
     WentBack,
 }
 
@@ -86,7 +87,7 @@ impl Feed {
     pub async fn read(&mut self, database: &Database) -> sqlx::Result<News> {
         let (last_id, last_batch) = self.last.unwrap_or_default();
         let query = sqlx::query_as::<_, (i64, i64, String)>(
-            "SELECT id, batch, notice FROM notices WHERE id = $1 AND batch = $2
+            "SELECT id, batch, '' FROM notices WHERE id = $1 AND batch = $2
              UNION ALL SELECT id, batch, notice FROM notices WHERE batch > $2 ORDER BY batch",
         );
         let rows = query.bind(last_id).bind(last_batch).fetch_all(database.readers()).await?;

@@ -20,12 +20,12 @@ const EXPIRING: &[(&str, &str, &str)] = &[
     ("audit_intents", "id", "chained_ms < now_ms - 86400000"),
     // Thirty days.
     ("audit_writers", "id", "chained_ms < now_ms - 2592000000"),
-    // Ten minutes after the next batch: a gateway knows a restored store by its last notice.
+    // A minute after the next batch: a gateway knows a restored store by its last notice.
     (
         "notices",
         "id",
         "batch < (SELECT MAX(batch) FROM notices
-            WHERE batch < 9223372036854775807 AND posted_ms < now_ms - 600000)",
+            WHERE batch < 9223372036854775807 AND posted_ms < now_ms - 60000)",
     ),
 ];
 
