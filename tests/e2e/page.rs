@@ -127,7 +127,7 @@ async fn the_inspector_runs_tools_explains_absences_and_says_who_called() {
     tab.click(button("All tools")).await;
     tab.click("#absent-from-expense summary").await;
     let expenses = tab.text_of(role("region", "Expenses tools")).await;
-    for expected in ["13 tools", ADD_LINE, "expense_get_day_book", "auditor", "not_clean"] {
+    for expected in ["12 tools", ADD_LINE, "expense_get_day_book", "auditor", "not_clean"] {
         assert!(expenses.contains(expected), "{expected:?} is not in: {expenses}");
     }
     assert!(tab.text_of(role("region", "Approvals tools")).await.contains("analyst"));

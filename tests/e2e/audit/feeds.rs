@@ -39,6 +39,23 @@ async fn the_log_has_every_entry_across_a_crash_and_no_arguments() {
 }
 
 #[tokio::test]
+async fn two_gateways_log_each_entry_once_between_them() {
+    let mut fixture = Fixture::start("audit.log = true").await;
+    let store = fixture.estate.database("gateway");
+    fixture.estate.add_gateway("second", &store).await;
+    fixture.append((0..2100).map(|_| old_call(1, "kim", "shop_look", "ok"))).await;
+    let count = fixture.entries(2102).await.len() as i64;
+    let estate = &mut fixture.estate;
+    let logged = async || {
+        let mut all =
+            ["gateway", "second"].map(|name| numbers(&estate.process(name).log())).concat();
+        all.sort_unstable();
+        all == Vec::from_iter(1..=count)
+    };
+    eventually_eq("whether each entry is logged once", true, logged).await;
+}
+
+#[tokio::test]
 async fn a_follower_goes_on_from_its_cursor_and_notices_another_log() {
     let mut fixture = Fixture::start("").await;
     let chen = fixture.estate.client("chen").await;

@@ -3,12 +3,13 @@
 use loggia_tests::{Answer, Browser, Client, button, eventually_eq, field, link};
 use serde_json::{Value, json};
 
-use super::{Fixture, old_call};
+use super::{Fixture, old_call, stories};
 use crate::{
     approval::{
-        ask, audited,
+        approve_as_second, ask, audited,
         bank::{Bank, PAY, pay},
         dialog::agent_asks,
+        naming, press,
     },
     work::approve_and_call,
 };
@@ -47,6 +48,35 @@ async fn only_an_auditor_reads_other_peoples_entries() {
     assert_eq!(search(&chen, "person=patel").await.refusal(), (403, "role_required"));
     assert_eq!(Answer::to(chen.get("/_loggia/audit/verification")).await.status, 403);
     assert_eq!(search(&fixture.estate.anonymous(), "").await.status, 401);
+}
+
+#[tokio::test]
+async fn a_story_has_its_second_approver_and_its_rules() {
+    let rules = "rules = [
+        { name = 'two', tools = ['bank_pay'], effect = 'confirm', approvers = ['manager'] },
+        { name = 'trial', tools = ['bank_pay'], effect = 'deny', reason = 'No.', observe = true }]";
+    let (_bank, estate) = Bank::behind_gateway(rules).await;
+    let [chen, moreau, ruiz] = estate.clients(["chen", "moreau", "ruiz"]).await;
+    let id = ask(&chen, PAY, pay(5)).await;
+    press(&chen, &id, "approve").await;
+    approve_as_second(&moreau).await;
+    chen.call_ok(PAY, naming(&id, pay(5))).await;
+
+    let told = async |reader, filter| {
+        let tell = |it: &Value| {
+            let by = it["answers"].as_array().unwrap().iter().map(|it| it["by"]["name"].clone());
+            json!([it["person"]["name"], it["outcome"], it["arguments"], Value::from_iter(by)])
+        };
+        Value::from_iter(stories(reader, filter).await.iter().map(tell))
+    };
+    let whole = json!([["Chen Xiao", "ok", pay(5), ["Chen Xiao", "Luc Moreau"]]]);
+    eventually_eq("the story", whole.clone(), async || told(&ruiz, "tool=bank").await).await;
+    for filter in ["rule=two", "rule=trial", "person=luc&tool=bank"] {
+        assert_eq!(told(&ruiz, filter).await, whole, "{filter}");
+    }
+    assert_eq!(told(&chen, "tool=bank").await, whole);
+    let own_step = json!([["Chen Xiao", "approver_approved", null, ["Luc Moreau"]]]);
+    assert_eq!(told(&moreau, "tool=bank").await, own_step);
 }
 
 #[tokio::test]

@@ -74,7 +74,7 @@ async fn whole_apps_are_left_out_and_the_agent_is_told_how_to_reach_them() {
     assert_eq!(listed["withheld"], json!([]));
 
     tab.click(button("Inspector")).await;
-    tab.wait_for_text("46 of 60").await;
+    tab.wait_for_text("47 of 60").await;
     tab.wait_for_text("There is no room for 46 apps").await;
     tab.click(button("shipping_trackParcel")).await;
     tab.click(button("Run")).await;

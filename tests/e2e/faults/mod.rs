@@ -124,10 +124,12 @@ async fn check_changes(estate: &Estate, load: &Load) {
 
     // Whatever ran was in the audit log first, even if nobody heard that it ran.
     estate.chain_audit_log().await;
-    let log = column(estate, "gateway", "SELECT entry FROM audit").await.concat();
+    let log = column(estate, "gateway", "SELECT kept FROM audit_arguments").await.concat();
     for title in &titles {
-        let digest = loggia_protocol::Digest::of(&load::report(title));
-        assert!(log.contains(&digest.to_string()), "{title} was made without an entry");
+        assert!(
+            log.contains(&load::report(title).to_string()),
+            "{title} was made without an entry"
+        );
     }
 }
 

@@ -65,7 +65,7 @@ async fn wait_until_the_backlog_is_chained(store: &Database) {
 async fn no_entry_is_lost_doubled_or_left_unchained_when_the_chainer_dies_or_is_suspended() {
     let postgres = Postgres::start().await;
     let named = |name| format!("{}&application_name={name}", postgres.url());
-    let (bank, mut estate) = gateway_on(&named("gateway"), "").await;
+    let (bank, mut estate) = gateway_on(&named("gateway"), "audit.arguments = 'digest'").await;
     for name in &GATEWAYS[1..] {
         estate.add_gateway(name, &named(name)).await;
     }
