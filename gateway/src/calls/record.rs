@@ -209,8 +209,11 @@ impl<'a> CallRecord<'a> {
     fn write(&mut self, outcome: &str) {
         let Some(kind) = mem::take(&mut self.kind) else { return };
         let entry = self.entry(kind, outcome);
-        let app = entry.app.unwrap_or(GATEWAY);
-        self.metrics.count(app, entry.tool, kind, outcome, self.began.elapsed());
+        // Only the admin listener serves metrics.
+        if self.catalog.config.admin.is_some() {
+            let app = entry.app.unwrap_or(GATEWAY);
+            self.metrics.count(app, entry.tool, kind, outcome, self.began.elapsed());
+        }
         if self.session.is_some() || self.audit.allow_signed_out(outcome) {
             self.audit.note(&entry);
         }

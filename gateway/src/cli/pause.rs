@@ -1,15 +1,23 @@
 use std::{
     io::{self, Write},
     process::ExitCode,
+    sync::Arc,
 };
 
 use anyhow::{anyhow, ensure};
+use glob::Pattern;
 use loggia_database::Database;
 
 use super::{ConfigFile, print_json, user};
-use crate::calls::pauses::{
-    self,
-    store::{self, Operator, Stored},
+use crate::{
+    apps::App,
+    base::{keys::Keys, tool_name::ToolName},
+    calls::pauses::{
+        self,
+        store::{self, Operator, Stored},
+    },
+    config::{Config, ToolSource, nearest},
+    tools::names,
 };
 
 /// Refuse calls, on every gateway within two seconds
@@ -62,14 +70,20 @@ impl Pause {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let Selection { tools, config, .. } = &self.selection;
         let database = config.open_store().await?;
-        if !self.list {
-            // A mistake elsewhere in the config must not stand in the way of a pause.
-            let whole = config.load().ok();
-            let asked = pauses::parse(tools, self.reason.as_deref(), whole.as_ref());
-            let asked = asked.map_err(|refusal| anyhow!(refusal.message))?;
-            store::pause(&database, &asked, Operator::Shell(&user())).await?;
+        if self.list {
+            return self.selection.print(&database).await.map(|_| ExitCode::SUCCESS);
         }
+        // A mistake elsewhere in the config must not stand in the way of a pause.
+        let whole = config.load().ok();
+        let asked = pauses::parse(tools, self.reason.as_deref(), whole.as_ref());
+        let asked = asked.map_err(|refusal| anyhow!(refusal.message))?;
+        store::pause(&database, &asked, Operator::Shell(&user())).await?;
         self.selection.print(&database).await?;
+        for glob in asked.iter().flat_map(|pause| &pause.tools) {
+            if let Some(doubt) = doubt(glob, whole.as_ref(), &database).await {
+                eprintln!("warning: {doubt}");
+            }
+        }
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -110,4 +124,29 @@ impl Selection {
         }
         Ok(in_force)
     }
+}
+
+/// A misspelt name would leave its tool running while the operator thinks that it is stopped.
+async fn doubt(glob: &Pattern, config: Option<&Config>, database: &Database) -> Option<String> {
+    let name = ToolName::from(glob.as_str());
+    if name.local() == "*" || pauses::matches_builtin(glob) {
+        return None;
+    }
+    let listed = async {
+        let config = config?;
+        let app = config.app(name.app()).filter(|app| app.tools == ToolSource::Server)?;
+        let keys = Arc::new(Keys::open(database.clone()).await.ok()?);
+        names::ask(&App::new(app.clone(), &config.public_url, keys)).await
+    };
+    let Some(listed) = listed.await else {
+        return Some(format!(
+            "`{glob}` was not checked against its app's tools, so check its spelling"
+        ));
+    };
+    if listed.iter().any(|tool| glob.matches(tool)) {
+        return None;
+    }
+    let meant = nearest(&name, listed.iter().map(String::as_str));
+    let guess = meant.map_or(String::new(), |tool| format!("; did you mean `{tool}`?"));
+    Some(format!("`{glob}` matches no tool that its app lists, so it stops nothing{guess}"))
 }

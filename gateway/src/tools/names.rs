@@ -37,7 +37,8 @@ pub async fn tool_names(catalog: &Catalog, is_wanted: impl Fn(&str) -> bool) -> 
     join_all(names).await.into_iter().flatten().collect()
 }
 
-pub(super) async fn ask(app: &App) -> Names {
+/// Of an app that speaks the app protocol.
+pub async fn ask(app: &App) -> Names {
     let (mut names, deadline) = (BTreeSet::new(), Instant::now() + 2 * LIST_WAIT);
     for roles in role_sets(&app.config.roles) {
         let claims = claims(&app.public_url, app.id(), Scope::Tools, roles);

@@ -80,7 +80,7 @@ fn keys(schema: &Value) -> Vec<(&String, &Value)> {
 
 #[test]
 fn every_key_is_described_and_the_manual_has_the_same_default() {
-    let pages = ["budget", "configuration", "policy", "services-and-routes", "sign-in"];
+    let pages = ["agents", "budget", "configuration", "policy", "services-and-routes", "sign-in"];
     let manual = pages.map(|page| read(&format!("docs/{page}.md"))).concat();
     let schemas = json!([committed("config"), committed("app")]);
     assert!(keys(&schemas).len() > 80);

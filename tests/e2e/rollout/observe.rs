@@ -1,6 +1,6 @@
 //! A rule with `observe` stops nothing, and is counted.
 
-use loggia_tests::{Browser, eventually_eq};
+use loggia_tests::{Browser, eventually_eq, link};
 use serde_json::{Value, json};
 
 use super::{TIP, explain, status};
@@ -76,6 +76,10 @@ async fn an_observed_rule_stops_nothing_and_status_counts_it_on_every_gateway() 
         let words = Vec::from_iter(shown.split_whitespace()).join(" ");
         assert!(words.contains(row), "{row} is not in {words}");
     }
+
+    operator.click(link("See the calls that slow")).await;
+    operator.wait_for_text("bank_save").await;
+    operator.wait_for("document.querySelectorAll('#stage tbody tr').length === 1").await;
 
     let explained = explain(&estate, TIP, &pay(11)).await;
     assert_eq!([&explained["decision"], &explained["decision_if_enforced"]], ["allow", "confirm"]);

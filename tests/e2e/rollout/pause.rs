@@ -49,7 +49,7 @@ async fn a_pause_holds_on_every_gateway_and_across_a_restart() {
     assert_eq!(bank.calls().len(), 1);
     assert_eq!(as_button(&chen, TIP, json!({})).await.status, 200);
 
-    loggia(&estate, &["pause", "bank_t*", "call_tool"]).await;
+    assert!(!loggia(&estate, &["pause", "bank_t*", "call_tool"]).await.contains("warning"));
     assert!(loggia(&estate, &["resume"]).await.contains("bank_t*"));
     wait_until_paused(&elsewhere, "bank_save", false).await;
     assert_eq!(as_button(&elsewhere, TIP, json!({})).await.refusal(), PAUSED);
@@ -83,6 +83,7 @@ async fn a_pause_holds_on_every_gateway_and_across_a_restart() {
         Value::from_iter(commands.iter().map(|it| json!([it["outcome"], it["detail"]["tools"]])))
     })
     .await;
+    assert!(loggia(&estate, &["pause", "bank_svae"]).await.contains("did you mean `bank_save`?"));
 }
 
 #[tokio::test]

@@ -12,7 +12,7 @@ const WOULD = { deny: "Denied", confirm: "Held for approval", rate_limit: "Rate 
 /** @param {ObservedRule[] | null} rules */
 export function observedCard(rules) {
   const none = rules
-    ? "No rule is observed. Give one `observe = true` to try it on real calls without stopping any."
+    ? "No rule is observed. Add `observe = true` to one to try it on real calls without stopping any."
     : "The counts are in the database, which is not answering.";
   return [header("Observed rules"), ...(rules?.length ? rules.flatMap(rule) : [h("p", { class: "muted" }, withCode(none))])];
 }

@@ -19,7 +19,7 @@ export function statusView() {
   const config = h("section", { class: "card", "aria-label": "Config" });
   const observed = h("section", { class: "card", "aria-label": "Observed rules" });
   const pauses = pausesCard(refresh);
-  const report = h("div", { class: "stack loose", hidden: true }, tiles, pauses.element, apps, observed, store, flows, config);
+  const report = h("div", { class: "stack loose", hidden: true }, tiles, pauses.element, observed, apps, store, flows, config);
   const purpose = h("p", {}, "Apps, policy, database, flows and config, as this gateway sees them now.");
   const heading = h("div", { class: "page-heading" }, h("div", {}, h("h1", {}, "Status"), purpose));
   const element = h("div", { class: "page status" }, heading, failure, report);
