@@ -134,23 +134,32 @@ pub fn refusal_json(refusal: Refusal) -> Response {
     response
 }
 
-/// `home` is absent in a frame, which cannot navigate the page and has the sidebar beside it.
-pub fn refusal_page(refusal: &Refusal, request_id: &str, home: Option<&str>) -> Response {
+pub fn refusal_page(refusal: &Refusal, request_id: &str, home: &str) -> Response {
+    refusal_with(refusal, request_id, html! { a.button href=(home) { "Back to Loggia" } })
+}
+
+/// It has no link home, since a frame cannot navigate the page and has the sidebar beside it.
+pub fn refusal_in_frame(refusal: &Refusal, request_id: &str, method: &Method) -> Response {
+    if !matches!(&*refusal.code, "cross_origin" | "wrong_origin") {
+        return refusal_with(refusal, request_id, html! {});
+    }
+    // A redirect may have brought an app's own frame here. The script tells the page, which knows.
+    let posted = (method != Method::GET).then_some("true");
+    let script = html! { script src=(PLAIN_PATH) data-refused="true" data-posted=[posted] {} };
+    let mut response = refusal_with(refusal, request_id, script);
+    let policy = format!("{PAGE_POLICY}; script-src 'self'").try_into().expect("it is ASCII");
+    response.headers_mut().insert(header::CONTENT_SECURITY_POLICY, policy);
+    response
+}
+
+fn refusal_with(refusal: &Refusal, request_id: &str, ending: Markup) -> Response {
     let title = refusal.status.canonical_reason().unwrap_or("Error");
-    let is_misplaced = home.is_none() && matches!(&*refusal.code, "cross_origin" | "wrong_origin");
     let body = html! {
         (explanation(refusal))
         p { code { (refusal.code) } " · request " code { (request_id) } }
-        @if let Some(home) = home { a.button href=(home) { "Back to Loggia" } }
-        // One app has redirected its frame to another. This tells the page, which opens that one.
-        @if is_misplaced { script src=(PLAIN_PATH) {} }
+        (ending)
     };
-    let mut response = page(refusal.status, title, body);
-    if is_misplaced {
-        let policy = format!("{PAGE_POLICY}; script-src 'self'").try_into().expect("it is ASCII");
-        response.headers_mut().insert(header::CONTENT_SECURITY_POLICY, policy);
-    }
-    response
+    page(refusal.status, title, body)
 }
 
 /// A refusal's message on a page. One that is worded for an agent or an operator is replaced.

@@ -9,7 +9,10 @@ const PAGE_ORIGIN = "__PAGE_ORIGIN__";
 const APP_HOSTS = `.${new URL(PAGE_ORIGIN).host}`;
 /** Not a pop-up, nor a frame inside an app. */
 const isAppFrame = window !== top && parent === top && (location.ancestorOrigins?.[0] ?? PAGE_ORIGIN) === PAGE_ORIGIN;
-/** `posted` if this document answers a POST, and `calls`, the origins whose `called_from` names this app. */
+/**
+ * `posted` if this document answers a POST, `refused` if it is the gateway's refusal of another origin's
+ * request, and `calls`, the origins whose `called_from` names this app.
+ */
 const fromGateway = { ...document.currentScript?.dataset };
 
 // A framework that hydrates the whole document expects only its own elements.

@@ -87,11 +87,45 @@ class ModelContext extends EventTarget {
 
 const modelContext = new ModelContext();
 
+/**
+ * Early Chrome's way to list and run tools. Older polyfills bring it, but not when they find
+ * `navigator.modelContext` here and step aside.
+ */
+class ModelContextTesting extends EventTarget {
+  /** @type {(() => void) | undefined} */
+  #onChange;
+
+  constructor() {
+    super();
+    modelContext.addEventListener("toolchange", () => {
+      this.dispatchEvent(new Event("toolchange"));
+      this.#onChange?.();
+    });
+  }
+
+  listTools() {
+    return [...ownTools.values()].map(({ json }) => {
+      const { name, description, inputSchema } = JSON.parse(json);
+      return { name, description, inputSchema: JSON.stringify(inputSchema) };
+    });
+  }
+
+  /** @type {(name: string, json: string, options?: {signal?: AbortSignal}) => Promise<string>} */
+  executeTool = async (name, json, options) => modelContext.executeTool({ name, window }, JSON.parse(json), options);
+
+  /** @param {() => void} callback */
+  registerToolsChangedCallback(callback) {
+    this.#onChange = callback;
+  }
+}
+
 function installModelContext() {
   // A polyfill that assigns its own without looking is ignored, and the app goes on using this one.
   const property = { configurable: true, enumerable: true, get: () => modelContext, set() {} };
   Object.defineProperty(Document.prototype, "modelContext", property);
   Object.defineProperty(Navigator.prototype, "modelContext", property);
+  const testing = new ModelContextTesting();
+  Object.defineProperty(Navigator.prototype, "modelContextTesting", { ...property, get: () => testing });
   Object.defineProperty(window, "ModelContext", { configurable: true, writable: true, value: ModelContext });
   ["toolchange", "toolactivated", "toolcancel"].forEach(addHandlerProperty);
   passForNative();

@@ -5,13 +5,17 @@
 // it copies before an app can replace them, in its `script.rs`.
 
 /* global PAGE_ORIGIN, announcePresence, awaitDetours, fromGateway, isAppFrame, keepTargetsInApp, offerEmbeddedPdfs,
-   reportFromWindow, routeNavigations, sendCookiesTo, shareHistory, trackCookiePaths, watchForBlocks */
+   postToPage, reportFromWindow, routeNavigations, sendCookiesTo, shareHistory, trackCookiePaths, watchForBlocks */
 /* exported start */
 
 /** @param {() => boolean} isSignedIn whether this document is past the app's own login */
 function start(isSignedIn) {
   // A document that the app has sandboxed has no cookies, and cannot speak for the app.
   if (origin === "null") return;
+  if (fromGateway.refused) {
+    if (isAppFrame) postToPage({ type: "refused", href: location.href, isPost: Boolean(fromGateway.posted) });
+    return;
+  }
   trackCookiePaths();
   if (fromGateway.calls) sendCookiesTo(fromGateway.calls.split(" "));
   if (window === top) return reportFromWindow(isSignedIn);

@@ -90,6 +90,7 @@ export const CASES = [
   ["a link to a provider", link("SITE/provider?back=SELF/callback"), signedIn, signIn()],
   ["a redirect to a provider", link("/redirect?to=SITE/provider?back=SELF/callback"), signedIn, signIn("offer")],
   ["a post that redirects to a provider", form(`method=post action="/redirect-post?to=SITE/provider?back=SELF/callback"`), signedIn, signIn("offer")],
+  ["a provider that knows the person", link("/redirect?to=SITE/known?back=SELF/callback"), signedIn],
   ["a post to a provider", form(`method=post action="SITE/provider?back=SELF/callback"`), signedIn, signIn()],
   ["a provider that isolates its window", link("SITE/provider?isolated&back=SELF/callback"), { ...signedIn, behind: { at: START, stayed: false, window: "/account" } }, signIn()],
   ["a script's sign-in", button("sessionStorage.verifier = 'kept'; location = 'SITE/provider?back=SELF/redeem'"), { at: "/redeem", says: "kept" }, signIn()],
@@ -197,14 +198,15 @@ export const PROBES = [
   "CSS.supports('selector(:tool-form-active)')",
   "isSecureContext && originAgentCluster",
   "document.featurePolicy.allowsFeature('tools') && document.featurePolicy.features().includes('tools')",
-  "typeof navigator.modelContextTesting",
   "Object.keys(window).concat(Object.keys(document.modelContext)).filter((key) => /mcp|polyfill/i.test(key))",
   "typeof document.modelContext.listTools + typeof document.modelContext.callTool",
 ];
 
-/** The older spellings, which Chromium has dropped and the gateway keeps for the apps that use them. */
+/** What Chromium has dropped. An app alone gets it from its polyfill, which steps aside behind the gateway. */
 export const OLDER_PROBES = [
   "'modelContext' in navigator",
+  "(navigator.modelContext.registerTool({name: 'a', description: 'a', execute: () => 'ran'}), navigator.modelContextTesting.listTools()[0].name === 'a')",
+  "navigator.modelContextTesting.executeTool('a', '{}').then((result) => result === 'ran')",
   "typeof document.modelContext.provideContext === 'function'",
   "typeof document.modelContext.unregisterTool === 'function'",
 ];

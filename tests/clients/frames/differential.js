@@ -182,7 +182,7 @@ const [native, standIn] = await Promise.all(
       const frame = await you.frame();
       expect(await frame.evaluate("location.host.split('.')[0] + document.title"), "tools/a");
       const outcomes = (probes) => probes.map((probe) => `(() => { try { return ${probe} } catch (e) { return e.name } })()`);
-      return frame.evaluate(`[[${outcomes(PROBES)}], [${outcomes(OLDER_PROBES)}]]`);
+      return frame.evaluate(`Promise.all([[${outcomes(PROBES)}], Promise.all([${outcomes(OLDER_PROBES)}])])`);
     });
   }),
 );

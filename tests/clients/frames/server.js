@@ -73,6 +73,8 @@ async function answer(request, response) {
       const isolated = query.has("isolated") && { "Cross-Origin-Opener-Policy": "same-origin" };
       return send(200, { ...HTML, "X-Frame-Options": "DENY", ...isolated }, `<a href="${after("back")}">Agree</a>`);
     }
+    case "known":
+      return send(302, { "Referrer-Policy": "no-referrer", Location: after("back") });
     case "callback":
       return send(302, { "Set-Cookie": "login=1; Max-Age=60", Location: "/account" });
     case "account":

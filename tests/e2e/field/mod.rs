@@ -4,3 +4,4 @@ mod agents;
 mod gitea;
 mod glewlwyd;
 mod no_browser;
+mod pages;

@@ -86,7 +86,8 @@ impl Connection {
 
     /// Has each new tab or out-of-process frame below `session` wait until it is watched.
     pub fn watch_targets(&self, session: &str) -> oneshot::Receiver<Value> {
-        let filter = json!([{"type": "page"}, {"type": "iframe"}]);
+        // A worker waits too, even if it is filtered out, and would then never be resumed.
+        let filter = json!([{"type": "page"}, {"type": "iframe"}, {"type": "worker"}]);
         let params = json!({
             "autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": filter,
         });

@@ -54,8 +54,8 @@ impl Client {
 
         let (request_id, home) = (log.trace.request_id(), snapshot.config.public_url.url());
         let mut response = routed.unwrap_or_else(|refusal| match log.dest {
-            FetchDest::Document => reply::refusal_page(&refusal, request_id, Some(home.as_str())),
-            FetchDest::Frame => reply::refusal_page(&refusal, request_id, None),
+            FetchDest::Document => reply::refusal_page(&refusal, request_id, home.as_str()),
+            FetchDest::Frame => reply::refusal_in_frame(&refusal, request_id, &log.method),
             FetchDest::Resource | FetchDest::Data => reply::refusal_json(refusal),
         });
         // Over HTTP/2 hyper would send the body, which clients take for a broken stream.

@@ -30,6 +30,7 @@ const HELLO_TIMEOUT_MS = 1_500;
  * @property {boolean} [byApp] the app's own document began it, and is where the frame can return to
  * @property {boolean} [byPerson]
  * @property {boolean} [isPost]
+ * @property {boolean} [wasRefused] the page is asking again for where it led
  * @property {unknown} [left] what the entry that it leaves has saved, if it makes a new one
  */
 
@@ -239,6 +240,20 @@ export class Frame {
   }
 
   /**
+   * Another site has sent the frame back with no `Referer`, as a provider that knows the person does. The
+   * gateway cannot tell that from another app's request, but the page can, and asks again itself.
+   * @param {string} path
+   * @param {boolean} isPost
+   */
+  onRefused(path, isPost) {
+    const destination = this.#destination;
+    if (!destination || !this.#foreignSite) return;
+    if (isPost || destination.wasRefused) return this.#evictForeign();
+    this.#expect({ ...destination, wasRefused: true });
+    this.#load(frameAddress(this.app, path));
+  }
+
+  /**
    * A redirect has put another app's document in the frame, or the gateway's refusal of it.
    * @param {string} href
    */
@@ -358,12 +373,16 @@ export class Frame {
     clearTimeout(this.#foreignTimer);
     this.#foreignTimer = setTimeout(() => {
       const isStillBlank = this.element.contentDocument?.URL === "about:blank" || !this.element.isConnected;
-      if (isStillBlank) return this.#coverUntilHello();
-      const { path = this.path, isPost } = this.#destination ?? {};
-      // A post is not repeated. The gateway has kept the address that it led to.
-      const href = frameHandoffAddress(this.app, isPost ? this.path : path, isPost);
-      this.#evict({ site: this.#foreignSite, href, kind: "replay" }, true);
+      if (isStillBlank) this.#coverUntilHello();
+      else this.#evictForeign();
     }, HELLO_TIMEOUT_MS);
+  }
+
+  #evictForeign() {
+    const { path = this.path, isPost } = this.#destination ?? {};
+    // A post is not repeated. The gateway has kept the address that it led to.
+    const href = frameHandoffAddress(this.app, isPost ? this.path : path, isPost);
+    this.#evict({ site: this.#foreignSite, href, kind: "replay" }, true);
   }
 
   /**
@@ -388,6 +407,7 @@ export class Frame {
     if (this.#foreignSite && !this.#lifeline) return this.#coverUntilHello();
     this.#saidHello &&= !this.#foreignSite;
     const destination = this.#destination;
+    if (!this.#hadBridge && !this.tools) this.#setState("ready");
     let answered = false;
     if (!this.#saidHello) {
       // `load` can fire before the hello arrives, or an earlier `load` can have consumed it. So ask.

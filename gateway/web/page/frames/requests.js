@@ -53,6 +53,8 @@ export async function handleMessage(frame, message, reply) {
       return noteLeaving(frame, message);
     case "location":
       return follow(frame, message);
+    case "refused":
+      return noteRefusal(frame, message);
     case "left":
       return frame.onLeft(pathOf(frame, message.href), message.left);
     case "go":
@@ -81,9 +83,26 @@ export async function handleMessage(frame, message, reply) {
  * @param {MessageEvent} event
  */
 export function handleMisplaced(frame, event) {
-  if (!URL.canParse(event.origin) || !routeTo(event.origin) || event.data?.type !== "location") return;
-  const url = webAddress(event.data.href);
-  if (url?.origin !== event.origin) return;
+  if (!URL.canParse(event.origin) || !routeTo(event.origin)) return;
+  const url = ["location", "refused"].includes(event.data?.type) ? webAddress(event.data.href) : undefined;
+  if (url?.origin === event.origin) moveOut(frame, url);
+}
+
+/**
+ * @param {Frame} frame
+ * @param {Record<string, unknown>} message
+ */
+function noteRefusal(frame, { href, isPost }) {
+  const [path, url] = [pathOf(frame, href), webAddress(href)];
+  if (path) frame.onRefused(path, isPost === true);
+  else if (url?.origin === frame.origin) moveOut(frame, url);
+}
+
+/**
+ * @param {Frame} frame
+ * @param {URL} url
+ */
+function moveOut(frame, url) {
   const wasAsked = isInUse(frame);
   frame.onMisplaced(url.href);
   if (wasAsked) followToRoute(frame, url);
