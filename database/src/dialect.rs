@@ -57,14 +57,6 @@ impl Dialect {
         })
     }
 
-    pub fn writers(self) -> u32 {
-        match self {
-            // One, so that this process's writers queue in order instead of polling the lock.
-            Self::Sqlite => 1,
-            Self::Postgres => 12,
-        }
-    }
-
     pub fn begin_read(self) -> &'static str {
         match self {
             Self::Sqlite => "BEGIN",
@@ -124,7 +116,7 @@ pub fn install_drivers() {
 }
 
 /// SQLITE_BUSY, in any of its extended forms: another process is opening the file too.
-fn is_busy(error: &sqlx::Error) -> bool {
+pub fn is_busy(error: &sqlx::Error) -> bool {
     let code = error.as_database_error().and_then(|it| it.code()?.parse::<u32>().ok());
     code.is_some_and(|code| code & 0xff == 5)
 }

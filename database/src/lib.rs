@@ -6,7 +6,8 @@
 //! - Columns are `TEXT`, `BIGINT` and `BYTEA`. A flag is a `BIGINT`, and a `SUM` needs
 //!   `CAST(… AS BIGINT)`.
 //! - Under [`Database::write`]'s lock `MAX(seq) + 1` is safe, and unlike a PostgreSQL sequence it
-//!   commits in order.
+//!   commits in order. That lock stops every other writer, so a busy program uses
+//!   [`Database::write_locking`] and random ids.
 //! - `SELECT now_ms FROM clock` is the database's time, which every copy of a program shares.
 
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
@@ -14,6 +15,7 @@
 pub mod bulk;
 pub mod copy;
 mod dialect;
+mod in_use;
 mod lock;
 mod postgres;
 pub mod testing;
@@ -23,6 +25,7 @@ use std::{io, sync::Arc, time::Duration};
 use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, any::AnyArguments, query::Query};
 
 use crate::dialect::Dialect;
+pub use crate::in_use::is_in_use;
 
 pub type Transaction = sqlx::Transaction<'static, Any>;
 
@@ -59,9 +62,19 @@ impl Database {
     pub async fn open(url: &str) -> Result<Self, OpenError> {
         let (dialect, url) = Dialect::prepare(url)?;
         dialect.probe(&url).await?;
-        let writers = dialect.pool(dialect.writers()).connect(&url).await?;
-        let readers = dialect.pool(8).connect_lazy(&url)?;
-        let reserve = dialect.pool(5).connect_lazy(&url)?;
+        let first = dialect.pool(1).connect(&url).await?;
+        let sizes = match dialect {
+            // One writer, so that this process's writers queue in order instead of polling the lock.
+            Dialect::Sqlite => [1, 8, 5],
+            Dialect::Postgres => {
+                let facts = sqlx::query_scalar(postgres::IS_POOLED_AND_READ_ONLY);
+                // By default PgBouncer has 20 for all its clients, commands included.
+                if facts.fetch_one(&first).await? { [7, 5, 5] } else { [12, 8, 5] }
+            }
+        };
+        first.close().await;
+        let [writers, readers, reserve] = sizes.map(|size| dialect.pool(size).connect_lazy(&url));
+        let (writers, readers, reserve) = (writers?, readers?, reserve?);
         Ok(Self { dialect, readers, writers, reserve, queues: Arc::default() })
     }
 
@@ -76,6 +89,12 @@ impl Database {
     /// Whether every changing transaction excludes all others, as on SQLite.
     pub fn has_one_writer(&self) -> bool {
         matches!(self.dialect, Dialect::Sqlite)
+    }
+
+    /// How many of `owner`'s scripts have run.
+    pub async fn version(&self, owner: &str) -> sqlx::Result<i64> {
+        let applied = applied_versions(&self.readers).await?;
+        Ok(applied.iter().find(|(name, _)| name == owner).map_or(0, |(_, version)| *version))
     }
 
     /// Runs those of `owner`'s scripts that have not run yet, all or nothing. A released script

@@ -29,6 +29,11 @@ const FRESH_FOR: Duration = Duration::from_secs(1);
 pub const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '5s';
     SET LOCAL idle_in_transaction_session_timeout = '4s'";
 
+/// sqlx sends `DateStyle` as it connects, which only a server that it reached directly sees.
+pub const IS_POOLED_AND_READ_ONLY: &str =
+    "SELECT source <> 'client', current_setting('transaction_read_only') = 'on'
+     FROM pg_settings WHERE name = 'DateStyle'";
+
 /// When a connection last found its server gone or demoted. All that were opened before then lead
 /// to the same server, so none is used again.
 static LAST_FAILOVER: Mutex<Option<Instant>> = Mutex::new(None);
@@ -61,10 +66,7 @@ impl Connection {
         // PgBouncer refuses a client that sends this setting.
         let options = options.extra_float_digits(None);
         let mut inner = sqlx::ConnectOptions::connect(&options).await?;
-        // sqlx sends `DateStyle` as it connects, which only a server that it reached directly sees.
-        let facts = "SELECT source <> 'client', current_setting('transaction_read_only') = 'on'
-            FROM pg_settings WHERE name = 'DateStyle'";
-        let facts = sqlx::raw_sql(facts).fetch_one(&mut inner).await?;
+        let facts = sqlx::raw_sql(IS_POOLED_AND_READ_ONLY).fetch_one(&mut inner).await?;
         let (is_pooled, is_read_only): (bool, bool) = sqlx::FromRow::from_row(&facts)?;
         if !is_pooled {
             sqlx::raw_sql("SET lock_timeout = '5s'").execute(&mut inner).await?;

@@ -28,6 +28,8 @@ use crate::base::store::{
 pub(super) const TICK: Duration = Duration::from_millis(200);
 const LEASE_MS: i64 = 600;
 const ENTRIES_PER_STEP: i64 = 8192;
+/// Kept arguments can be large, and a step that ran out of time would be taken again for ever.
+const BYTES_PER_STEP: i64 = 8 << 20;
 
 #[derive(sqlx::FromRow)]
 struct Pending {
@@ -113,13 +115,16 @@ async fn step(database: &Database) -> sqlx::Result<Option<i64>> {
     // Before the lock: the server cannot time out a suspended process that it is sending rows to.
     let oldest = sqlx::query_as::<_, Pending>(
         "SELECT id, writer, batch, size, entries FROM (
-            SELECT *, SUM(size) OVER (ORDER BY id) - size AS earlier
+            SELECT *, SUM(size) OVER (ORDER BY id) - size AS earlier,
+                SUM(OCTET_LENGTH(entries)) OVER (ORDER BY id) - OCTET_LENGTH(entries) AS earlier_bytes
             FROM audit_pending ORDER BY id LIMIT $1
-         ) AS oldest WHERE earlier < $1 ORDER BY id",
+         ) AS oldest WHERE earlier < $1 AND earlier_bytes < $2 ORDER BY id",
     );
-    let oldest = oldest.bind(ENTRIES_PER_STEP).fetch_all(database.readers()).await?;
+    let oldest =
+        oldest.bind(ENTRIES_PER_STEP).bind(BYTES_PER_STEP).fetch_all(database.readers()).await?;
     let Some(last) = oldest.last() else { return Ok(None) };
-    let is_full = oldest.iter().map(|it| it.size).sum::<i64>() >= ENTRIES_PER_STEP;
+    let is_full = oldest.iter().map(|it| it.size).sum::<i64>() >= ENTRIES_PER_STEP
+        || oldest.iter().map(|it| it.entries.len() as i64).sum::<i64>() >= BYTES_PER_STEP;
 
     let mut transaction = lock::begin(database, Lock::Chain).await?;
     let delete = "DELETE FROM audit_pending WHERE id IN ({rows}) RETURNING id";

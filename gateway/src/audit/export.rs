@@ -64,18 +64,22 @@ impl Export {
         Ok(text)
     }
 
-    /// Writes the rest of the log as it was at one moment.
+    /// Writes the rest of the log, at least as far as it goes now. No transaction is open while `out`
+    /// blocks: SQLite's write-ahead log would grow for as long, and PostgreSQL would end it.
     pub async fn write(
         &mut self,
         database: &Database,
         keys: &Keys,
         out: &mut impl Write,
     ) -> anyhow::Result<()> {
-        let mut store = database.read().await?;
+        let end = chain::head(&mut *database.readers().acquire().await?).await?.seq;
         loop {
-            match &self.next_page(&mut store, keys).await?[..] {
-                [] => return Ok(out.flush()?),
-                page => out.write_all(page)?,
+            let mut store = database.read().await?;
+            let page = self.next_page(&mut store, keys).await?;
+            store.commit().await?;
+            out.write_all(&page)?;
+            if page.is_empty() || matches!(self.after, After::Head(last) if last.seq >= end) {
+                return Ok(out.flush()?);
             }
         }
     }

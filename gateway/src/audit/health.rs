@@ -7,7 +7,6 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::{Audit, backlog};
-use crate::base::store::heartbeat;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 /// Outlasts a takeover from a gateway that was suspended while it chained.
@@ -67,13 +66,17 @@ impl Probe {
     }
 }
 
-/// An insert of no rows still needs the table's lock, and the right to write to it.
 async fn try_writing(database: &Database) -> sqlx::Result<()> {
-    for insert in [
+    for statement in [
+        // An insert of no rows still needs the table's lock, and the right to write to it.
         "INSERT INTO audit SELECT * FROM audit WHERE FALSE",
         "INSERT INTO audit_pending SELECT * FROM audit_pending WHERE FALSE",
+        "INSERT INTO claims SELECT * FROM claims WHERE FALSE",
+        // Only a real write finds a full disk, or a commit that waits for a lost standby.
+        "INSERT INTO leases SELECT 'probe', 0, now_ms FROM clock WHERE TRUE
+         ON CONFLICT (job) DO UPDATE SET until_ms = excluded.until_ms",
     ] {
-        sqlx::query(insert).execute(database.writers()).await?;
+        sqlx::query(statement).execute(database.writers()).await?;
     }
-    heartbeat::beat(database).await
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use loggia_database::{Database, Transaction};
+use loggia_database::{Database, Transaction, bulk};
 use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, AssertSqlSafe};
 
@@ -96,12 +96,20 @@ pub async fn backfill(database: &Database) -> sqlx::Result<()> {
          WHERE NOT EXISTS (SELECT 1 FROM audit_people WHERE audit_people.sub = sessions.sub)",
     );
     let unnamed: Vec<(String, String)> = unnamed.fetch_all(database.readers()).await?;
-    for batch in unnamed.chunks(200) {
-        let mut transaction = lock::begin(database, Lock::Sweep).await?;
-        for (sub, person) in batch {
+    for batch in unnamed.chunks(2000) {
+        let people = Vec::from_iter(batch.iter().map(|(sub, person)| {
             let Name { name, email } = serde_json::from_str(person).unwrap_or_default();
-            remember(&mut transaction, &Named::new(sub, &name, &email)).await?;
-        }
+            let name = Named::new(sub, &name, &email).name.unwrap_or_default();
+            [sub.clone(), name.name.clone(), name.email.clone(), name.folded()]
+        }));
+        let rows = Vec::from_iter(people.iter().map(|row| row.each_ref().map(bulk::Value::from)));
+        // A name that was erased meanwhile stays erased.
+        let insert = "WITH new (sub, name, email, folded) AS ({rows})
+            INSERT INTO audit_people SELECT new.*, now_ms FROM new, clock
+            WHERE NOT EXISTS (SELECT 1 FROM audit_people WHERE audit_people.sub = new.sub)
+            ON CONFLICT DO NOTHING";
+        let mut transaction = lock::begin(database, Lock::Sweep).await?;
+        bulk::execute(&mut transaction, insert, &rows).await?;
         transaction.commit().await?;
     }
     Ok(())

@@ -27,6 +27,8 @@ use super::{
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(6);
 /// The most that one commit holds.
 pub(super) const BATCH: usize = 2048;
+/// A commit takes no more entries once their arguments have this size.
+const BATCH_BYTES: usize = 4 << 20;
 /// The most that the arguments of waiting entries may take.
 const MAX_KEPT_BYTES: usize = 64 << 20;
 
@@ -200,10 +202,17 @@ impl Queue {
         items.len()
     }
 
-    pub fn take(&self) -> Vec<Item> {
+    /// The next batch, and whether it left any behind.
+    pub fn take(&self) -> (Vec<Item>, bool) {
         let mut items = self.items.lock();
-        let count = items.len().min(BATCH);
-        items.drain(..count).collect()
+        let mut bytes = 0;
+        let fits = |item: &&Item| {
+            let has_room = bytes < BATCH_BYTES;
+            bytes += item.kept_bytes();
+            has_room
+        };
+        let count = items.iter().take(BATCH).take_while(fits).count();
+        (items.drain(..count).collect(), !items.is_empty())
     }
 
     pub fn settle(&self, count: usize, kept_bytes: usize) {

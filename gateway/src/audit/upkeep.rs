@@ -35,11 +35,14 @@ pub async fn run(database: Database, keys: Arc<Keys>, stopping: CancellationToke
 }
 
 async fn keep_chaining(database: Database) {
+    if database.has_one_writer() {
+        return;
+    }
     let holder = rand::random();
     let mut ticks = interval(backlog::TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut was_failing = false;
-    while !database.has_one_writer() {
+    loop {
         let turn = with_timeout(STEP_TIMEOUT, backlog::take_turn(&database, holder)).await;
         let is_first_failure = !std::mem::replace(&mut was_failing, turn.is_err());
         match turn {

@@ -12,7 +12,7 @@ use super::{
     Claimed, Durable, backlog,
     chain::{self, Unchained},
     claims::{self, Conflicts, KeyClaim},
-    queue::{BATCH, CommitResult, Item, Queue},
+    queue::{CommitResult, Item, Queue},
     receipts::{BatchId, Receipts},
 };
 
@@ -33,13 +33,12 @@ pub async fn run(database: Database, queue: Arc<Queue>) {
     loop {
         let is_last_round = queue.closing.is_cancelled();
         queue.add_tally(is_last_round);
-        let items = queue.take();
-        let count = items.len();
-        if count > 0 {
+        let (items, has_more) = queue.take();
+        if !items.is_empty() {
             id.number += 1;
             Batch { id, items, is_retry: false }.write(&database, &queue).await;
         }
-        match (count < BATCH, is_last_round) {
+        match (!has_more, is_last_round) {
             (true, true) => return,
             (true, false) => {
                 queue.closing.run_until_cancelled(timeout(PAUSE, queue.urgent.notified())).await;

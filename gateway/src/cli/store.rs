@@ -11,10 +11,8 @@ use sqlx::AnyConnection;
 use super::{ConfigFile, count, print_json, progress, user};
 use crate::{
     audit::{self, Entry, Kind, verify},
-    base::{
-        keys::Keys,
-        store::{self, heartbeat},
-    },
+    base::{keys::Keys, store},
+    config::Config,
 };
 
 /// Move the store to PostgreSQL
@@ -46,15 +44,22 @@ impl Store {
         let Self::Copy(Copy { to, json, config }) = self;
         let is_postgres = matches!(to.split_once("://"), Some(("postgres" | "postgresql", _)));
         ensure!(is_postgres, "the new database is written as postgres://USER:PASSWORD@HOST/NAME");
-        let source = config.open_store().await?;
-        ensure!(source.has_one_writer(), "the config's store is on PostgreSQL already");
+        let from = Config::load_store(&config.path)?;
+        ensure!(from.starts_with("sqlite:"), "the config's store is on PostgreSQL already");
+        store::open_existing(&from).await?.close().await;
         ensure!(
-            !heartbeat::is_any_gateway_running(&source).await?,
-            "a gateway is using the store, and what it writes next would be lost; stop it first"
+            !store::is_in_use(&from).await?,
+            "a gateway or another program has the store open, and what it writes next would be \
+             lost; stop it first"
         );
+        let source = store::open(&from).await?;
         let target = store::open(&to).await.context("the new database cannot be used")?;
         let tables = copy_all(&source, &target).await.context("nothing was copied")?;
         let rows: u64 = tables.iter().map(|(_, it)| it.rows).sum();
+        if !json {
+            let (rows, tables) = (count(rows as usize, "row"), tables.len());
+            println!("copied and verified {rows} in {tables} tables");
+        }
 
         audit::catch_up(&target).await?;
         let (keys, line) = (Keys::open(target.clone()).await?, progress::entries("verifying"));
@@ -67,7 +72,6 @@ impl Store {
             print_json(&json!({ "rows": rows, "tables": tables, "audit": chain }))?;
             return Ok(ExitCode::SUCCESS);
         }
-        println!("copied and verified {} in {} tables", count(rows as usize, "row"), tables.len());
         match chain.fault {
             None => println!("audit entries {} to {} form one chain", chain.first, chain.head.seq),
             Some(fault) => println!("WARNING: the audit log was damaged before the copy: {fault}"),

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::Problem;
 use crate::{
     audit::{self, Entry, Kind},
-    base::store::lock::{self, Lock},
+    base::store::lock,
     config::Flow,
 };
 
@@ -28,7 +28,7 @@ pub async fn skip(
     reason: Option<&str>,
 ) -> sqlx::Result<bool> {
     let name = flow.to_string();
-    let mut transaction = lock::begin(database, Lock::Skips).await?;
+    let mut transaction = lock::begin_all(database, []).await?;
     let insert = sqlx::query("INSERT INTO skipped_events VALUES ($1, $2) ON CONFLICT DO NOTHING");
     let insert = insert.bind(name).bind(problem.event.as_deref());
     if insert.execute(&mut *transaction).await?.rows_affected() == 0 {

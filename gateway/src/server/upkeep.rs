@@ -19,7 +19,6 @@ use crate::{
     base::{
         push::Push,
         store::{
-            heartbeat,
             notices::{self, Feed, News, Notice},
             sweep,
         },
@@ -28,6 +27,7 @@ use crate::{
 };
 
 const TICK: Duration = Duration::from_millis(500);
+const BETWEEN_PROBES: Duration = Duration::from_secs(2);
 const BETWEEN_SWEEPS: Duration = Duration::from_secs(15);
 const BETWEEN_EVICTIONS: Duration = Duration::from_secs(60);
 /// A connection to a database that vanished can hang for minutes.
@@ -50,7 +50,7 @@ pub async fn run(gateway: Arc<Gateway>, feed: Feed, followed: Vec<Person>) {
             every(TICK, "ending expired sessions", || sessions.expire()),
             every(TICK, "following the personas", || follow_personas(gateway, &followed)),
             every(TICK, "recording lapsed approvals", || approvals.record_lapses()),
-            every(heartbeat::PERIOD, "trying a write", || gateway.audit.check_health(database)),
+            every(BETWEEN_PROBES, "trying a write", || gateway.audit.check_health(database)),
             every(TICK, "telling other gateways' tabs", || gateway.tabs.pass_on(database)),
             every(BETWEEN_SWEEPS, "deleting expired rows", || sweep::run(database)),
             every(BETWEEN_EVICTIONS, "freeing memory", || async {

@@ -5,6 +5,7 @@ mod copy;
 mod health;
 mod pooler;
 mod stalls;
+mod upgrade;
 
 use loggia_database::Database;
 use loggia_tests::{Answer, Client, Estate, Process};

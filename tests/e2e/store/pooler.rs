@@ -14,6 +14,12 @@ async fn everything_works_through_pgbouncer_by_default_and_in_transaction_mode()
         let pooler = PgBouncer::before(&postgres, settings).await;
         let (bank, mut estate) = gateway_on(&pooler.url(), "").await;
         let people = estate.clients(["chen", "patel", "tanaka", "moreau"]).await;
+        // Enough at once to fill the gateway's pools, which must not want more than the pooler has.
+        let crowd = people.iter().cycle().take(60).map(async |person| {
+            assert_eq!(person.get("/_loggia/passkeys").send().await.unwrap().status(), 200);
+            estate.client("ruiz").await
+        });
+        join_all(crowd).await;
         let work = people.iter().map(async |person| {
             for amount in 1..=3 {
                 assert_eq!(tip_status(person, amount).await, 200);

@@ -67,6 +67,20 @@ async fn a_call_names_its_intent_whether_or_not_they_are_chained_together() {
 }
 
 #[tokio::test]
+async fn entries_with_large_arguments_are_written_and_chained_a_few_at_a_time() {
+    let (store, audit) = start().await;
+    for _ in 0..14 {
+        let kept = Some("x".repeat(1 << 20));
+        audit.queue.push(Item::Note(Unchained { kept, ..(&entry("large")).into() }));
+    }
+    audit.close().await;
+    let batches = sqlx::query_scalar::<_, i64>("SELECT size FROM audit_pending ORDER BY id");
+    let batches = batches.fetch_all(store.database.readers()).await.unwrap();
+    assert!(store.database.has_one_writer() || batches == [4, 4, 4, 2], "{batches:?}");
+    assert_eq!(written(&store, "outcome").await.len(), 14);
+}
+
+#[tokio::test]
 async fn a_key_is_claimed_once_even_within_one_batch() {
     let (store, audit) = start().await;
     let claims = [claim("k", "tea"), claim("k", "tea"), claim("k", "jam"), claim("other", "tea")];

@@ -20,8 +20,6 @@ pub enum Lock<'a> {
     Sweep,
     SigningKeys,
     Pauses,
-    /// The events that flows leave out.
-    Skips,
     /// The counts of observed rules, whose rows two gateways could otherwise lock in two orders.
     Observations,
 }

@@ -1,6 +1,5 @@
 //! The gateway's database: opening it, and what a failure in it means to a caller.
 
-pub mod heartbeat;
 pub mod lock;
 pub mod notices;
 pub mod sweep;
@@ -15,6 +14,9 @@ use loggia_protocol::Refusal;
 
 /// How long a request waits for the store. A query to a database that vanished waits for minutes.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+
+const STOP_FIRST: &str = "an older release is using the store, and cannot run beside this one. Stop \
+    every gateway first, or use that release's `loggia`. Nothing was changed";
 
 /// Each part of the gateway migrates its own tables.
 const SCHEMAS: &[(&str, &[&str])] = &[
@@ -38,6 +40,10 @@ const SCHEMAS: &[(&str, &[&str])] = &[
 
 pub async fn open(url: &str) -> anyhow::Result<Database> {
     let database = Database::open(url).await.map_err(cannot_open)?;
+    // Gateways that start together may be why it is in use, and one has then upgraded it.
+    if !database.has_one_writer() && needs_a_stop(&database).await && is_in_use(url).await? {
+        ensure!(!needs_a_stop(&database).await, STOP_FIRST);
+    }
     for (owner, scripts) in SCHEMAS {
         database.migrate(owner, scripts).await.map_err(cannot_open)?;
     }
@@ -51,10 +57,23 @@ pub async fn open_existing(url: &str) -> anyhow::Result<Database> {
         ensure!(Path::new(file).is_file(), "there is no store at {file}. {advice}");
     }
     let probe = Database::open(url).await.map_err(cannot_open)?;
-    let found = sqlx::query("SELECT 1 FROM signing_keys").fetch_optional(probe.readers()).await;
+    let (version, needs_a_stop) = (probe.version("gateway/keys").await, needs_a_stop(&probe).await);
     probe.close().await;
-    found.with_context(|| format!("the database is not a gateway's store. {advice}"))?;
+    let not_ours = format!("the database is not a gateway's store. {advice}");
+    ensure!(version.context(not_ours.clone())? > 0, not_ours);
+    ensure!(!(probe.has_one_writer() && needs_a_stop && is_in_use(url).await?), STOP_FIRST);
     open(url).await
+}
+
+/// Whether a gateway of any release is running on the store. Each reads the keys twice a second.
+/// On SQLite any connection counts, this process's too.
+pub async fn is_in_use(url: &str) -> anyhow::Result<bool> {
+    loggia_database::is_in_use(url, "signing_keys").await.map_err(cannot_open)
+}
+
+/// Whether upgrading it would break a running gateway, which would miss every revocation.
+async fn needs_a_stop(database: &Database) -> bool {
+    database.version("gateway/notices").await.is_ok_and(|version| version == 1)
 }
 
 /// The driver's text has its cause in it already, and calls an absent server a pool's timeout.

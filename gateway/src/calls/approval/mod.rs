@@ -42,7 +42,8 @@ use crate::{
 
 /// A grant outlasts its approval by this much, for an app whose clock is ahead.
 const CLOCK_SKEW_SECONDS: i64 = 60;
-const MAX_LISTERS: usize = 6;
+/// Connections that lists leave to calls.
+const SPARE_READERS: usize = 2;
 
 pub struct Approvals {
     database: Database,
@@ -133,7 +134,13 @@ struct Sends {
 
 impl Approvals {
     pub fn new(database: Database, push: Arc<PushHub>) -> Self {
-        Self { database, push, listing: PerPerson::default(), listers: Semaphore::new(MAX_LISTERS) }
+        let readers = database.readers().options().get_max_connections() as usize;
+        Self {
+            database,
+            push,
+            listing: PerPerson::default(),
+            listers: Semaphore::new(readers - SPARE_READERS),
+        }
     }
 }
 

@@ -8,7 +8,10 @@ use std::{sync::Arc, time::Duration};
 use loggia_database::{QUERY_TIMEOUT, Transaction, with_timeout};
 use loggia_protocol::random_id;
 use serde_json::json;
-use tokio::{sync::Semaphore, time::timeout};
+use tokio::{
+    sync::Semaphore,
+    time::{sleep, timeout},
+};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
@@ -82,7 +85,7 @@ async fn check(
 /// A refresh that changes nothing about the person takes no lock: the lease fences each statement.
 async fn refresh(oidc: &Oidc, session: &Session) -> sqlx::Result<CheckResult> {
     let (id, writers) = (&session.id, oidc.database.writers());
-    let link = with_timeout(QUERY_TIMEOUT, links::find(oidc.database.readers(), id)).await?;
+    let link = briefly(links::find(oidc.database.readers(), id)).await?;
     let provider = oidc.provider();
     let longest_wait = provider.as_ref().map_or(LEASE, |it| it.settings.refresh.max(LEASE));
     let link = match due(link, session, longest_wait) {
@@ -90,14 +93,16 @@ async fn refresh(oidc: &Oidc, session: &Session) -> sqlx::Result<CheckResult> {
         Err(result) => return Ok(result),
     };
     let lease = random_id();
-    if !links::schedule(writers, id, &link, LEASE, Some(&lease)).await? {
+    if !briefly(links::schedule(writers, id, &link, LEASE, Some(&lease))).await? {
         return Ok(CheckResult::Pending);
     }
     let Some(provider) = provider.filter(|it| it.settings.issuer == link.issuer) else {
-        return match resume(oidc, session, &lease).await? {
-            Some((transaction, _)) => end(transaction, session, "provider_removed").await,
-            None => Ok(CheckResult::Pending),
+        let ending = async {
+            let resumed = resume(oidc, session, &lease).await?;
+            let Some((transaction, _)) = resumed else { return Ok(CheckResult::Pending) };
+            end(transaction, session, "provider_removed").await
         };
+        return briefly(ending).await;
     };
 
     let exchanged = if provider.settings.one_refresh_token {
@@ -106,7 +111,8 @@ async fn refresh(oidc: &Oidc, session: &Session) -> sqlx::Result<CheckResult> {
         let exchanged = exchange(&provider, &link.tokens).await;
         if let Ok((tokens, _)) = &exchanged {
             // The old token is spent, whatever happens next.
-            links::keep_tokens(writers, id, &lease, &provider.tokens.close(tokens)).await?;
+            let sealed = provider.tokens.close(tokens);
+            persistently(|| links::keep_tokens(writers, id, &lease, &sealed)).await;
         }
         exchanged
     };
@@ -118,16 +124,34 @@ async fn refresh(oidc: &Oidc, session: &Session) -> sqlx::Result<CheckResult> {
     if let Ok(Identity { person, report }) = &answer
         && *person == session.person
     {
-        return Ok(
-            match links::mark_confirmed(writers, settings, id, Some(&lease), report).await? {
-                true => CheckResult::Unchanged(settings.refresh),
-                false => CheckResult::Pending,
-            },
-        );
+        let confirm = || links::mark_confirmed(writers, settings, id, Some(&lease), report);
+        return Ok(match persistently(confirm).await {
+            true => CheckResult::Unchanged(settings.refresh),
+            false => CheckResult::Pending,
+        });
     }
-    match resume(oidc, session, &lease).await? {
-        Some((transaction, link)) => settle(transaction, &provider, session, &link, answer).await,
-        None => Ok(CheckResult::Pending),
+    let settling = async {
+        let resumed = resume(oidc, session, &lease).await?;
+        let Some((transaction, link)) = resumed else { return Ok(CheckResult::Pending) };
+        settle(transaction, &provider, session, &link, answer).await
+    };
+    briefly(settling).await
+}
+
+/// After a failover, refreshes that waited on dead connections would keep the whole pool.
+pub(super) async fn briefly<T>(work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+    with_timeout(QUERY_TIMEOUT, work).await
+}
+
+/// For a write that is safe to repeat, and whose loss would cost the session. The lease bounds it.
+pub(super) async fn persistently<T, F: Future<Output = sqlx::Result<T>>>(
+    write: impl Fn() -> F,
+) -> T {
+    loop {
+        match briefly(write()).await {
+            Ok(done) => return done,
+            Err(_) => sleep(STORE_RETRY / 5).await,
+        }
     }
 }
 

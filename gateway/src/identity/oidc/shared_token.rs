@@ -39,12 +39,13 @@ pub async fn exchange(
         let answer = refresh::exchange(provider, &sealed).await;
         match &answer {
             Ok((tokens, _)) => {
-                replace(database, &session.person.sub, &sealed, &provider.tokens.close(tokens))
-                    .await?;
+                let new = provider.tokens.close(tokens);
+                refresh::persistently(|| replace(database, &session.person.sub, &sealed, &new))
+                    .await;
             }
             Err(ProviderError::Refused(_)) => {
                 sleep(HANDOVER).await;
-                let link = links::find(database.readers(), &session.id).await?;
+                let link = refresh::briefly(links::find(database.readers(), &session.id)).await?;
                 if let Some(link) = link.filter(|link| link.tokens != sealed) {
                     sealed = link.tokens;
                     continue;

@@ -1,0 +1,32 @@
+//! A store that the last release is still using.
+
+use std::time::Duration;
+
+use loggia_database::Database;
+use loggia_tests::{Estate, Process};
+
+use super::{execute, run};
+
+#[tokio::test]
+async fn a_store_is_upgraded_only_once_the_older_release_has_stopped() {
+    let mut estate = Estate::gateway("").await;
+    estate.process("gateway").terminate().await;
+    let older = Database::open(&estate.database("gateway")).await.unwrap();
+    execute(&older, "DELETE FROM migrations WHERE owner = 'gateway/notices' AND version > 1").await;
+    let poll = async {
+        loop {
+            execute(&older, "SELECT * FROM signing_keys").await;
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+    };
+    tokio::select! {
+        refused = Process::run(estate.loggia(&["sessions", "list"])) => {
+            assert!(refused.output.contains("an older release is using the store"), "{refused:?}");
+        }
+        () = poll => {}
+    }
+    assert_eq!(older.version("gateway/notices").await.unwrap(), 1);
+
+    older.close().await;
+    run(&estate, &["audit", "verify"]).await;
+}
