@@ -11,6 +11,8 @@ use sqlx::AnyConnection;
 pub struct KeyClaim {
     key: Digest,
     request: Digest,
+    /// As 0.1.0 stored `request`, in a claim that may outlast the upgrade.
+    unsalted: Digest,
     attempt: i64,
 }
 
@@ -23,14 +25,26 @@ pub enum Claimed {
 
 impl KeyClaim {
     pub fn new(key: Digest, request: Digest) -> Self {
-        Self { key, request, attempt: rand::random() }
+        Self { key, request, unsalted: request, attempt: rand::random() }
+    }
+
+    /// Mixes in the key as it was sent, which the store does not have. Otherwise the row would
+    /// confirm a guess at an argument that the audit log blanks.
+    #[must_use]
+    pub fn salted_with(self, key: &str) -> Self {
+        Self { request: Digest::of_bytes([&self.unsalted.0, key.as_bytes()].concat()), ..self }
+    }
+
+    fn is_for(&self, request: &[u8]) -> bool {
+        request == self.request.0 || request == self.unsalted.0
     }
 
     /// Whether an earlier attempt has claimed this key for this request.
     pub async fn is_held(self, database: &Database) -> sqlx::Result<bool> {
-        let query = sqlx::query("SELECT 1 FROM claims WHERE digest = $1 AND request = $2");
-        let query = query.bind(&self.key.0[..]).bind(&self.request.0[..]);
-        Ok(query.fetch_optional(database.readers()).await?.is_some())
+        let query = sqlx::query_scalar("SELECT request FROM claims WHERE digest = $1");
+        let held: Option<Vec<u8>> =
+            query.bind(&self.key.0[..]).fetch_optional(database.readers()).await?;
+        Ok(held.is_some_and(|request| self.is_for(&request)))
     }
 }
 
@@ -73,7 +87,7 @@ pub(super) async fn take(
     let held = HashMap::<Vec<u8>, Vec<u8>>::from_iter(held);
     // A key that was released meanwhile counts as taken: the caller is told to check, and may retry.
     let conflict = |claim: &KeyClaim| match held.get(&claim.key.0[..]) {
-        Some(request) if *request != claim.request.0 => (claim.attempt, Claimed::ForAnotherRequest),
+        Some(request) if !claim.is_for(request) => (claim.attempt, Claimed::ForAnotherRequest),
         _ => (claim.attempt, Claimed::ForThisRequest),
     };
     Ok(Conflicts(claims.iter().map(conflict).collect()))

@@ -10,8 +10,8 @@ use crate::base::store::lock::{self, Lock};
 /// How many entries' arguments one transaction looks at.
 const STEP: i64 = 2000;
 
-/// Erases a person's names, addresses and arguments. Returns how many calls had arguments kept.
-pub async fn person(database: &Database, sub: &str) -> sqlx::Result<u64> {
+/// Erases a person's names, addresses and arguments. Returns how many entries had arguments kept.
+pub async fn person(database: &Database, sub: &str) -> anyhow::Result<u64> {
     catch_up(database).await?;
     let count = arguments(database, i64::MAX, Some(sub)).await?;
     let mut transaction = lock::begin(database, Lock::Person(sub)).await?;
@@ -21,7 +21,12 @@ pub async fn person(database: &Database, sub: &str) -> sqlx::Result<u64> {
     transaction.commit().await?;
     if database.has_one_writer() {
         // SQLite's write-ahead log still has the pages as they were.
-        sqlx::raw_sql("PRAGMA wal_checkpoint(TRUNCATE)").execute(database.writers()).await?;
+        let checkpoint = sqlx::query_scalar::<_, i64>("PRAGMA wal_checkpoint(TRUNCATE)");
+        anyhow::ensure!(
+            checkpoint.fetch_all(database.writers()).await? == [0],
+            "{sub} is erased, but a long read of the store, such as a backup, keeps the old pages \
+             on disk. When it has ended, run `loggia audit erase {sub}` again"
+        );
     }
     Ok(count)
 }

@@ -50,13 +50,14 @@ impl Export {
         keys: &Keys,
     ) -> Result<Vec<u8>, ExportError> {
         let start = self.start(store, keys).await?;
-        let rows = line::rows_after(start.seq, blocks::SIZE).fetch_all(&mut *store).await?;
+        let rows = line::rows_after(start.seq, blocks::SIZE, self.has_arguments)
+            .fetch_all(&mut *store)
+            .await?;
         let mut lines = Vec::from_iter(rows.into_iter().map(Line::new));
         line::name(store, &mut Names::default(), &mut lines).await?;
         let mut text = Vec::new();
         for mut line in lines {
             line.previous = (!self.has_begun && start.seq > 0).then_some(start.hash);
-            line.kept = line.kept.filter(|_| self.has_arguments);
             serde_json::to_writer(&mut text, &line).expect("a line has a JSON form");
             text.push(b'\n');
             (self.after, self.has_begun) = (After::Head(line.head()), true);

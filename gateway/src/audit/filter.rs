@@ -149,6 +149,10 @@ impl FrontEnd {
 }
 
 impl Scope {
+    pub fn of(person: people::Named, is_auditor: bool) -> Self {
+        Self { person: (!is_auditor).then_some(person), apps: None }
+    }
+
     /// The index has only hashes, so whatever is shown is checked against this too.
     pub(super) fn allows(&self, sub: Option<&str>, app: Option<&str>) -> bool {
         self.person.as_ref().is_none_or(|own| sub == Some(&own.sub))
@@ -186,6 +190,11 @@ impl Clause {
 }
 
 impl Query {
+    /// Whether it names one entry.
+    pub fn is_for_one(&self) -> bool {
+        self.entry.is_some()
+    }
+
     pub(super) fn clauses(&self) -> impl Iterator<Item = &Clause> {
         self.subject.iter().chain(&self.events)
     }

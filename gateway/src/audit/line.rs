@@ -31,13 +31,16 @@ pub(super) type Row = (i64, Vec<u8>, String, Option<String>);
 
 const SELECT: &str =
     "SELECT seq, hash, entry, kept FROM audit LEFT JOIN audit_arguments USING (seq)";
+const SELECT_WITHOUT_ARGUMENTS: &str = "SELECT seq, hash, entry, CAST(NULL AS TEXT) FROM audit";
 
 /// The `count` entries after `seq`, in order.
 pub(super) fn rows_after<'a>(
     seq: i64,
     count: i64,
+    with_arguments: bool,
 ) -> sqlx::query::QueryAs<'a, sqlx::Any, Row, sqlx::any::AnyArguments> {
-    let sql = format!("{SELECT} WHERE seq > $1 ORDER BY seq LIMIT $2");
+    let select = if with_arguments { SELECT } else { SELECT_WITHOUT_ARGUMENTS };
+    let sql = format!("{select} WHERE seq > $1 ORDER BY seq LIMIT $2");
     sqlx::query_as(AssertSqlSafe(sql)).bind(seq).bind(count)
 }
 

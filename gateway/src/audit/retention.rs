@@ -56,10 +56,9 @@ async fn round(database: &Database, keys: &Keys, config: &Config) -> anyhow::Res
     erase::arguments(database, expired, None).await?;
     let Some(keep) = config.audit.keep_entries else { return Ok(()) };
 
-    let (cutoff_ms, mut expired) = older_than(database, keep).await?;
-    if config.audit.log {
-        expired = expired.min(feed::position(database).await?.unwrap_or(0));
-    }
+    let (cutoff_ms, old) = older_than(database, keep).await?;
+    let logged = if config.audit.log { feed::position(database).await? } else { Some(old) };
+    let expired = old.min(logged.unwrap_or(0));
     loop {
         let pruned = Purpose::PrunedThrough.seq(&mut *database.read().await?).await?;
         if pruned >= expired {
@@ -72,8 +71,14 @@ async fn round(database: &Database, keys: &Keys, config: &Config) -> anyhow::Res
         }
         prune(database, keys, &Checkpoint::sign(keys, Purpose::Latest, report.head), drop).await?;
     }
-    // Whoever signed in before this has no session that reaches into the log that is left.
-    let forget = sqlx::query("DELETE FROM audit_people WHERE seen_ms < $1");
+    if expired < old {
+        return Ok(());
+    }
+    // Whoever last signed in before this has no session that reaches into the log that is left.
+    let forget = sqlx::query(
+        "DELETE FROM audit_people
+         WHERE sub IN (SELECT sub FROM audit_people GROUP BY sub HAVING MAX(seen_ms) < $1)",
+    );
     let lifetime_ms = config.session.lifetime.as_millis() as i64;
     forget.bind(cutoff_ms - lifetime_ms).execute(database.writers()).await?;
     Ok(())

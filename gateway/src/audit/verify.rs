@@ -166,7 +166,7 @@ impl Walk {
         let last = (block + 1) * blocks::SIZE;
         let mut summary = Block::default();
         let count = (last.min(self.end) - self.head.seq).max(0);
-        let mut rows = line::rows_after(self.head.seq, count).fetch(store);
+        let mut rows = line::rows_after(self.head.seq, count, true).fetch(store);
         loop {
             match rows.try_next().await {
                 Ok(Some((seq, hash, text, kept))) => {

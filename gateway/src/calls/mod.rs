@@ -151,8 +151,9 @@ impl Pipeline {
         let deadline = call.deadline;
         if let Some((builtin, tool)) = tools::builtin::named(&call.tool) {
             self.pauses.check(&call)?;
+            tool.check_arguments(&call.arguments)?;
             record.keep_arguments(tool, &call);
-            let ran = Box::pin(builtin::run(self, catalog, builtin, tool, call));
+            let ran = Box::pin(builtin::run(self, catalog, builtin, call));
             return Ok(with_deadline(deadline, ran).await.inspect(|_| record.mark(Kind::Call))?);
         }
         let resend = self.resends.begin(&call, record).await?;

@@ -55,6 +55,7 @@ pub struct Resend<'a> {
     resends: &'a Resends,
     /// The idempotency key, which belongs to its session, and the request that it came with.
     key: Option<(Digest, Digest)>,
+    claim: Option<KeyClaim>,
     names_approval: bool,
     turn: Option<Turn>,
 }
@@ -77,13 +78,16 @@ impl Resends {
     /// may withdraw its tool or bring a rule into play.
     pub async fn begin(&self, call: &Call, record: &CallRecord<'_>) -> Result<Resend<'_>, Refusal> {
         let names_approval = call.arguments[ID_ARGUMENT].as_str().is_some_and(|id| !id.is_empty());
-        let mut resend = Resend { resends: self, key: None, names_approval, turn: None };
+        let mut resend =
+            Resend { resends: self, key: None, claim: None, names_approval, turn: None };
         let is_tracked = names_approval || call.idempotency_key.is_some();
         let Some(session) = call.session.as_ref().filter(|_| is_tracked) else { return Ok(resend) };
 
         let request = record.request(call);
         let in_session = |name: &[u8]| Digest::of_bytes([session.id.as_bytes(), name].concat());
         resend.key = call.idempotency_key.as_ref().map(|key| (in_session(key.as_bytes()), request));
+        let keys = resend.key.zip(call.idempotency_key.as_deref());
+        resend.claim = keys.map(|((key, _), sent)| KeyClaim::new(key, request).salted_with(sent));
         // Repeats of an approved call take turns whatever their keys.
         let id = resend.key.filter(|_| !names_approval).map_or(in_session(&request.0), |it| it.0);
         let slot = self.slots.get_with(id, || Slot {
@@ -107,9 +111,9 @@ impl Resend<'_> {
     }
 
     pub fn claim(&self) -> ClaimResult {
-        match (self.key, &self.turn) {
+        match (self.claim, &self.turn) {
             (Some(_), None) => Err(key_reused()),
-            (key, _) => Ok(key.map(|(key, request)| KeyClaim::new(key, request))),
+            (claim, _) => Ok(claim),
         }
     }
 
@@ -119,7 +123,7 @@ impl Resend<'_> {
         record: &CallRecord<'_>,
         deadline: Instant,
     ) -> CallResult {
-        let Self { resends, key, names_approval, turn: Some(mut turn) } = self else {
+        let Self { resends, key, claim, names_approval, turn: Some(mut turn) } = self else {
             return outcome;
         };
         // An approval has its own record of the answer, but not of a page tool's permit.
@@ -136,9 +140,8 @@ impl Resend<'_> {
         }
 
         // A refusal says that nothing ran, which is untrue of a call that was sent before.
-        if let Some((key, request)) = key.filter(|_| outcome.is_err() && !record.has_intent()) {
-            let is_claimed =
-                with_timeout(QUERY_TIMEOUT, KeyClaim::new(key, request).is_held(&resends.database));
+        if let Some(claim) = claim.filter(|_| outcome.is_err() && !record.has_intent()) {
+            let is_claimed = with_timeout(QUERY_TIMEOUT, claim.is_held(&resends.database));
             if let Ok(Ok(true)) = timeout_at(deadline, Box::pin(is_claimed)).await {
                 return Err(record.sent_before().into());
             }

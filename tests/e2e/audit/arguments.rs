@@ -35,9 +35,14 @@ async fn a_change_keeps_its_arguments_redacted_and_the_chain_tests_no_guess() {
     let secrets =
         json!({ "item": "tea", "word": "SECRET", "to": { "IBAN": "SECRET", "pin": 4711 } });
     let inputs = [secrets, json!({ "item": "SECRET" }), json!({ "item": "gold" })];
-    chen.call_ok("call_tool", json!({ "tool": "shop_buy", "input": inputs[0] })).await;
+    let first = chen.call_request("call_tool", &json!({ "tool": "shop_buy", "input": inputs[0] }));
+    assert_eq!(Answer::to(first.header("idempotency-key", "k")).await.status, 200);
+    let guess = Digest::of_bytes([&Digest::of(&inputs[0]).0[..], b"shop_buy"].concat());
+    let claimed = sqlx::query_scalar::<_, Vec<u8>>("SELECT request FROM claims");
+    assert_ne!(claimed.fetch_one(fixture.store().await.readers()).await.unwrap(), guess.0);
     chen.call_ok("shop_look", inputs[1].clone()).await;
     chen.call("shop_buy", inputs[2].clone()).await;
+    chen.call("shop_buy", json!({ "item": "gold", "memo": "x".repeat(3000) })).await;
     chen.call("shop_buy", json!({ "item": "SECRET".repeat(9) })).await;
     let silver = json!({ "item": "silver" });
     approve_and_call(&chen, "shop_buy", silver.clone()).await;
@@ -47,6 +52,7 @@ async fn a_change_keeps_its_arguments_redacted_and_the_chain_tests_no_guess() {
         ["ok", { "item": "tea", "word": blank, "to": { "IBAN": blank, "pin": blank } }],
         ["ok", null],
         ["denied_by_policy", { "item": "gold" }],
+        ["denied_by_policy", { "item": "gold", "memo": "x".repeat(1024) + "[1976 more characters]" }],
         ["invalid_arguments", null],
         ["ok", silver],
     ]);
@@ -88,7 +94,7 @@ async fn one_person_is_erased_after_they_have_left_and_the_chain_holds() {
     let partial = fixture.audit(&["erase", "Ada"]).await;
     assert!(!partial.status.success() && partial.output.contains("knows nobody"));
     let erased = fixture.audit(&["erase", "ADA@example.org"]).await.output;
-    assert_eq!(erased, "erased the name of p7, and the arguments of 2 calls\n");
+    assert_eq!(erased, "erased the name of p7, and the arguments of 2 entries\n");
     assert_eq!(kept(&ruiz, "leaver").await, json!([]));
     assert_eq!(kept(&ruiz, "p7").await, json!([["ok", "erased"], ["ok", "erased"]]));
     assert_eq!(kept(&ruiz, "chen").await[0][1]["item"], "bread");
@@ -144,7 +150,10 @@ async fn an_agent_searches_what_its_person_may_read_and_is_then_distrusted() {
         json!([story["person"]["name"], story["address"]]),
         json!(["Chen Xiao", "127.0.0.1"])
     );
-    assert_eq!(json!([story["arguments"]["item"], story["arguments_are"]]), json!(["tea", "cut"]));
+    assert_eq!(
+        json!([story["arguments"]["item"], story["arguments_are"]]),
+        json!(["tea", "shortened"])
+    );
     assert_eq!(search(&ruiz, json!({ "entry": story["seq"] })).await[0]["arguments"], long);
 
     assert_eq!(search(&patel, json!({ "entry": story["seq"] })).await, json!([]));

@@ -13,9 +13,6 @@ use serde_json::Value;
 pub use self::secrets::Secrets;
 use crate::base::json::Json;
 
-/// Larger arguments have their longest texts and lists cut until they fit.
-const MAX_BYTES: usize = 32 * 1024;
-
 /// What goes into the store. In an entry it is its digest.
 #[derive(Clone, Debug, Serialize)]
 #[serde(transparent)]
@@ -34,10 +31,21 @@ pub struct Kept {
 }
 
 impl Sealed {
+    /// They are whole, so that no padding hides a part of a call that runs.
     pub fn new(arguments: &Value, secrets: &Secrets) -> Self {
-        let (arguments, is_cut) = redact::to_fit(arguments, secrets, MAX_BYTES);
-        let cut = if is_cut { r#","cut":true"# } else { "" };
-        let text = format!(r#"{{"salt":"{}","arguments":{arguments}{cut}}}"#, random_id());
+        Self::of(&redact::whole(arguments, secrets), "")
+    }
+
+    /// With their longest parts cut until they fit `max_bytes`.
+    #[must_use]
+    pub fn cut_to(self, max_bytes: usize) -> Self {
+        let kept = serde_json::from_str::<Kept>(&self.text).ok();
+        let shorter = kept.and_then(|kept| shortened(&kept.arguments, max_bytes));
+        shorter.map_or(self, |arguments| Self::of(arguments.get(), r#","cut":true"#))
+    }
+
+    fn of(arguments: &str, more_fields: &str) -> Self {
+        let text = format!(r#"{{"salt":"{}","arguments":{arguments}{more_fields}}}"#, random_id());
         Self { digest: Digest::of_bytes(&text), text }
     }
 }
@@ -53,7 +61,7 @@ impl Kept {
 pub fn shortened(arguments: &Json, max_bytes: usize) -> Option<Json> {
     let too_long = Some(arguments.get()).filter(|text| text.len() > max_bytes)?;
     let value = serde_json::from_str(too_long).unwrap_or_default();
-    serde_json::from_str(&redact::to_fit(&value, &Secrets::default(), max_bytes).0).ok()
+    serde_json::from_str(&redact::to_fit(&value, max_bytes)).ok()
 }
 
 #[cfg(test)]

@@ -1,13 +1,16 @@
 //! Writes arguments with their secrets blanked, and cut to a size.
 
+use std::borrow::Cow;
+
 use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Map, Value};
 
 use super::Secrets;
 
 const BLANK: &str = "[redacted]";
-/// Every text and list is cut to the same length, so that a long one cannot push another out.
-const LENGTHS: [usize; 8] = [usize::MAX, 8192, 2048, 512, 128, 32, 8, 0];
+/// Every text and list is cut to the same length, so that a long one does not push the rest out.
+const LENGTHS: [usize; 7] = [4096, 1024, 256, 64, 16, 4, 0];
+const MIN_NAME_LENGTH: usize = 64;
 
 #[derive(Clone, Copy)]
 struct Redacted<'a> {
@@ -17,25 +20,36 @@ struct Redacted<'a> {
     length: usize,
 }
 
-/// The JSON, and whether anything was cut.
-pub fn to_fit(value: &Value, secrets: &Secrets, max_bytes: usize) -> (String, bool) {
-    let (mut text, mut is_cut) = (String::new(), false);
-    for length in LENGTHS {
-        text = serde_json::to_string(&Redacted { value, secrets, length }).expect("it is JSON");
-        if text.len() <= max_bytes {
-            break;
-        }
-        is_cut = true;
-    }
-    (text, is_cut)
+pub fn whole(value: &Value, secrets: &Secrets) -> String {
+    Redacted { value, secrets, length: usize::MAX }.json()
+}
+
+/// Cuts arguments that have been redacted.
+pub fn to_fit(value: &Value, max_bytes: usize) -> String {
+    let secrets = &Secrets::default();
+    let mut texts = LENGTHS.into_iter().map(|length| Redacted { value, secrets, length }.json());
+    texts.find(|text| text.len() <= max_bytes).unwrap_or_else(|| "{}".into())
 }
 
 impl Redacted<'_> {
+    fn json(&self) -> String {
+        serde_json::to_string(self).expect("arguments are JSON")
+    }
+
     /// A list of headers or variables has each as `{"name": "Authorization", "value": …}`.
     fn is_secret_pair(&self, fields: &Map<String, Value>) -> bool {
-        let names = ["name", "key"].into_iter().filter_map(|field| fields.get(field)?.as_str());
-        names.into_iter().any(|name| self.secrets.has(name))
+        fields.iter().any(|(field, name)| {
+            ["name", "key"].iter().any(|it| field.eq_ignore_ascii_case(it))
+                && name.as_str().is_some_and(|name| self.secrets.has(name))
+        })
     }
+}
+
+fn cut(text: &str, length: usize) -> Cow<'_, str> {
+    let end = (text.len() > length).then(|| text.char_indices().nth(length)).flatten();
+    end.map_or(text.into(), |(end, _)| {
+        format!("{}[{} more characters]", &text[..end], text[end..].chars().count()).into()
+    })
 }
 
 impl Serialize for Redacted<'_> {
@@ -44,13 +58,7 @@ impl Serialize for Redacted<'_> {
         let inner = |value| Redacted { value, ..*self };
         let more = |count: usize| count.checked_sub(length).filter(|more| *more > 0);
         match self.value {
-            Value::String(text) if text.len() > length => match more(text.chars().count()) {
-                Some(more) => {
-                    let start = String::from_iter(text.chars().take(length));
-                    out.collect_str(&format_args!("{start}[{more} more characters]"))
-                }
-                None => out.serialize_str(text),
-            },
+            Value::String(text) => out.serialize_str(&cut(text, length)),
             Value::Array(items) => {
                 let rest =
                     more(items.len()).map(|more| Value::from(format!("[{more} more items]")));
@@ -66,9 +74,12 @@ impl Serialize for Redacted<'_> {
             Value::Object(fields) => {
                 let mut map = out.serialize_map(None)?;
                 for (name, value) in fields.iter().take(length) {
-                    match secrets.has(name) || (name == "value" && self.is_secret_pair(fields)) {
-                        true => map.serialize_entry(name, BLANK)?,
-                        false => map.serialize_entry(name, &inner(value))?,
+                    let is_secret = secrets.has(name)
+                        || (name.eq_ignore_ascii_case("value") && self.is_secret_pair(fields));
+                    let name = cut(name, length.max(MIN_NAME_LENGTH));
+                    match is_secret {
+                        true => map.serialize_entry(&name, BLANK)?,
+                        false => map.serialize_entry(&name, &inner(value))?,
                     }
                 }
                 if let Some(more) = more(fields.len()) {

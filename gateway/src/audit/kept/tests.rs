@@ -21,9 +21,9 @@ fn names_that_look_like_credentials_are_blanked_and_ordinary_ones_are_not() {
         }
     }
     let headers =
-        json!([{ "name": "Authorization", "value": "x" }, { "name": "To", "value": "y" }]);
+        json!([{ "Name": "Authorization", "Value": "x" }, { "Name": "To", "Value": "y" }]);
     let (arguments, _) = kept(json!({ "headers": headers }), json!({}));
-    assert_eq!([0, 1].map(|at| &arguments["headers"][at]["value"]), ["[redacted]", "y"]);
+    assert_eq!([0, 1].map(|at| &arguments["headers"][at]["Value"]), ["[redacted]", "y"]);
 }
 
 #[test]
@@ -51,15 +51,17 @@ fn what_a_schema_marks_is_blanked_however_it_is_reached() {
 }
 
 #[test]
-fn padding_does_not_push_the_other_arguments_out() {
-    let padded = json!({ "memo": "é".repeat(90_000), "rows": vec![1; 30_000], "to": "Acme" });
-    let (arguments, is_cut) = kept(padded, json!({}));
-    assert!(is_cut && arguments.to_string().len() <= MAX_BYTES);
-    assert_eq!(arguments["to"], "Acme");
-    assert!(arguments["memo"].as_str().unwrap().ends_with("é[87952 more characters]"));
-    assert_eq!(arguments["rows"][2048], "[27952 more items]");
-    let (arguments, _) = kept(json!({ "k".repeat(90_000): 1 }), json!({}));
-    assert_eq!(arguments, json!({ "[1 more fields]": null }));
+fn arguments_are_whole_until_they_are_cut_and_then_padding_goes_first() {
+    let padded = json!({
+        "memo": "é".repeat(90_000), "rows": vec![1; 30_000], "k".repeat(40_000): 1, "to": "Acme",
+    });
+    assert_eq!(kept(padded.clone(), json!({})), (padded.clone(), false));
+    let Sealed { text, digest } = Sealed::new(&padded, &Secrets::default()).cut_to(2048);
+    let Kept { arguments, cut } = Kept::open(&text, digest).unwrap();
+    assert!(cut && arguments.get().len() <= 2048);
+    let arguments: Value = serde_json::from_str(arguments.get()).unwrap();
+    assert_eq!([&arguments["to"], &arguments["rows"][256]], ["Acme", "[29744 more items]"]);
+    assert!(arguments["memo"].as_str().unwrap().ends_with("é[89744 more characters]"));
 }
 
 #[test]

@@ -14,7 +14,7 @@ use super::{
     Kind, Line,
     facts::{Facts, Observed},
     filter::Query,
-    kept::Kept,
+    kept::{self, Kept},
     people::{Named, Names},
     reader::Reader,
     search::{self, Page},
@@ -73,7 +73,10 @@ pub struct Story {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Arguments {
+    /// Those of a refused call, which were large.
     Cut,
+    /// For this answer only.
+    Shortened,
     /// On request, or because of their age.
     Erased,
     /// What is kept is not what the entry vouches for.
@@ -125,6 +128,15 @@ pub async fn search(
 }
 
 impl Story {
+    /// Shortens its arguments if they are larger than this.
+    pub fn limit_arguments(&mut self, max_bytes: usize) {
+        if let Some(shorter) = self.arguments.as_ref().and_then(|it| kept::shortened(it, max_bytes))
+        {
+            self.arguments = Some(shorter);
+            self.arguments_are.get_or_insert(Arguments::Shortened);
+        }
+    }
+
     fn tell(seq: i64, mut entries: Vec<Line>) -> Self {
         let mut story = Self { seq, ..Self::default() };
         let mut steps = Vec::new();
@@ -134,7 +146,10 @@ impl Story {
             if line.seq == seq {
                 story.at = Some(facts.at);
             }
-            if let Some(digest) = facts.kept_digest {
+            // The request and the call that it led to each keep the arguments. The call's are whole.
+            if let Some(digest) =
+                facts.kept_digest.filter(|_| facts.kind == Kind::Intent || !story.changing)
+            {
                 story.add_arguments(digest, kept);
             }
             story.add(&facts);
@@ -195,7 +210,6 @@ impl Story {
         }
     }
 
-    /// The request and the call that it led to each keep the arguments, and the first expires first.
     fn add_arguments(&mut self, digest: Digest, kept: Option<Json>) {
         (self.arguments, self.arguments_are) = match kept.map(|it| Kept::open(it.get(), digest)) {
             Some(Some(kept)) => (Some(kept.arguments), kept.cut.then_some(Arguments::Cut)),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     audit::{
-        Filter, Scope, kept,
+        Filter, Scope,
         search::Page,
         story::{self, Arguments, Story},
     },
@@ -18,8 +18,9 @@ use crate::{
 };
 
 const PAGE: usize = 20;
-/// Of each story in a list. One that is asked for by its number has them whole.
-const MAX_ARGUMENT_BYTES: usize = 1024;
+/// Of a story's arguments.
+const MAX_BYTES_IN_A_LIST: usize = 1024;
+const MAX_BYTES_ALONE: usize = 32 * 1024;
 
 #[derive(Serialize)]
 struct Found {
@@ -36,8 +37,8 @@ pub async fn search(
     let (session, config) = (call.session.as_ref().ok_or_else(not_signed_in)?, &catalog.config);
     let everyone = config.is_auditor(&session.person.roles);
     let scope = Scope {
-        person: (!everyone).then(|| session.person.named()),
         apps: call.connection.as_ref().and_then(|it| it.scope.apps.clone()),
+        ..Scope::of(session.person.named(), everyone)
     };
     let (database, _turn) = (&pipeline.database, pipeline.audit_searches.acquire().await);
     let query = filter(&call.arguments)?.resolve(database, &config.apps, scope).await?;
@@ -50,16 +51,15 @@ pub async fn search(
             pipeline.history.clone().mark(session.id.clone(), app).await?;
         }
     }
-    let is_list = call.arguments["entry"].as_i64().is_none_or(|seq| seq == 0);
+    let max_bytes = if query.is_for_one() { MAX_BYTES_ALONE } else { MAX_BYTES_IN_A_LIST };
     for story in &mut found {
         story.entries.clear();
         // A person-only action is how an app takes what its person's agent must not see.
         let is_own = story.person.as_ref().is_some_and(|it| it.sub == session.person.sub);
         if is_own && story.caller == Some(Caller::Person) && story.arguments.take().is_some() {
             story.arguments_are = Some(Arguments::Withheld);
-        } else if is_list {
-            shorten(story);
         }
+        story.limit_arguments(max_bytes);
     }
     Ok(Answer::new(ToolResult::done(json::raw(&Found { stories: found, next, everyone }))))
 }
@@ -74,12 +74,4 @@ fn filter(arguments: &Value) -> Result<Filter, Refusal> {
     }
     serde_path_to_error::deserialize(given)
         .map_err(|cause| Refusal::invalid_argument(&cause.path().to_string(), cause.inner()))
-}
-
-fn shorten(story: &mut Story) {
-    if let Some(shorter) =
-        story.arguments.as_ref().and_then(|it| kept::shortened(it, MAX_ARGUMENT_BYTES))
-    {
-        (story.arguments, story.arguments_are) = (Some(shorter), Some(Arguments::Cut));
-    }
 }

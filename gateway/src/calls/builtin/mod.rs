@@ -15,7 +15,7 @@ use crate::{
     apps::AppAccess,
     base::{json, path, refusal::not_signed_in},
     tools::{
-        Catalog, ID_ARGUMENT, Surface, ToolResult, VettedTool,
+        Catalog, ID_ARGUMENT, Surface, ToolResult,
         builtin::{self, Builtin},
     },
 };
@@ -48,10 +48,8 @@ pub async fn run(
     pipeline: &Pipeline,
     catalog: &Catalog,
     builtin: Builtin,
-    tool: &VettedTool,
     call: Call,
 ) -> Result<Answer, Refusal> {
-    tool.check_arguments(&call.arguments)?;
     let text = |field: &str| call.arguments[field].as_str().filter(|it| !it.trim().is_empty());
     let surface = || call.surface(catalog);
     let data = match builtin {

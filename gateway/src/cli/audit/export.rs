@@ -41,8 +41,10 @@ impl Options {
             true => self.follow(&mut export, database, keys).await,
             false => self.once(&mut export, database, keys).await,
         };
-        let is_broken_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
-        written.or_else(|error| match error.downcast_ref().is_some_and(is_broken_pipe) {
+        // `| head` is no failure. A feed's reader that has died is, and may have lost lines.
+        let is_feed = self.follow || self.cursor.is_some();
+        let is_harmless = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe && !is_feed;
+        written.or_else(|error| match error.downcast_ref().is_some_and(is_harmless) {
             true => Ok(()),
             false => Err(error),
         })

@@ -11,7 +11,7 @@ use anyhow::{Context, bail};
 use loggia_database::Database;
 use serde_json::json;
 
-use super::{ConfigFile, count, print_json, progress};
+use super::{ConfigFile, print_json, progress};
 use crate::{
     audit::{
         self,
@@ -128,10 +128,12 @@ impl Audit {
                 let database = config.open_store().await?;
                 let sub = one_person(&database, &who).await?;
                 let erased = erase::person(&database, &sub).await?;
-                let calls = count(erased as usize, "call");
+                let entries = if erased == 1 { "entry" } else { "entries" };
                 match json {
                     true => print_json(&json!({ "sub": sub, "arguments": erased }))?,
-                    false => println!("erased the name of {sub}, and the arguments of {calls}"),
+                    false => println!(
+                        "erased the name of {sub}, and the arguments of {erased} {entries}"
+                    ),
                 }
             }
         }

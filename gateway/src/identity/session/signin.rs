@@ -53,7 +53,8 @@ impl PendingSignIn {
 
         let mut detail = json!({ "roles": person.roles });
         if !person.subject.is_empty() {
-            (detail["subject"], detail["forced"]) = (json!(person.subject), json!(proved));
+            // Not the subject itself, which can be a name, and could not be erased from the chain.
+            detail["forced"] = json!(proved);
         }
         let entry = audit::Entry::new(Kind::Signin, "ok").with_detail(detail);
         let entry = entry.by(&person.sub, &session);

@@ -45,6 +45,7 @@ use crate::{
 };
 
 const STORIES_PER_PAGE: usize = 50;
+const MAX_ARGUMENT_BYTES_IN_A_LIST: usize = 16 * 1024;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Has one walk of the whole chain run at a time.
@@ -99,8 +100,11 @@ async fn entries(State(gateway): Shared, search: Search) -> Reply {
 async fn stories(State(gateway): Shared, search: Search) -> Reply {
     let _turn = gateway.calls.audit_searches.acquire().await;
     let (query, apps) = (search.query(&gateway).await?, &search.config.apps);
-    let Page { found, next } =
+    let Page { mut found, next } =
         story::search(&gateway.database, &query, apps, STORIES_PER_PAGE).await?;
+    if !query.is_for_one() {
+        found.iter_mut().for_each(|story| story.limit_arguments(MAX_ARGUMENT_BYTES_IN_A_LIST));
+    }
     reply::ok(&Found { stories: Some(found), next, ..search.found() })
 }
 
@@ -198,8 +202,8 @@ impl FromRequestParts<Arc<Gateway>> for Search {
         let SignedIn(session) = SignedIn::from_request_parts(parts, gateway).await?;
         let filter = reply::parameters("bad_filter", parts.uri.query().unwrap_or("").as_bytes())?;
         let (person, config) = (&session.person, gateway.snapshot().config.clone());
-        let person = (!config.is_auditor(&person.roles)).then(|| person.named());
-        Ok(Self { filter, scope: Scope { person, apps: None }, config })
+        let scope = Scope::of(person.named(), config.is_auditor(&person.roles));
+        Ok(Self { filter, scope, config })
     }
 }
 

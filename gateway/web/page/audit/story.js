@@ -8,7 +8,8 @@ import { linkFor } from "./filters.js";
 import { answerOf, KINDS, meansOf, nameOf, outcomeOf, rulesOf, stepOf, visible } from "./wording.js";
 
 const ARGUMENTS_ARE = {
-  cut: "They were large, so their longest parts were cut.",
+  cut: "They were large and the call was refused, so their longest parts were not kept.",
+  shortened: "They are large, so their longest parts are left out here. “Link to this” has them whole.",
   erased: "They were kept, and have since been erased.",
   altered: "What is stored is not what was recorded, so it is not shown. Verify the chain.",
 };

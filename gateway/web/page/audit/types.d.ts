@@ -47,7 +47,7 @@ export interface Story {
   tool?: string;
   changing: boolean;
   arguments?: unknown;
-  arguments_are?: "cut" | "erased" | "altered";
+  arguments_are?: "cut" | "shortened" | "erased" | "altered";
   approval?: string;
   answers?: { by: Named; answer: string; method?: string }[];
   rules?: string[];
