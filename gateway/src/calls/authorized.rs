@@ -252,7 +252,15 @@ impl Pipeline {
         let Call { tool, arguments, caller, .. } = call;
         let (sub, session) = (&access.session.person.sub, &access.session.id);
         let (caller, agent) = (*caller, call.agent());
-        self.approvals.named_by(Repeat { id, sub, session, agent, tool, arguments, caller }).await
+        let repeat = Repeat { id, sub, session, agent, tool, arguments, caller };
+        let named = self.approvals.named_by(repeat).await;
+        // This refusal carries the app's result, which another session may have been the one to get.
+        if let Err(CallError::App(_)) = named
+            && self.approvals.has_untrusted_result(sub, id).await?
+        {
+            self.history.clone().mark(session.clone(), access.app.id().into()).await?;
+        }
+        named
     }
 }
 

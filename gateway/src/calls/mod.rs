@@ -215,11 +215,14 @@ impl Pipeline {
     ) -> CallResult {
         // 6. The call counts against its rate limits, and uses up its approval or its key.
         let spent = self.spend(authorized, claim, record).await?;
-        self.note_observed(&spent.checked, record);
+        let findings = rules::note_observed(&spent, record);
 
         // 7. The audit log, then the app.
         let sent = match record.commit_intent(&spent).await {
-            Ok(recorded) => forward::send(recorded, &catalog.policy).await,
+            Ok(recorded) => {
+                self.observations.count(&findings, &spent.checked.tool.name);
+                forward::send(recorded, &catalog.policy).await
+            }
             Err(refusal) => Err(refusal),
         };
 

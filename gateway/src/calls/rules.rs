@@ -6,10 +6,10 @@ use loggia_protocol::Refusal;
 use serde_json::json;
 use tokio::time::timeout;
 
-use super::{Call, Checked, Pipeline, record::CallRecord};
+use super::{Call, Checked, Pipeline, authorized::Spent, record::CallRecord};
 use crate::{
     apps::AppAccess,
-    policy::{Allowance, Observed, Policy, Verdict},
+    policy::{Allowance, Finding, Observed, Policy, Verdict},
     tools::VettedTool,
 };
 
@@ -45,14 +45,6 @@ impl Pipeline {
         Ok((verdict, allowance, observed))
     }
 
-    /// Records what observed rules would have done to a call that nothing else has stopped.
-    pub(super) fn note_observed(&self, checked: &Checked, record: &mut CallRecord) {
-        let findings = self.observations.count(&checked.observed, &checked.tool.name);
-        if !findings.is_empty() {
-            record.add_detail("observed", json!(findings));
-        }
-    }
-
     /// Marks the session before a call that can bring untrusted content, so that no gateway sees
     /// the agent's next call without the mark.
     pub(super) async fn note_untrusted(
@@ -69,8 +61,20 @@ impl Pipeline {
         if policy.distrusts(app) {
             return mark.await;
         }
-        // Only an observed rule, or one added later, could use this mark, so the call does not wait for it.
+        // Only an observed or a future rule could use this mark, so the call does not wait for it.
         self.tasks.spawn(mark);
         Ok(())
     }
+}
+
+/// Records what observed rules would have done to a call that nothing else has stopped.
+pub(super) fn note_observed(spent: &Spent, record: &mut CallRecord) -> Vec<Finding> {
+    if spent.approval.as_ref().is_some_and(|approval| approval.is_resend()) {
+        return Vec::new();
+    }
+    let findings = spent.checked.observed.findings();
+    if !findings.is_empty() {
+        record.add_detail("observed", json!(findings));
+    }
+    findings
 }

@@ -23,7 +23,7 @@ pub use self::{
     explain::Explanation,
     history::History,
     limits::{Allowance, Limits},
-    observe::{Observations, Observed},
+    observe::{Finding, Observations, Observed},
     unmatched::{ToolNames, Unmatched},
     verdict::{Candidates, Verdict},
 };

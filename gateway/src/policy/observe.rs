@@ -16,8 +16,6 @@ use crate::config::rules::{Effect, Subject};
 const MAX_COUNTS: usize = 2000;
 const OTHER_TOOLS: &str = "other";
 const MAX_REPORTED_TOOLS: usize = 20;
-/// A count that has not moved for this long is deleted.
-const KEPT_MS: i64 = 90 * 24 * 3_600_000;
 
 /// The observed rules that match one call. A rate limit comes with the window that it counts in.
 #[derive(Default)]
@@ -86,9 +84,10 @@ impl Observed {
     }
 
     /// Counts the call under each observed limit, which finds something only once it is full.
-    fn findings(&self, now: Instant) -> Vec<Finding> {
-        let would_act =
-            |limit: &Option<Allowance>| limit.as_ref().is_none_or(|it| it.spend(now).is_err());
+    pub fn findings(&self) -> Vec<Finding> {
+        let would_act = |limit: &Option<Allowance>| {
+            limit.as_ref().is_none_or(|it| it.spend(Instant::now()).is_err())
+        };
         self.0.iter().filter(|(_, limit)| would_act(limit)).map(|(it, _)| it.clone()).collect()
     }
 }
@@ -99,20 +98,15 @@ impl Observations {
     }
 
     /// Counts a call that is about to run.
-    pub fn count(&self, observed: &Observed, tool: &str) -> Vec<Finding> {
-        if observed.0.is_empty() {
-            return Vec::new();
-        }
-        let findings = observed.findings(Instant::now());
-        let mut unsaved = self.unsaved.lock();
-        for Finding { digest, would, .. } in &findings {
+    pub fn count(&self, findings: &[Finding], tool: &str) {
+        for Finding { digest, would, .. } in findings {
+            let mut unsaved = self.unsaved.lock();
             let mut key = (*digest, tool.to_owned(), *would);
             if unsaved.len() >= MAX_COUNTS && !unsaved.contains_key(&key) {
                 key.1 = OTHER_TOOLS.into();
             }
             *unsaved.entry(key).or_default() += 1;
         }
-        findings
     }
 
     pub async fn save(&self) -> sqlx::Result<()> {
@@ -124,10 +118,6 @@ impl Observations {
             return Ok(());
         }
         let mut transaction = lock::begin(&self.database, Lock::Observations).await?;
-        sqlx::query("DELETE FROM observations WHERE last_ms < (SELECT now_ms FROM clock) - $1")
-            .bind(KEPT_MS)
-            .execute(&mut *transaction)
-            .await?;
         for ((digest, tool, would), calls) in &counts {
             sqlx::query(
                 "INSERT INTO observations SELECT $1, $2, $3, $4, now_ms, now_ms FROM clock WHERE true

@@ -76,7 +76,7 @@ async fn list(State(books): Shared) -> Json<Value> {
             "name": name,
             "description": "Moves money.",
             "inputSchema": { "type": "object", "properties": properties, "additionalProperties": false },
-            "annotations": { "consequentialHint": consequential },
+            "annotations": { "consequentialHint": consequential, "untrustedContentHint": name == "tip" },
             "personOnly": name == "close",
         })
     };

@@ -194,6 +194,11 @@ async fn an_approval_lapses_and_never_stands_in_for_one_that_it_lacks() {
     };
     let repeat = async |tool, id: &str, amount| chen.call(tool, naming(id, pay(amount))).await;
     apply(RULES).await;
+    let waiting = ask(&chen, PAY, pay(8)).await;
+    apply(&RULES.replace(r#"name = "two","#, r#"name = "two", observe = true,"#)).await;
+    assert_ne!(ask(&chen, PAY, pay(8)).await, waiting);
+    assert_eq!(state_of(&chen, &waiting).await, "outdated");
+    apply(RULES).await;
     assert_eq!(repeat(PAY, &own_only, 5).await.refusal().1, "approval_outdated");
 
     let mut ids = Vec::new();
@@ -260,4 +265,32 @@ async fn a_connected_agent_or_a_service_asks_and_any_later_connection_runs_it() 
     let named = grants.map(|it| json!([it["sub"], it["approvers"][0]["sub"]]));
     let expected = json!([["chen", "tanaka"], ["chen", "tanaka"], ["service:ci", "tanaka"]]);
     assert_eq!(Value::from_iter(named), expected);
+
+    // Each entry names where its own step came from.
+    let entries = audited(&estate, "approval").await;
+    let step = |outcome: &str| {
+        let is_it = |it: &&Value| it["detail"]["approval"] == *second && it["outcome"] == outcome;
+        entries.iter().find(is_it).unwrap()
+    };
+    let (asked, sent) = (step("pending"), step("forwarded"));
+    assert!(asked["client"].is_string() && sent["client"].is_null(), "{sent}");
+    assert_ne!(asked["session"], sent["session"]);
+    assert!(
+        step("approver_approved")["address"].is_string() && step("approved")["address"].is_null()
+    );
+}
+
+#[tokio::test]
+async fn a_result_that_another_session_reads_marks_that_session() {
+    let wary = "rules = [
+        { name = 'two', tools = ['bank_tip'], effect = 'confirm', approvers = ['manager'] },
+        { name = 'wary', tools = ['bank_save'], after_untrusted = ['bank'], effect = 'deny' }]";
+    let (_bank, estate) = Bank::behind_gateway(wary).await;
+    let [chen, later, tanaka] = estate.clients(["chen", "chen", "tanaka"]).await;
+    let id = ask(&chen, TIP, pay(1)).await;
+    press(&tanaka, &id, "approve").await;
+    chen.call_ok(TIP, naming(&id, pay(1))).await;
+    later.call_ok("bank_save", pay(1)).await;
+    assert_eq!(later.call(TIP, naming(&id, pay(1))).await.refusal(), (409, "no_change"));
+    assert_eq!(later.call("bank_save", pay(1)).await.refusal(), (403, "denied_by_policy"));
 }

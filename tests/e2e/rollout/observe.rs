@@ -1,5 +1,6 @@
 //! A rule with `observe` stops nothing, and is counted.
 
+use axum::http::StatusCode;
 use loggia_tests::{Browser, eventually_eq, link};
 use serde_json::{Value, json};
 
@@ -28,6 +29,10 @@ async fn an_observed_rule_stops_nothing_and_status_counts_it_on_every_gateway() 
     let observed = async || status(&ruiz).await["observed"].as_array().map(Vec::len);
     eventually_eq("the observed rules", Some(3), observed).await;
     assert_eq!(chen.surface().await["tools"], before);
+    // A call that is sent twice counts once.
+    bank.books().failing = Some(StatusCode::BAD_GATEWAY);
+    chen.call(PAY, naming(&id, pay(5))).await;
+    bank.books().failing = None;
     chen.call_ok(PAY, naming(&id, pay(5))).await;
 
     let browser = Browser::start().await;
@@ -44,12 +49,13 @@ async fn an_observed_rule_stops_nothing_and_status_counts_it_on_every_gateway() 
         assert_eq!(tab.call_ok(tool, input).await, "paid");
     }
     second_gateway(&mut estate).await(&chen).call_ok(TIP, pay(12)).await;
-    assert_eq!(bank.calls().len(), 7);
+    assert_eq!(bank.calls().len(), 8);
 
     let would = |rule: &str, would: &str| json!({ "rule": rule, "would": would });
     let (never, large) = (would("never", "deny"), would("large", "confirm"));
     let expected = json!([
         [never],
+        null,
         null,
         [large],
         [would("large", "deny")],

@@ -40,6 +40,7 @@ async fn a_pause_holds_on_every_gateway_and_across_a_restart() {
         assert_eq!(answer.refusal(), PAUSED, "{tool}");
         assert!(answer.result()["message"].as_str().unwrap().ends_with("Incident 7."));
     }
+    assert!(chen.call(PAY, naming(&id, pay(5))).await.body.to_string().contains("may have run"));
     // It ran before the pause, so it must not be told that nothing ran.
     assert_eq!(keyed().await.refusal().1, "outcome_unknown");
     let stranger = estate.anonymous().call("get_signin_status", json!({})).await;
@@ -49,7 +50,7 @@ async fn a_pause_holds_on_every_gateway_and_across_a_restart() {
     assert_eq!(bank.calls().len(), 1);
     assert_eq!(as_button(&chen, TIP, json!({})).await.status, 200);
 
-    assert!(!loggia(&estate, &["pause", "bank_t*", "call_tool"]).await.contains("warning"));
+    assert!(!loggia(&estate, &["pause", "bank_t*", "call_*"]).await.contains("warning"));
     assert!(loggia(&estate, &["resume"]).await.contains("bank_t*"));
     wait_until_paused(&elsewhere, "bank_save", false).await;
     assert_eq!(as_button(&elsewhere, TIP, json!({})).await.refusal(), PAUSED);
@@ -73,10 +74,10 @@ async fn a_pause_holds_on_every_gateway_and_across_a_restart() {
     let expected = json!([
         ["pause", []],
         ["pause", ["bank_t*"]],
-        ["pause", ["call_tool"]],
+        ["pause", ["call_*"]],
         ["resume", []],
-        ["resume", ["call_tool"]],
         ["resume", ["bank_t*"]],
+        ["resume", ["call_*"]],
     ]);
     eventually_eq("the log", expected, async || {
         let commands = audited(&estate, "command").await;

@@ -20,6 +20,8 @@ const EXPIRING: &[(&str, &str, &str)] = &[
     ("audit_intents", "id", "chained_ms < now_ms - 86400000"),
     // Thirty days.
     ("audit_writers", "id", "chained_ms < now_ms - 2592000000"),
+    // Ninety days.
+    ("observations", "digest", "last_ms < now_ms - 7776000000"),
     // A minute after the next batch: a gateway knows a restored store by its last notice.
     (
         "notices",

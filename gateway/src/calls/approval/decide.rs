@@ -6,7 +6,7 @@ use loggia_protocol::{Caller, Digest, Refusal};
 use serde_json::{Value, json};
 
 use super::{
-    Approval, Approvals, Request, Sends, State, Terms,
+    Approval, Approvals, Request, Sender, Sends, State, Terms,
     state::Event,
     store::{self, ApprovalTx},
     wording::{self, Mismatch},
@@ -66,11 +66,18 @@ impl Approvals {
             return Err(anew(mismatch.refusal()).into());
         }
         approval.state = approval.present_state();
-        approval.sender = Some(repeat.caller);
+        let Repeat { caller, session, agent, .. } = repeat;
+        approval.sender = Some(Sender { caller, session: session.into(), agent: agent.cloned() });
         match approval.state.after(Event::Forward) {
             Some(_) => Ok(approval),
             None => Err(approval.call_error()),
         }
+    }
+
+    pub async fn has_untrusted_result(&self, sub: &str, id: &str) -> Result<bool, Refusal> {
+        let found = store::find(self.database.readers(), sub, id).await.map_err(unavailable)?;
+        let declared = found.and_then(|it| json::parse::<Value>(it.request.declared.get()).ok());
+        Ok(declared.is_none_or(|it| it["annotations"]["untrustedContentHint"] == true))
     }
 
     /// Marks the approval as forwarded, if it meets the `terms` that apply now. With a
@@ -228,14 +235,14 @@ async fn ask(
             && it.state_digest() == state
             && (has_same_subject || request.caller == Caller::Person)
     };
-    let is_replaced = |it: &Request| {
-        it.context == request.context && it.approvers.is_some() == request.approvers.is_some()
-    };
+    let waits_in_vain =
+        |it: &Approval| it.unmet().any(|rule| !terms.approver_rules.contains(&rule.digest));
     let same = Vec::from_iter(earlier.iter().filter(|it| is_same_call(&it.request)));
 
     // A call that may have run is settled first, or a second approval could run it twice.
     let unanswered = same.iter().find(|it| it.state == State::Forwarded);
-    if let Some(held) = unanswered.or(same.iter().find(|it| is_current(&it.request))) {
+    let current = same.iter().find(|it| is_current(&it.request) && !waits_in_vain(it));
+    if let Some(held) = unanswered.or(current) {
         return match held.request.is_open_to(request.caller) {
             true => Ok((*held).clone()),
             false => Err(held.another_is_open().into()),
@@ -243,7 +250,7 @@ async fn ask(
     }
     let mut open = earlier.iter().filter(|it| it.state.is_open()).count();
     for stale in same {
-        if is_replaced(&stale.request) && stale.request.is_open_to(request.caller) {
+        if stale.request.context == request.context && stale.request.is_open_to(request.caller) {
             tx.settle(&mut stale.clone(), Event::Outdate).await?;
             open -= 1;
         }

@@ -111,7 +111,14 @@ pub struct Approval {
     now_ms: i64,
     session_ended: bool,
     /// Who sent the call that names it now. This need not be who asked for it.
-    sender: Option<Caller>,
+    sender: Option<Sender>,
+}
+
+#[derive(Clone, Debug)]
+struct Sender {
+    caller: Caller,
+    session: String,
+    agent: Option<Agent>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -211,6 +218,11 @@ impl Approval {
         self.consent.map(|consent| consent.sends.delivery).unwrap_or_default()
     }
 
+    /// Whether an earlier attempt may have reached the app.
+    pub fn is_resend(&self) -> bool {
+        self.consent.is_some_and(|consent| consent.sends.count > 1)
+    }
+
     /// The same each time that it is sent. `tool` is the app's own name for it.
     pub fn grant(&self, issuer: String, tool: &str) -> Grant {
         let request = &self.request;
@@ -242,7 +254,7 @@ impl Approval {
         use Event::*;
         match event {
             Approve | Decline | Revoke => Some(Caller::Person),
-            Forward | Finish => self.sender,
+            Forward | Finish => self.sender.as_ref().map(|it| it.caller),
             Lapse | Outdate | Unsend => None,
         }
     }

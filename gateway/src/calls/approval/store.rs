@@ -62,18 +62,19 @@ fn parse(row: Row) -> sqlx::Result<Approval> {
     })
 }
 
+/// PostgreSQL fails on a NUL, which no id has.
+fn storable(id: &str) -> &str {
+    if id.contains('\0') { "" } else { id }
+}
+
 /// One of `sub`'s approvals. Nobody learns whether another person's id exists.
 pub async fn find<'a>(
     executor: impl Executor<'a, Database = Any>,
     sub: &str,
     id: &str,
 ) -> sqlx::Result<Option<Approval>> {
-    // PostgreSQL fails on a NUL, which no id has.
-    if id.contains('\0') {
-        return Ok(None);
-    }
-    let query = select!("WHERE approvals.id = $1 AND approvals.sub = $2").bind(id).bind(sub);
-    query.fetch_optional(executor).await?.map(parse).transpose()
+    let query = select!("WHERE approvals.id = $1 AND approvals.sub = $2");
+    query.bind(storable(id)).bind(sub).fetch_optional(executor).await?.map(parse).transpose()
 }
 
 /// Anybody's approval, if it has approvers. Those are the rows with no session.
@@ -81,12 +82,12 @@ pub async fn find_with_approvers<'a>(
     executor: impl Executor<'a, Database = Any>,
     id: &str,
 ) -> sqlx::Result<Option<Approval>> {
-    let query = select!("WHERE approvals.id = $1 AND session = ''").bind(id.replace('\0', " "));
+    let query = select!("WHERE approvals.id = $1 AND session = ''").bind(storable(id));
     query.fetch_optional(executor).await?.map(parse).transpose()
 }
 
 /// The id and the length of each live request of someone else's that a holder of `roles` may answer.
-/// Askers take turns in the list, so that one who asks much hides nobody.
+/// Those that await one come first, and askers take turns, so that one who asks much hides nobody.
 pub async fn open_to_roles<'a>(
     executor: impl Executor<'a, Database = Any>,
     sub: &str,
@@ -94,11 +95,11 @@ pub async fn open_to_roles<'a>(
 ) -> sqlx::Result<Vec<(String, i64)>> {
     // No role has a comma. REPLACE is the one search for text that both databases spell alike.
     let query = sqlx::query_as(
-        r#"SELECT id, CAST(OCTET_LENGTH(request) AS BIGINT) FROM approvals
-           WHERE sub <> $1 AND id IN
-               (SELECT approval FROM approval_roles WHERE REPLACE($2, ',' || role || ',', '') <> $2)
-           ORDER BY state <> '"pending"', ROW_NUMBER() OVER (PARTITION BY sub, state ORDER BY asked_ms),
-               asked_ms"#,
+        "SELECT id, CAST(OCTET_LENGTH(request) AS BIGINT) FROM approvals
+         JOIN (SELECT approval, MAX(awaited) AS awaited FROM approval_roles
+             WHERE REPLACE($2, ',' || role || ',', '') <> $2 GROUP BY approval) AS mine ON approval = id
+         WHERE sub <> $1
+         ORDER BY awaited DESC, ROW_NUMBER() OVER (PARTITION BY sub, awaited ORDER BY asked_ms), asked_ms",
     );
     query.bind(sub).bind(format!(",{},", roles.join(","))).fetch_all(executor).await
 }
@@ -201,7 +202,7 @@ impl ApprovalTx<'_> {
 
     /// `approval` as it is stored now.
     pub async fn reread(&mut self, approval: &Approval) -> TxResult<Approval> {
-        Ok(Approval { sender: approval.sender, ..self.find(&approval.id).await? })
+        Ok(Approval { sender: approval.sender.clone(), ..self.find(&approval.id).await? })
     }
 
     pub async fn live(&mut self) -> sqlx::Result<Vec<Approval>> {
@@ -269,10 +270,7 @@ impl ApprovalTx<'_> {
         .bind(approval.expires_ms)
         .execute(&mut *self.transaction)
         .await?;
-        for role in approval.approver_roles() {
-            let insert = sqlx::query("INSERT INTO approval_roles VALUES ($1, $2)");
-            insert.bind(&approval.id).bind(role).execute(&mut *self.transaction).await?;
-        }
+        self.save_roles(&approval).await?;
         let rules = &approval.request.rules;
         let detail = if rules.is_empty() { json!({}) } else { json!({ "rules": rules }) };
         self.announce(&approval, Some(approval.request.caller), None, detail).await?;
@@ -347,10 +345,16 @@ impl ApprovalTx<'_> {
         if !approval.answers.approvers.is_empty() {
             detail["approvers"] = approval.answers.approvers.iter().map(|it| &*it.sub).collect();
         }
-        let outcome = outcome.or(state.as_str()).unwrap_or_default();
-        let entry = audit::Entry::new(Kind::Approval, outcome).by(&request.sub, &request.session);
-        let entry = entry.through(request.agent.as_ref().map(Agent::for_audit));
-        self.append(approval, audit::Entry { caller: actor, ..entry }, detail).await
+        let (session, agent) = match approval.sender.as_ref().filter(|_| actor.is_some()) {
+            Some(sender) => (&sender.session, &sender.agent),
+            None => (&request.session, &request.agent),
+        };
+        let entry =
+            audit::Entry::new(Kind::Approval, outcome.or(state.as_str()).unwrap_or_default());
+        let entry = entry.by(&request.sub, session).through(agent.as_ref().map(Agent::for_audit));
+        // A change of state that is not the asker's doing may come of an approver's request.
+        let address = entry.address.filter(|_| actor.is_some() || outcome.is_some());
+        self.append(approval, audit::Entry { caller: actor, address, ..entry }, detail).await
     }
 
     /// Records an approver's step, under their own name.
@@ -408,10 +412,7 @@ impl ApprovalTx<'_> {
 
     pub async fn save(&mut self, approval: &Approval) -> sqlx::Result<()> {
         let state = approval.state;
-        if approval.request.approvers.is_some() && !state.is_live() {
-            let delete = sqlx::query("DELETE FROM approval_roles WHERE approval = $1");
-            delete.bind(&approval.id).execute(&mut *self.transaction).await?;
-        }
+        self.save_roles(approval).await?;
         sqlx::query(
             "UPDATE approvals SET state = $2, consent = $3, outcome = $4, live = $5, expires_ms = $6,
                 answers = $7
@@ -427,6 +428,21 @@ impl ApprovalTx<'_> {
         .execute(&mut *self.transaction)
         .await
         .map(drop)
+    }
+
+    async fn save_roles(&mut self, approval: &Approval) -> sqlx::Result<()> {
+        if approval.request.approvers.is_none() {
+            return Ok(());
+        }
+        let delete = sqlx::query("DELETE FROM approval_roles WHERE approval = $1");
+        delete.bind(&approval.id).execute(&mut *self.transaction).await?;
+        for role in approval.approver_roles().iter().filter(|_| approval.state.is_live()) {
+            let is_awaited = approval.unmet().any(|rule| rule.roles.contains(role));
+            let insert = sqlx::query("INSERT INTO approval_roles VALUES ($1, $2, $3)");
+            let insert = insert.bind(&approval.id).bind(role).bind(i64::from(is_awaited));
+            insert.execute(&mut *self.transaction).await?;
+        }
+        Ok(())
     }
 
     /// For an answer that leaves the request pending.

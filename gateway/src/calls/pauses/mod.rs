@@ -16,7 +16,7 @@ use crate::{
         Config, nearest,
         rules::{Pause, can_match, parse_glob},
     },
-    tools::builtin,
+    tools::{ID_ARGUMENT, builtin},
 };
 
 const MAX_PATTERNS: usize = 100;
@@ -51,13 +51,25 @@ impl Pauses {
     }
 
     pub fn check(&self, call: &Call) -> Result<(), Refusal> {
-        self.refuse_if(|pause| pause.covers(&call.tool, call.caller), call.session.is_some())
+        let covers = |pause: &Pause| pause.covers(&call.tool, call.caller);
+        self.refuse_if(covers, call.session.is_some()).map_err(|mut refusal| {
+            if call.arguments[ID_ARGUMENT].as_str().is_some_and(|id| !id.is_empty()) {
+                let caution = "An earlier call with this approval may have run, so do not ask again: \
+                               repeat it later. ";
+                refusal.message.insert_str(0, caution);
+            }
+            refusal
+        })
     }
 
-    /// A call of `call_tool` is checked as the call that it names, unless it is paused by name.
+    /// A call of `call_tool` is checked as the call that it names, unless only `call_tool` is paused.
     pub(super) fn check_wrapper(&self, call: &Call) -> Result<(), Refusal> {
-        let is_named =
-            |pause: &Pause| pause.pattern() == Some(&call.tool) && call.target() != &*call.tool;
+        let is_named = |pause: &Pause| {
+            pause
+                .tools
+                .as_ref()
+                .is_some_and(|it| it.matches(&call.tool) && !it.matches(call.target()))
+        };
         self.refuse_if(is_named, call.session.is_some())
     }
 

@@ -88,7 +88,9 @@ async function explainAbsence(id) {
     /** @type {Settled} */
     const settled = await request(`approvals/${id}`);
     const { label, message, needsAttention } = describe({ app: "" }, settled, undefined);
-    text = `This request has ended: ${label}. ${needsAttention ? message : ""}`;
+    text = ["pending", "approved", "forwarded"].includes(settled.state)
+      ? "This request is still open. It will appear here when the list has room for it."
+      : `This request has ended: ${label}. ${needsAttention ? message : ""}`;
   } catch (error) {
     const { cause, message } = /** @type {Error} */ (error);
     const unknown = "There is no such request for you. It may be someone else’s, or have ended over a day ago.";
