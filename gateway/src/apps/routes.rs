@@ -26,7 +26,6 @@ const WELL_KNOWN_METHODS: [&str; 10] =
 
 /// All that an app could take one request for.
 pub struct Readings<'a> {
-    /// In capitals.
     methods: BTreeSet<String>,
     path: &'a str,
     paths: OnceCell<BTreeSet<String>>,
@@ -56,7 +55,9 @@ impl<'a> Readings<'a> {
         if !methods.is_empty() || is_websocket(headers) {
             methods.insert(Method::POST.to_string());
         }
-        methods.insert(request.method().as_str().to_ascii_uppercase());
+        // To some servers `get` is GET, and to others a method that they do not know.
+        let method = request.method().as_str();
+        methods.extend([method.to_owned(), method.to_ascii_uppercase()]);
         Self { methods, path: if path.is_empty() { "/" } else { path }, paths: OnceCell::new() }
     }
 

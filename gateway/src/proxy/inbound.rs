@@ -50,7 +50,12 @@ const IDENTITY: &[&str] = &[
     "x-pomerium-",
     "x-remote-",
     "x-ssl-client-",
-    "x-user",
+    "x-user-email",
+    "x-user-group",
+    "x-user-name",
+    "x-user-role",
+    "x-userinfo",
+    "x-username",
     "x-vouch-",
     "x-webauth-",
 ];
@@ -65,7 +70,7 @@ pub fn rewrite(head: &mut Parts, visitor: &Visitor, via: Via, forwarded_for: Hea
         matches!(name, "expect" | "trailer")
             || PROXY_ONLY.iter().any(|family| starts_like(name, family))
             || app.config.claim_headers.keys().any(|ours| is_like(name, ours))
-            || !is_person && IDENTITY.iter().any(|family| starts_like(name, family))
+            || !is_person && names_a_person(name)
     });
 
     let addresses = app.addresses(via);
@@ -93,6 +98,11 @@ pub fn rewrite(head: &mut Parts, visitor: &Visitor, via: Via, forwarded_for: Hea
     }
     head.uri = below(&head.uri, addresses.prefix.len());
     head.version = Version::HTTP_11;
+}
+
+/// `X-User` is no family, since `X-User-Token` and the like are apps' own credentials.
+fn names_a_person(name: &str) -> bool {
+    is_like(name, "x-user") || IDENTITY.iter().any(|family| starts_like(name, family))
 }
 
 fn keep_app_cookies(headers: &mut HeaderMap) {

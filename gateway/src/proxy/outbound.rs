@@ -110,6 +110,9 @@ fn public_location(to: &str, app: &App, via: Via, prefix: &str) -> String {
     let name = host.strip_prefix(url.host_str().unwrap_or("/"));
     // A public address that is only an IP or `localhost` is shared with other programs' ports.
     let is_any_port = app.public_url.can_have_app_hosts() && url.scheme().starts_with("http");
+    // So can the page's host be, with a provider for one.
+    let is_apps_port = |port| app.config.upstreams.iter().any(|it| it.port() == Some(port));
+    let is_any_port = is_any_port && (via == Via::Host || url.port().is_none_or(is_apps_port));
     let is_own = name.is_some_and(|port| is_any_port && (port.is_empty() || port.starts_with(':')))
         || host == url.authority()
         || app.replicas.all().iter().any(|replica| replica.authority == url.authority());

@@ -83,7 +83,8 @@ async fn redirects_are_mapped_to_the_public_address() {
         (&format!("{public}/login"), &format!("{public}/apps/wiki/login")),
         ("next", "next"),
         ("https://provider.example/authorize", "https://provider.example/authorize"),
-    ] as [(&str, &str); 6]
+        ("https://loggia.localhost:8443/realms", "https://loggia.localhost:8443/realms"),
+    ] as [(&str, &str); 7]
     {
         assert_eq!(rig.returned(&format!("Location: {sent}\n")).await.all("location"), [mapped]);
     }

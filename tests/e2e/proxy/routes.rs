@@ -14,20 +14,19 @@ async fn an_open_route_passes_the_apps_own_token_and_no_claim() {
         "X-WEBAUTH-USER",
         "X_WebAuth_Email",
         "Remote-User",
+        "X-User",
         "X-Forwarded-User",
         "X-Auth-Request-Email",
         "X-Loggia-Assertion",
     ];
     let headers = forged.map(|name| format!("{name}: admin\n")).concat()
         + "Cookie: app=admin; __Host-loggia-app=expired\nOrigin: https://sender.example\n\
-           Authorization: token own\nX-Auth-Token: own\n";
+           Authorization: token own\nX-Auth-Token: own\nX-User-Token: own\n";
     let mut client = rig.send_signed_out("POST /api/hook", &headers).await;
     let (mut app, received) = rig.app.accept().await;
     assert!(!received.0.contains("admin") && !received.0.contains("loggia-"), "{}", received.0);
-    assert_eq!(
-        [received.all("authorization"), received.all("x-auth-token")],
-        [["token own"], ["own"]]
-    );
+    let own = ["authorization", "x-auth-token", "x-user-token"].map(|name| received.all(name));
+    assert_eq!(own, [["token own"], ["own"], ["own"]]);
     app.send("HTTP/1.1 401 No\nWWW-Authenticate: Basic\nSet-Cookie: app=x\nConnection: close\n\n")
         .await;
     let answer = client.head().await;

@@ -56,6 +56,23 @@ async fn a_token_opens_the_apps_of_its_roles_and_goes_no_further() {
 }
 
 #[tokio::test]
+async fn an_origin_that_called_from_names_counts_only_with_that_apps_roles() {
+    let settings = service("ci", "editor", "apps")
+        + &service("both", "employee", "apps")
+        + "apps.wiki.open = 'never'\napps.wiki.called_from = ['portal']\n\
+           apps.portal = { upstream = 'http://127.0.0.1:1', roles = ['employee'] }\n\
+           routes = [{ app = 'wiki', paths = ['/open'], session = 'optional' }]";
+    let mut rig = Rig::with(&settings).await;
+    let origin = format!("Origin: {}\n", rig.estate.app_url("portal"));
+    for (request, token, status) in [("GET /", bearer("ci"), 403), ("GET /open", "".into(), 404)] {
+        let mut client = rig.send_signed_out(request, &(token + &origin)).await;
+        assert_eq!(client.head().await.status(), status, "{request}");
+    }
+    let _client = rig.send_signed_out("GET /data", &(bearer("both") + &origin)).await;
+    assert_eq!(rig.app.accept().await.1.first_line(), "GET /data HTTP/1.1");
+}
+
+#[tokio::test]
 async fn a_reload_cuts_off_only_the_service_that_it_changes() {
     let kept = service("kept", "editor", "apps");
     let mut rig = Rig::with(&(service("ci", "editor", "apps") + &kept)).await;

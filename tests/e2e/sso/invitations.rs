@@ -48,9 +48,12 @@ async fn a_link_works_once_for_one_person_and_until_it_expires() {
     assert!(!away.at.as_str().contains(path.split_once('=').unwrap().1));
     let back = rig.come_back(&away).await;
     assert_eq!(location(&back), path);
-    let ada = with_cookies(&away.browser, &back);
-    assert_eq!(location(&ada.get(&path).send().await.unwrap()), "/#passkeys");
-    assert!(may_enrol(&ada).await);
+    let copy = with_cookies(&away.browser, &back);
+    let accepted = copy.get(&path).send().await.unwrap();
+    assert_eq!(location(&accepted), "/#passkeys");
+    assert!(may_enrol(&with_cookies(&copy, &accepted)).await);
+    let enrol = copy.post("/_loggia/passkeys/invitation").body("{}");
+    assert_eq!(Answer::to(enrol).await.status, 401, "a copy of the old cookie gains nothing");
     refusal(&elsewhere, &path).await;
 
     let recorded = outcomes(&rig.estate, "passkey").await;

@@ -70,6 +70,7 @@ fn a_method_is_open_only_if_every_reading_of_it_is_and_no_role_is_wanted() {
     assert_open(&app, true, &["GET /metrics", "GET /metrics Upgrade h2c"]);
     let closed = [
         "POST /metrics",
+        "get /metrics",
         "GET /metrics Upgrade WebSocket",
         "GET /metrics X_HTTP_Method_Override GET",
         "GET /metrics?a=1&%5Fmethod=delete",
@@ -104,6 +105,7 @@ fn a_method_is_restricted_if_any_reading_of_it_is() {
     let posts = app("{ app = 'git', methods = ['POST'], roles = ['employee'] }");
     let restricted = [
         "post /",
+        "get /",
         "BREW /",
         "GET / Upgrade websocket",
         "GET / X-HTTP-Method PUT",

@@ -18,8 +18,14 @@ use crate::{
 
 /// Entra ID shows an error for a longer one. The hint is optional, so it is what goes.
 const MAX_URL_BYTES: usize = 2000;
-/// The endpoints of Okta, which fails without a hint, and of Keycloak, which asks the person again.
-const WANT_ANY_HINT: [&str; 2] = ["/v1/logout", "/protocol/openid-connect/logout"];
+/// The endpoints of Okta, Keycloak, authentik, Ory Hydra and IdentityServer, which want the hint.
+const WANT_ANY_HINT: [&str; 5] = [
+    "/v1/logout",
+    "/protocol/openid-connect/logout",
+    "/end-session/",
+    "/oauth2/sessions/logout",
+    "/connect/endsession",
+];
 
 /// What it takes to end the provider's session too, read before the gateway's own is deleted.
 pub struct ProviderLogout {

@@ -54,8 +54,13 @@ pub async fn create(
     Ok(Some(invitation))
 }
 
-/// Uses the invitation up. The session may then add a first passkey, as after a forced sign-in.
-pub async fn accept(transaction: &mut Transaction, session: &Session, code: &str) -> TxResult<()> {
+/// Uses the invitation up. The session may then add a first passkey, as after a forced sign-in,
+/// and only with the new cookie that this returns.
+pub async fn accept(
+    transaction: &mut Transaction,
+    session: &Session,
+    code: &str,
+) -> TxResult<String> {
     let sub = &session.person.sub;
     let take = sqlx::query(
         "DELETE FROM passkey_invitations
@@ -70,10 +75,11 @@ pub async fn accept(transaction: &mut Transaction, session: &Session, code: &str
         );
         return Err(Refusal::forbidden("unknown_invitation", message).into());
     }
+    session::store::remove_page_cookies(transaction, &session.id).await?;
     session::store::mark_proved(transaction, &session.id).await?;
     let entry = Entry::new(Kind::Passkey, "invitation_used").by(sub, &session.id);
     audit::append(transaction, &entry).await?;
-    Ok(())
+    Ok(session::store::add_cookie(transaction, &session.id, None).await?)
 }
 
 pub(super) async fn withdraw(transaction: &mut Transaction, sub: &str) -> sqlx::Result<()> {

@@ -37,6 +37,9 @@ impl PendingSignIn {
         let session = match &previous {
             Some((id, sub)) if *sub == person.sub && resumes => {
                 store::set_person(&mut transaction, id, person).await?;
+                if proved {
+                    store::remove_page_cookies(&mut transaction, id).await?;
+                }
                 id.clone()
             }
             _ => {

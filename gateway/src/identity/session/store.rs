@@ -71,6 +71,14 @@ pub async fn remove_cookie(transaction: &mut Transaction, cookie: &str) -> sqlx:
     query.bind(Digest::of_bytes(cookie).to_string()).execute(&mut **transaction).await.map(drop)
 }
 
+/// Voids every cookie of the page's host, so that no copy of one gains from what the session is
+/// about to be allowed.
+pub async fn remove_page_cookies(transaction: &mut Transaction, id: &str) -> sqlx::Result<()> {
+    let query = sqlx::query("DELETE FROM cookies WHERE session = $1 AND app IS NULL");
+    query.bind(id).execute(&mut **transaction).await?;
+    notices::post(transaction, &Notice::SessionChanged { id: id.into() }).await
+}
+
 /// The id and the `sub` of the live session that a cookie of the page's host is for.
 pub async fn holder(
     store: impl sqlx::AnyExecutor<'_>,

@@ -26,11 +26,11 @@ use crate::{
     },
     identity::{
         passkey::{Ceremony, Purpose, invitation, manage::is_fresh, store},
-        session::Session,
+        session::{Session, cookie, store::holder},
     },
     server::{
         Gateway,
-        reply::{self, SmallJson},
+        reply::{self, Refused, SmallJson},
     },
 };
 
@@ -83,8 +83,10 @@ async fn follow_invitation(State(gateway): Shared, uri: Uri, headers: HeaderMap)
     };
     let (_, mut tx) = begin(&gateway, &session).await?;
     let accepted = invitation::accept(&mut tx, &session, &code).await;
-    finish(accepted.map(|()| Value::Null), tx, &session).await?;
-    Ok(reply::redirect("/#passkeys", []))
+    let value = record(accepted, tx, &session).await?;
+    gateway.sessions.invalidate(&session.id);
+    let cookie = cookie::set(cookie::SESSION, &value, gateway.snapshot().config.session.lifetime);
+    Ok(reply::redirect("/#passkeys", [cookie]))
 }
 
 async fn challenge_to_add(State(gateway): Shared, SignedIn(session): SignedIn) -> Reply {
@@ -95,9 +97,13 @@ async fn challenge_to_add(State(gateway): Shared, SignedIn(session): SignedIn) -
 async fn options_to_add(
     State(gateway): Shared,
     SignedIn(session): SignedIn,
+    headers: HeaderMap,
     SmallJson(proof): SmallJson<Proof>,
 ) -> Reply {
     let (ceremony, mut tx) = begin(&gateway, &session).await?;
+    // Another gateway may have just replaced the cookie, which this one's cache does not know yet.
+    let presented = cookie::get(&headers, cookie::SESSION).unwrap_or_default();
+    holder(&mut *tx, presented).await?.ok_or_else(not_signed_in)?;
     finish(ceremony.begin_adding(&mut tx, proof.assertion).await, tx, &session).await
 }
 
@@ -142,12 +148,20 @@ async fn begin<'a>(
     Ok((ceremony, lock::begin(&gateway.database, Lock::Person(&session.person.sub)).await?))
 }
 
-/// A refusal is recorded, and a challenge that it spent stays spent.
-async fn finish(done: TxResult<Value>, mut tx: Transaction, session: &Session) -> Reply {
+async fn finish(done: TxResult<Value>, tx: Transaction, session: &Session) -> Reply {
+    reply::ok(&record(done, tx, session).await?)
+}
+
+/// Commits. A refusal is recorded, and a challenge that it spent stays spent.
+async fn record<T>(
+    done: TxResult<T>,
+    mut tx: Transaction,
+    session: &Session,
+) -> Result<T, Refused> {
     if let Err(TxError::Refused(refusal)) = &done {
         let entry =
             audit::Entry::new(Kind::Passkey, &refusal.code).by(&session.person.sub, &session.id);
         audit::append(&mut tx, &entry).await?;
     }
-    reply::ok(&commit(tx, done).await?)
+    Ok(commit(tx, done).await?)
 }

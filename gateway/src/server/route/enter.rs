@@ -10,9 +10,12 @@ use loggia_protocol::Refusal;
 use super::{Client, RequestLog};
 use crate::{
     apps::{App, AppAccess, Readings, Via, Visitor},
-    base::{fetch_dest::FetchDest, refusal::not_signed_in},
+    base::{
+        fetch_dest::FetchDest,
+        refusal::{not_found, not_signed_in},
+    },
     config::ServiceAccess,
-    identity::session::cookie,
+    identity::session::{Session, cookie},
     proxy::{Routed, callers},
     server::{endpoints::handoff, gateway::Snapshot},
 };
@@ -45,20 +48,21 @@ impl Client {
             };
         let path = &log.uri.path()[app.addresses(via).prefix.len()..];
         let can_hand_off = via == Via::Host && request.method() == Method::GET;
+        // In a frame it is a signed-in person, whose cookie for this host is yet to be made.
+        let is_framed = can_hand_off && log.dest == FetchDest::Frame;
 
         let visitor = if let Some(session) = session {
             allowed?;
             log.session = snapshot.config.log.access.then(|| session.clone());
+            if caller.is_some() {
+                check_caller(&request, &session, snapshot)?;
+            }
             let access = AppAccess::check(session, app)?;
             if access.is_restricted() {
                 Readings::of(&request, path).check_roles(&access)?;
             }
             Visitor::Known(access)
-        } else if !app.config.routes.is_empty()
-            // In a frame it is a signed-in person, whose cookie for this host is yet to be made.
-            && !(can_hand_off && log.dest == FetchDest::Frame)
-            && Readings::of(&request, path).is_open(&app.config)
-        {
+        } else if !is_framed && Readings::of(&request, path).is_open(&app.config) {
             // It gets no cookie through, so another origin gains nothing by causing it.
             allowed.or_else(|it| if it.code == "cross_origin" { Ok(()) } else { Err(it) })?;
             Visitor::Anonymous(app.clone())
@@ -72,7 +76,7 @@ impl Client {
             return Err(not_signed_in());
         };
 
-        if caller.is_none() {
+        if caller.is_none() || matches!(visitor, Visitor::Anonymous(_)) {
             app.require_pages()?;
         }
         let forwarded_for = self.peer.forwarded_for(request.headers(), &snapshot.config);
@@ -86,6 +90,17 @@ impl Client {
         };
         snapshot.proxy.forward(&visitor, routed, request).await
     }
+}
+
+/// Any client can write an `Origin`, so it counts only for someone who may enter that app.
+fn check_caller<B>(
+    request: &Request<B>,
+    session: &Arc<Session>,
+    snapshot: &Snapshot,
+) -> Result<(), Refusal> {
+    let id = callers::sender(request, &snapshot.config.public_url);
+    let caller = id.and_then(|id| snapshot.registry.app(id)).ok_or_else(not_found)?;
+    AppAccess::check(session.clone(), caller).map(drop)
 }
 
 /// A browser, or a script whose session has ended, needs only to sign in.
