@@ -33,17 +33,17 @@ function isWithinApp({ origin: destination, pathname }) {
  */
 function leaveApp({ formData, sourceElement }, to) {
   const isOnPage = to.origin === PAGE_ORIGIN || to.origin.endsWith(APP_HOSTS);
-  const comesBack = Boolean(formData) || (!isOnPage && namesThisApp(to));
+  const comesBack = Boolean(formData) || namesThisApp(to);
+  const isPrivate = sourceElement?.matches("[rel~=noreferrer i], [referrerpolicy=no-referrer i]");
   if (!navigator.userActivation.isActive || (isOnPage && !formData)) {
     // A post is for the app to make again, in the window that the page offers.
     postToPage({ type: "elsewhere", href: to.href, comesBack, isPost: Boolean(formData) });
     if (!isOnPage) dispatchEvent(new Event("loggia:elsewhere"));
   } else if (formData) {
-    submitCopy(sourceElement, to.href, formData, openDetour(""));
-  } else if (comesBack) {
-    openDetour(to.href);
+    openDetour((name) => submitCopy(sourceElement, to.href, formData, name));
+  } else if (comesBack && !isPrivate) {
+    openDetour((name) => open(to, name));
   } else {
-    const isPrivate = sourceElement?.matches("[rel~=noreferrer i], [referrerpolicy=no-referrer i]");
     open(to, "_blank", isPrivate ? "noreferrer" : "noopener");
   }
 }

@@ -14,7 +14,8 @@ function keepTargetsInApp(view) {
 
   /** @param {MouseEvent} event */
   const onClick = (event) => {
-    const link = /** @type {HTMLAnchorElement[]} */ (event.composedPath()).find((it) => it.matches?.("a[href], area[href]"));
+    const path = /** @type {HTMLAnchorElement[]} */ (event.composedPath());
+    const link = path.find((it) => ["a", "area"].includes(it.localName) && it.hasAttribute("href"));
     if (!link || !meansApp(targetOf(link))) return;
     if (view === window) return setForNow(link, "target");
     const isPlain = !(event.ctrlKey || event.metaKey || event.shiftKey || link.hasAttribute("download"));

@@ -6,34 +6,47 @@
 
 /** How a window's name starts if the app's first address in it belongs in the frame. */
 const DETOUR = "loggia-detour";
-/** A site that isolates its windows cuts them off from their opener. This still reaches the frame. */
+/** How a window with no opener reaches the frame. */
 const VISITS = "loggia-visits";
 /** After this long, a visit from another site is no longer taken for the person's return. */
 const DETOUR_LIFETIME_MS = 600_000;
+const HAND_BACK_TIMEOUT_MS = 2_000;
 
-/** @type {Window | null | undefined} */
+/** @type {{name: string, window: Window, openedAt: number} | undefined} */
 let detour;
 
 /**
- * Opens a site that will send the person back. Returns the window's name.
- * @param {string} href
+ * Opens a window for a site that will send the person back.
+ * @param {(name: string) => void} navigate
  */
-function openDetour(href) {
+function openDetour(navigate) {
   const name = `${DETOUR}-${Math.random()}`;
-  const opened = (detour = open(href, name));
-  setTimeout(() => detour === opened && (detour = undefined), DETOUR_LIFETIME_MS);
-  return name;
+  const opened = open("", name);
+  if (!opened) return;
+  detour = { name, window: opened, openedAt: Date.now() };
+  navigate(name);
+  // Alone, the site would get no handle on the app. `noopener` would also drop the window's name.
+  opened.opener = null;
 }
 
 function awaitDetours() {
-  new BroadcastChannel(VISITS).onmessage = () => (detour?.closed ? location.reload() : postToPage({ type: "visited" }));
+  const visits = new BroadcastChannel(VISITS);
+  visits.onmessage = ({ data }) => {
+    // A site that isolates its windows takes the name too, and makes the window look closed.
+    const wasCutOff = detour?.window.closed && Date.now() - detour.openedAt < DETOUR_LIFETIME_MS;
+    if (!data) return wasCutOff ? location.reload() : postToPage({ type: "visited" });
+    if (!detour || data.name !== detour.name) return;
+    visits.postMessage({ taken: data.name });
+    if (data.href) location.assign(data.href);
+    else location.reload();
+  };
 }
 
 /** @param {() => boolean} isSignedIn */
 function reportFromWindow(isSignedIn) {
   // A post cannot be repeated in the frame.
   const href = () => (fromGateway.posted ? undefined : location.href);
-  if (opener && window.name.startsWith(DETOUR)) return handBack(href());
+  if (window.name.startsWith(DETOUR)) return handBack(href());
 
   let isLeaving = false;
   onNavigate(({ destination }) => (isLeaving = !destination.sameDocument));
@@ -63,19 +76,15 @@ const isFromAnotherSite = () => ![undefined, origin, PAGE_ORIGIN].includes(URL.p
  */
 function handBack(href) {
   stop();
-  if (!isSameOrigin(opener)) {
-    return opener.top.postMessage({ type: "returned", href }, PAGE_ORIGIN);
-  }
-  if (href) opener.location.assign(href);
-  else opener.location.reload();
-  close();
-}
-
-/** @param {Window} other */
-function isSameOrigin(other) {
-  try {
-    return other.origin === origin;
-  } catch {
-    return false;
-  }
+  // The page opened this window, and closes it.
+  if (opener) return opener.top.postMessage({ type: "returned", href }, PAGE_ORIGIN);
+  const [visits, { name }] = [new BroadcastChannel(VISITS), window];
+  visits.onmessage = ({ data }) => data?.taken === name && close();
+  visits.postMessage({ name, href });
+  // The frame has moved on, so the app carries on here.
+  setTimeout(() => {
+    window.name = "";
+    if (href) location.reload();
+    else location.replace("/");
+  }, HAND_BACK_TIMEOUT_MS);
 }

@@ -34,7 +34,8 @@ export function routeTo(address) {
   const url = new URL(address);
   if (url.origin === location.origin) return routeOf(url);
   const [app] = url.hostname.split(".");
-  const isApp = url.origin === `${location.protocol}//${app}.${location.host}`;
+  const isKnown = [...surface.apps, ...surface.locked].some(({ id }) => id === app);
+  const isApp = isKnown && url.origin === `${location.protocol}//${app}.${location.host}`;
   return isApp ? { app, path: url.pathname + url.search + url.hash } : undefined;
 }
 

@@ -77,6 +77,8 @@ export const CASES = [
   // Leaving
   ["mailto:", link("mailto:someone@example.invalid"), stays, async (you) => Promise.all([you.hear("mailto:"), you.click("Go")])],
   ["a link to another site", link("SITE/site"), { ...atSite, behind: inNewTab }],
+  ["a link that names the app gives the site no handle", link("SITE/reach?back=SELF"), { ...atSite, behind: inNewTab }],
+  ["an image that goes to another site", link("/wander.svg"), { ...atSite, behind: { at: START, offer: "Continue in a new window" } }],
   ["a link to another site in _top", link("SITE/site", "target=_top"), { ...atSite, behind: inNewTab }],
   ["a script that goes to another site", unasked("location = 'SITE/site'"), { ...atSite, behind: inNewTab }, (you) => you.accept("Open it in a new tab")],
   ["a redirect to another site", link("/redirect?to=SITE/site"), { ...atSite, behind: { at: START, window: "/site" } }, async (you) => (await you.click("Go"), you.accept("Continue in a new window"))],

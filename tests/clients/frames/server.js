@@ -73,11 +73,16 @@ async function answer(request, response) {
       const isolated = query.has("isolated") && { "Cross-Origin-Opener-Policy": "same-origin" };
       return send(200, { ...HTML, "X-Frame-Options": "DENY", ...isolated }, `<a href="${after("back")}">Agree</a>`);
     }
+    case "reach":
+      return send(200, HTML, "<script>location = opener ? '/site/reached' : '/site'</script>");
+    case "wander.svg":
+      return send(200, { "Content-Type": "image/svg+xml" }, `<svg xmlns="http://www.w3.org/2000/svg" onload="location = 'http://site.localhost:${port}/site'"/>`);
     case "known":
       return send(302, { "Referrer-Policy": "no-referrer", Location: after("back") });
     case "callback":
       return send(302, { "Set-Cookie": "login=1; Max-Age=60", Location: "/account" });
     case "account":
+      response.setHeader("Cross-Origin-Opener-Policy", "same-origin");
       return logging(cookie.includes("login=1") ? "'signed in'" : "'signed out'");
     case "redeem":
       return logging("sessionStorage.verifier");

@@ -29,7 +29,7 @@ async fn a_worker_works_and_never_shows_one_person_s_data_to_the_next() {
     let allowed =
         [(header::CONTENT_TYPE.as_str(), "text/javascript"), ("service-worker-allowed", "/")];
     let upstream =
-        Mock::serve(Router::new().route("/js/worker.js", get((allowed, WORKER))).fallback(page));
+        Mock::serve(Router::new().route("/js/sw.js", get((allowed, WORKER))).fallback(page));
     let plain = upstream.config("notes", "none") + "claim_headers = { Remote-User = 'sub' }\n";
     let config = plain.clone() + "allow = ['service-workers']\n";
     let estate = Estate::gateway(&config).await;
@@ -39,7 +39,7 @@ async fn a_worker_works_and_never_shows_one_person_s_data_to_the_next() {
         let notes = tab.app("notes").await;
         assert!(notes.text().await.contains(&format!("Notes of {person}")));
         assert_eq!(notes.eval("navigator.serviceWorker.controller").await, serde_json::Value::Null);
-        notes.eval("void navigator.serviceWorker.register('/js/worker.js', {scope: '/'})").await;
+        notes.eval("void navigator.serviceWorker.register('/js/sw.js', {scope: '/'})").await;
         notes.wait_for("Boolean(navigator.serviceWorker.controller)").await;
         notes
     };

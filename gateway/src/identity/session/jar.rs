@@ -95,7 +95,7 @@ fn note_of(set_cookie: &[u8], request_path: &str) -> Option<HeaderValue> {
 fn expire(pair: &[u8]) -> Vec<HeaderValue> {
     let (name, _) = name_and_value(pair);
     let noted = name.strip_prefix(NOTE.as_bytes()).map(|it| Vec::from_iter(percent_decode(it)));
-    if noted.is_none() && cookie::is_reserved(name) {
+    if noted.is_none() && cookie::is_reserved(name) && name != cookie::ONWARD.as_bytes() {
         return Vec::new();
     }
     let noted = noted.as_ref().and_then(|noted| {

@@ -52,9 +52,9 @@ impl Injection {
         dest: FetchDest,
         request: &mut request::Parts,
     ) -> Option<Box<Self>> {
-        let (app, headers) = (visitor.app(), &mut request.headers);
+        let app = visitor.app();
         let is_wanted =
-            dest.is_navigation() || (dest == FetchDest::Data && is_precache(app, headers));
+            dest.is_navigation() || (dest == FetchDest::Data && is_precache(app, request));
         if !is_wanted
             || app.config.open != Open::Frame
             || request.method == Method::HEAD
@@ -62,6 +62,7 @@ impl Injection {
         {
             return None;
         }
+        let headers = &mut request.headers;
         let registry = proxy.registry.load();
         let called =
             registry.apps.iter().filter(|it| it.config.called_from.contains(&app.config.id));
@@ -113,16 +114,15 @@ impl Injection {
     fn fit_frame(&self, app: &App, head: &mut Parts, body: Body) -> Body {
         let headers = &mut head.headers;
         let is_framed = self.dest == FetchDest::Frame;
-        if is_framed
-            && headers.contains_key(OPENER_POLICY)
-            && headers.contains_key("cross-origin-embedder-policy")
-        {
+        let wants_isolation = headers.contains_key(OPENER_POLICY)
+            && headers.contains_key("cross-origin-embedder-policy");
+        if is_framed && wants_isolation {
             let message = "Its pages ask for cross-origin isolation, as `SharedArrayBuffer` needs. \
                            They get it only in a tab of their own.";
             app.hints.note(r#"open = "tab""#, message);
         }
-        if app.config.tools.runs_in_page() {
-            // The page's pop-up for signing in tells its opener when it is back.
+        if app.config.tools.runs_in_page() || !wants_isolation {
+            // It would cut off the window in which the person comes back from another site.
             headers.remove(OPENER_POLICY);
         }
         if self.own_frame.as_deref() == Some("post") && !app.config.shared_origin {
@@ -157,12 +157,13 @@ impl Injection {
     }
 }
 
-/// A service worker fetches documents ahead of time, to show them later.
-fn is_precache(app: &App, request: &HeaderMap) -> bool {
-    app.config.has_service_workers() && {
-        let referer = text(request, header::REFERER);
+/// A service worker fetches documents ahead of time, to show them later. Only its script's usual names
+/// tell it from another worker, whose HTML may be data that must not change.
+fn is_precache(app: &App, request: &request::Parts) -> bool {
+    app.config.has_service_workers() && request.method == Method::GET && {
+        let referer = text(&request.headers, header::REFERER).replace(['-', '_'], "");
         let path = referer.split('?').next().unwrap_or_default();
-        path.ends_with(".js") || path.ends_with(".mjs")
+        ["/sw.js", "serviceworker.js", "/ngswworker.js"].iter().any(|name| path.ends_with(name))
     }
 }
 

@@ -7,7 +7,7 @@ import { h } from "../dom.js";
 import { refresh } from "../surface.js";
 import { AppHistory } from "./app-history.js";
 import { FrameTools } from "./frame-tools.js";
-import { handoffsFor, needsHandoff } from "./handoff.js";
+import { entryAddress, handoffsFor, needsHandoff } from "./handoff.js";
 
 /**
  * The frame keeps its origin, and cannot navigate the page. Its pop-ups are not sandboxed: a site
@@ -22,6 +22,8 @@ const DEFAULT_FEATURES = ["clipboard-write", "fullscreen"];
 const MESSAGE_BURST = 1_000;
 const MESSAGES_PER_SECOND = 200;
 const HELLO_TIMEOUT_MS = 1_500;
+/** How long a report of another site may precede word of the load that it is about. */
+const REPORT_LIFETIME_MS = 10_000;
 
 /**
  * A load that has begun in the frame.
@@ -83,6 +85,10 @@ export class Frame {
   #arrival;
   /** The origin of another site, to which the load may have been redirected. */
   #foreignSite = "";
+  #foreignAt = 0;
+  /** Whether that report is known to be about this frame. */
+  #isForeignCertain = false;
+  #reloadedOnDoubtAt = -Infinity;
   #foreignTimer = 0;
   /** @type {Entry | undefined} */
   #leftEntry;
@@ -114,6 +120,10 @@ export class Frame {
 
   get hasBridge() {
     return Boolean(this.#lifeline);
+  }
+
+  get #mayHoldAnotherSite() {
+    return Boolean(this.#foreignSite) && !this.#lifeline;
   }
 
   /**
@@ -152,7 +162,9 @@ export class Frame {
 
   /** @param {Destination} destination */
   onLeaving(destination) {
+    const site = performance.now() - this.#foreignAt < REPORT_LIFETIME_MS ? this.#foreignSite : "";
     this.#expect(destination);
+    this.#foreignSite = site;
     if (destination.byPerson) this.setOffer(undefined);
   }
 
@@ -161,12 +173,12 @@ export class Frame {
    * @param {string} path by default, where the page last asked for one
    */
   retry(path = this.#requestedPath) {
+    // A worker would answer the hand-off's address itself.
+    if (needsHandoff(this.app) || this.#mayHoldAnotherSite) this.#removeElement();
     this.#requestedPath = path;
     this.#expect({ path });
     this.tools?.prompt();
     this.tools?.expectDocument();
-    // A worker would answer the hand-off's address itself.
-    if (needsHandoff(this.app)) this.#removeElement();
     this.#load(frameHandoffAddress(this.app, path));
   }
 
@@ -198,7 +210,7 @@ export class Frame {
   /** The document that is in the frame now has the bridge, however late it says so. */
   onPresent() {
     this.#onBridgeMessage();
-    if (this.#foreignSite && !this.#lifeline) return;
+    if (this.#mayHoldAnotherSite) return;
     clearTimeout(this.#foreignTimer);
     this.#setState("ready");
   }
@@ -233,9 +245,13 @@ export class Frame {
    * A frame was redirected to another site, and it may be this one. If that ends in a download, the app's
    * document stays. If not, what takes its place must not be shown under the page's address.
    * @param {string} site
+   * @param {boolean} isOneNavigating
    */
-  onForeignRequest(site) {
+  onForeignRequest(site, isOneNavigating) {
+    if (!this.element.isConnected || (this.#isForeignCertain && !this.#lifeline)) return;
     this.#foreignSite = site;
+    this.#foreignAt = performance.now();
+    this.#isForeignCertain = this.isNavigating && (isOneNavigating || Boolean(this.#destination?.byApp));
     if (!this.#lifeline) this.#coverUntilHello();
   }
 
@@ -313,7 +329,7 @@ export class Frame {
       // The gateway lets only the page and the app itself navigate this frame.
       referrerpolicy: "strict-origin",
       inert: true,
-      src: (needsHandoff(this.app) ? frameAddress : frameHandoffAddress)(this.app, this.#requestedPath),
+      src: entryAddress(this.app, this.#requestedPath),
       onload: () => this.#onLoad(),
     });
     this.#expect({ path: this.#requestedPath });
@@ -332,6 +348,7 @@ export class Frame {
   }
 
   #request() {
+    if (this.#mayHoldAnotherSite) this.#removeElement();
     this.#requestedPath = this.path;
     this.#expect({ path: this.path });
     this.offer = undefined;
@@ -352,6 +369,7 @@ export class Frame {
   #expect(destination) {
     this.#destination = destination;
     this.#foreignSite = "";
+    this.#isForeignCertain = false;
     clearTimeout(this.#foreignTimer);
     if (destination) this.#needsReload ||= !this.#available;
   }
@@ -373,8 +391,12 @@ export class Frame {
     clearTimeout(this.#foreignTimer);
     this.#foreignTimer = setTimeout(() => {
       const isStillBlank = this.element.contentDocument?.URL === "about:blank" || !this.element.isConnected;
-      if (isStillBlank) this.#coverUntilHello();
-      else this.#evictForeign();
+      const wasJustReloaded = performance.now() - this.#reloadedOnDoubtAt < REPORT_LIFETIME_MS;
+      if (isStillBlank) return this.#coverUntilHello();
+      if (this.#isForeignCertain || wasJustReloaded) return this.#evictForeign();
+      // It may be an image of the app's own. If not, loading it again brings another report.
+      this.#reloadedOnDoubtAt = performance.now();
+      this.retry(this.#destination?.path ?? this.path);
     }, HELLO_TIMEOUT_MS);
   }
 
@@ -404,7 +426,7 @@ export class Frame {
   /** The page cannot see into the frame. Without a bridge, the app's health is the only sign of an error page. */
   async #onLoad() {
     const { element } = this;
-    if (this.#foreignSite && !this.#lifeline) return this.#coverUntilHello();
+    if (this.#mayHoldAnotherSite) return this.#coverUntilHello();
     this.#saidHello &&= !this.#foreignSite;
     const destination = this.#destination;
     if (!this.#hadBridge && !this.tools) this.#setState("ready");

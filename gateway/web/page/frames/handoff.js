@@ -3,11 +3,13 @@
 // that another one calls may never be navigated to. No worker of an app's sees the page's own requests.
 
 /** @import { App } from "../types.js" */
-import { rootOf } from "../addresses.js";
+import { frameAddress, frameHandoffAddress, rootOf } from "../addresses.js";
 import { backoff } from "../events.js";
 import { surface, surfaceChanged } from "../surface.js";
 
 const STEP_TIMEOUT_MS = 15_000;
+/** Any app can name another in `called_from`, and must not keep it from loading. */
+const CALLED_TIMEOUT_MS = 5_000;
 /** The hosts on which this browser may have a worker, which stays when the config no longer allows one. */
 const WORKER_HOSTS = "loggia-worker-hosts";
 
@@ -41,12 +43,20 @@ const originOf = (app) => new URL(rootOf(app)).origin;
 export const needsHandoff = (app) => Boolean(app.called_from) || workerHosts().includes(originOf(app));
 
 /**
+ * Where a new frame or tab starts.
+ * @type {(app: App, path: string) => string}
+ */
+export const entryAddress = (app, path) => (needsHandoff(app) ? frameAddress : frameHandoffAddress)(app, path);
+
+/**
  * Pending until the app, and each that it calls, can be loaded. Nothing if there is nothing to wait for.
  * @param {App} app
  */
 export function handoffsFor(app) {
-  const needed = surface.apps.filter((it) => (it.id === app.id ? needsHandoff(it) : it.called_from?.includes(app.id)));
-  return needed.length > 0 ? Promise.all(needed.map(handOff)) : undefined;
+  const called = surface.apps.filter((it) => it.called_from?.includes(app.id));
+  if (called.length === 0 && !needsHandoff(app)) return undefined;
+  const timeout = new Promise((resolve) => setTimeout(resolve, CALLED_TIMEOUT_MS));
+  return Promise.all([needsHandoff(app) && handOff(app), Promise.race([Promise.all(called.map(handOff)), timeout])]);
 }
 
 /** @param {App} app */

@@ -64,10 +64,8 @@ export function closeFrame(id) {
  */
 function noteForeignRequest({ effectiveDirective, blockedURI }) {
   if (effectiveDirective !== "frame-src" || !/^https?:\/\//.test(blockedURI)) return;
-  const all = [...frames.values()];
-  const navigating = all.filter((frame) => frame.isNavigating);
-  const onScreen = all.filter((frame) => !frame.element.inert && (navigating.length === 0 || !frame.hasBridge));
-  for (const frame of new Set([...navigating, ...onScreen])) frame.onForeignRequest(new URL(blockedURI).origin);
+  const navigating = [...frames.values()].filter((frame) => frame.isNavigating);
+  for (const frame of frames.values()) frame.onForeignRequest(new URL(blockedURI).origin, navigating.length === 1);
 }
 
 /**

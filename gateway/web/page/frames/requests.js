@@ -58,7 +58,8 @@ export async function handleMessage(frame, message, reply) {
     case "left":
       return frame.onLeft(pathOf(frame, message.href), message.left);
     case "go":
-      return Number.isInteger(message.delta) && traversalRequested.announce({ frame, delta: Number(message.delta) });
+      if (!frame.hasBridge || !Number.isInteger(message.delta)) return;
+      return traversalRequested.announce({ frame, delta: Number(message.delta) });
     case "elsewhere":
       return goElsewhere(frame, message);
     case "visited":

@@ -1,11 +1,7 @@
 // Apps with `open = "tab"`.
 
 /** @import { App } from "../types.js" */
-import { frameAddress, frameHandoffAddress } from "../addresses.js";
-import { handoffsFor, needsHandoff } from "./handoff.js";
-
-/** @type {(app: App, path: string) => string} */
-export const tabAddress = (app, path) => (needsHandoff(app) ? frameAddress : frameHandoffAddress)(app, path);
+import { entryAddress, handoffsFor } from "./handoff.js";
 
 /**
  * With no opener, which the app could use to replace the page.
@@ -14,5 +10,5 @@ export const tabAddress = (app, path) => (needsHandoff(app) ? frameAddress : fra
  */
 export async function openTab(app, path) {
   await handoffsFor(app);
-  open(tabAddress(app, path), "_blank", "noopener");
+  open(entryAddress(app, path), "_blank", "noopener");
 }

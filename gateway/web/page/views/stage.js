@@ -9,8 +9,9 @@ import { inboxView } from "../approval/view.js";
 import { AuditView } from "../audit/view.js";
 import { byId, draw, h } from "../dom.js";
 import { additionsTo } from "../extension.js";
+import { entryAddress } from "../frames/handoff.js";
 import { frames } from "../frames/manager.js";
-import { openTab, tabAddress } from "../frames/tabs.js";
+import { openTab } from "../frames/tabs.js";
 import { reopen, route } from "../router.js";
 import { site } from "../site.js";
 import { statusView } from "../status/view.js";
@@ -97,7 +98,7 @@ function withoutFrame(app, frame) {
   if (open === "tab" && status !== "down") {
     const { path } = route;
     const onclick = (/** @type {Event} */ event) => (event.preventDefault(), openTab(app, path));
-    const link = { class: "button primary", href: tabAddress(app, path), target: "_blank", rel: "noopener", onclick };
+    const link = { class: "button primary", href: entryAddress(app, path), target: "_blank", rel: "noopener", onclick };
     const why = "Keep this page open too, for your agent and your other apps.";
     return state(`${title} opens in a tab of its own`, why, h("a", link, `Open ${title}`));
   }
