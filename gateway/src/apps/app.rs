@@ -14,7 +14,7 @@ use super::{
     upstream::{Failure, Replicas},
 };
 use crate::{
-    base::keys::Keys,
+    base::{headers::interned, keys::Keys},
     config::{AppConfig, Open, PublicUrl},
     identity::session::{PerSession, Session},
 };
@@ -66,9 +66,8 @@ pub struct Addresses {
 
 impl Addresses {
     fn new(origin: String, prefix: &str) -> Self {
-        let value = |text| HeaderValue::from_str(text).expect("origins and ids are ASCII");
         let (scheme, host) = origin.split_once("://").unwrap_or_default();
-        Self { scheme: value(scheme), host: value(host), prefix: value(prefix), origin }
+        Self { scheme: interned(scheme), host: interned(host), prefix: interned(prefix), origin }
     }
 }
 

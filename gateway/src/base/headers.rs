@@ -1,5 +1,7 @@
 //! What the `http` crate does not know of headers.
 
+use std::sync::LazyLock;
+
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 
 pub const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
@@ -36,4 +38,13 @@ pub fn is_hop_by_hop(name: &str) -> bool {
 /// No other upgrade is passed on: a tunnel that spoke HTTP would carry requests past every check.
 pub fn is_websocket(headers: &HeaderMap) -> bool {
     headers.get(header::UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"))
+}
+
+/// For a value from the config that goes on every request. Each distinct one is kept for ever, so
+/// that copying it counts no references, which every core would contend for.
+pub fn interned(text: &str) -> HeaderValue {
+    static KEPT: LazyLock<papaya::HashMap<String, &str>> = LazyLock::new(<_>::default);
+    HeaderValue::from_static(
+        KEPT.pin().get_or_insert_with(text.into(), || String::from(text).leak()),
+    )
 }

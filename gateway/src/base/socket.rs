@@ -1,6 +1,7 @@
 //! A TCP stream, with something that watches its bytes move.
 
 use std::{
+    cell::RefCell,
     io::{self, IoSlice},
     pin::Pin,
     task::{Context, Poll},
@@ -14,6 +15,10 @@ use tokio::{
 use super::open_files::OpenFile;
 
 const SMALL_BYTES: usize = 8 * 1024;
+
+thread_local! {
+    static JOINED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+}
 
 pub trait Watcher: Unpin {
     fn on_read(&mut self) {}
@@ -69,7 +74,12 @@ impl<W: Watcher> AsyncWrite for Socket<W> {
             [only] => Pin::new(&mut self.stream).poll_write(context, only),
             // Joining a small head and body for a plain `send` saves 3% of a tool call's CPU.
             [head, body] if head.len() + body.len() <= SMALL_BYTES => {
-                Pin::new(&mut self.stream).poll_write(context, &[&**head, &**body].concat())
+                JOINED.with_borrow_mut(|joined| {
+                    joined.clear();
+                    joined.extend_from_slice(head);
+                    joined.extend_from_slice(body);
+                    Pin::new(&mut self.stream).poll_write(context, joined)
+                })
             }
             _ => Pin::new(&mut self.stream).poll_write_vectored(context, slices),
         };

@@ -3,6 +3,7 @@
 //! The gateway exports no spans, so it neither starts a trace nor names itself in one. An invented
 //! parent would decide an app's sampling for it, and leave its spans under one that nobody recorded.
 
+use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
@@ -13,25 +14,22 @@ const TRACESTATE: HeaderName = HeaderName::from_static("tracestate");
 pub struct Trace {
     request_id: HeaderValue,
     /// As the client sent it.
-    context: HeaderMap,
+    context: Option<Box<HeaderMap>>,
 }
 
 impl Trace {
     pub fn begin(headers: &HeaderMap) -> Self {
         let mut digits = [0; 16];
         hex::encode_to_slice(rand::random::<[u8; 8]>(), &mut digits).expect("two digits a byte");
-        let mut request_id = HeaderValue::from_bytes(&digits).expect("hex digits fit in a header");
+        let mut request_id = HeaderValue::from_maybe_shared(Bytes::from_owner(digits))
+            .expect("hex digits fit in a header");
         // This keeps it out of HTTP/2's table, where each new id would push out a header that recurs.
         request_id.set_sensitive(true);
 
-        let mut context = HeaderMap::new();
-        if headers.contains_key(TRACEPARENT) {
-            for name in [TRACEPARENT, TRACESTATE] {
-                for value in headers.get_all(&name) {
-                    context.append(&name, value.clone());
-                }
-            }
-        }
+        let context = headers.contains_key(TRACEPARENT).then(|| {
+            let own = headers.iter().filter(|(name, _)| [TRACEPARENT, TRACESTATE].contains(name));
+            Box::new(own.map(|(name, value)| (name.clone(), value.clone())).collect())
+        });
         Self { request_id, context }
     }
 
@@ -41,7 +39,7 @@ impl Trace {
 
     /// The second field of `{version}-{trace}-{parent}-{flags}`, if it is a trace's id.
     pub fn trace_id(&self) -> Option<&str> {
-        let id = self.context.get(TRACEPARENT)?.to_str().ok()?.split('-').nth(1)?;
+        let id = self.context.as_ref()?.get(TRACEPARENT)?.to_str().ok()?.split('-').nth(1)?;
         (id.len() == 32 && id.bytes().all(|digit| digit.is_ascii_hexdigit())).then_some(id)
     }
 
@@ -51,8 +49,8 @@ impl Trace {
 
     /// Marks a request to an app.
     pub fn pass_on(&self, headers: &mut HeaderMap) {
-        if !self.context.is_empty() {
-            headers.extend(self.context.clone());
+        if let Some(context) = &self.context {
+            headers.extend(HeaderMap::clone(context));
         }
         headers.insert(REQUEST_ID, self.request_id_header());
     }

@@ -1,6 +1,8 @@
 //! Keeps an app's responses out of shared caches. Each one needed a session, which a cache in front
 //! of the gateway would not ask of the next client.
 
+use std::borrow::Cow;
+
 use http::{HeaderValue, StatusCode, header::CACHE_CONTROL, response::Parts};
 
 /// Directives that let a shared cache store a response. `private` can, if it names fields.
@@ -19,18 +21,22 @@ pub fn make_private(head: &mut Parts, is_navigation: bool) {
     // `private` alone on a 304 would erase a `no-cache` that the browser has stored.
     let must_revalidate = is_navigation
         || (head.status == StatusCode::NOT_MODIFIED && !head.headers.contains_key(CACHE_CONTROL));
-    let mut line = String::from(if must_revalidate { "private, no-cache" } else { "private" });
+    let mut line = Cow::from(if must_revalidate { "private, no-cache" } else { "private" });
     for value in head.headers.get_all(CACHE_CONTROL) {
         for directive in directives(value.to_str().unwrap_or("no-store")) {
             let name = directive.split('=').next().unwrap_or_default().trim();
             let is_shared = SHARED_DIRECTIVES.iter().any(|it| it.eq_ignore_ascii_case(name));
             let is_repeat = must_revalidate && directive == "no-cache";
             if !is_shared && !is_repeat {
-                line.extend([", ", directive]);
+                line.to_mut().extend([", ", directive]);
             }
         }
     }
-    head.headers.insert(CACHE_CONTROL, HeaderValue::try_from(line).expect("it is visible ASCII"));
+    let line = match line {
+        Cow::Borrowed(plain) => HeaderValue::from_static(plain),
+        Cow::Owned(line) => line.try_into().expect("it is visible ASCII"),
+    };
+    head.headers.insert(CACHE_CONTROL, line);
 }
 
 fn directives(line: &str) -> impl Iterator<Item = &str> {

@@ -28,7 +28,12 @@ use crate::{
         upstream::{Activity, Failure, RESPONSE_TIMEOUT, is_event_stream},
     },
     base::{
-        Current, fetch_dest::FetchDest, headers::is_websocket, path, push::PushHub, refusal,
+        Current,
+        fetch_dest::FetchDest,
+        headers::{interned, is_websocket},
+        path,
+        push::PushHub,
+        refusal,
         trace::Trace,
     },
     config::{PublicUrl, ToolSource},
@@ -67,8 +72,7 @@ impl Proxy {
         push: Arc<PushHub>,
         stopping: CancellationToken,
     ) -> Self {
-        let frame_ancestors =
-            format!("frame-ancestors 'self' {page}").try_into().expect("an origin is ASCII");
+        let frame_ancestors = interned(&format!("frame-ancestors 'self' {page}"));
         Self { scripts: Scripts::new(page), frame_ancestors, registry, sessions, push, stopping }
     }
 
@@ -105,7 +109,8 @@ impl Proxy {
             head.headers.insert(header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
         }
 
-        let sent = app.replicas.send(Request::from_parts(head, Body::new(body))).await;
+        let body = if body.is_end_stream() { Body::empty() } else { Body::new(body) };
+        let sent = app.replicas.send(Request::from_parts(head, body)).await;
         let (mut head, body) = sent.map_err(|failure| unanswered(app, &failure))?.into_parts();
         if host_check::may_refuse_host(head.status)
             && matches!(&asked[app.addresses(via).prefix.len()..], "" | "/")

@@ -1,10 +1,10 @@
 //! JSON-RPC over Streamable HTTP, in both eras.
 
-use loggia_tests::{Agent, Answer, Estate};
+use loggia_tests::{Agent, Answer, Estate, eventually_eq};
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
-use super::{LONG_NAME, hear, listen, shop, two_apps};
+use super::{LONG_NAME, hear, listen, shop, two_apps, wait_for_end};
 use crate::approval::outcomes;
 
 fn legacy(agent: &Agent, method: &str, params: Value) -> RequestBuilder {
@@ -140,6 +140,7 @@ async fn the_list_keeps_to_the_budget_and_listeners_hear_when_it_changes() {
             .header("mcp-protocol-version", "2025-11-25")
     };
     let (mut modern, mut older) = (listen(&agent).await, get().send().await.unwrap());
+    assert!(older.headers().contains_key("x-request-id") && older.headers().contains_key("date"));
     let primed = hear(&mut older, "data:").await;
     estate.write_config(&format!("surface.max_tools = {}\n{}", names.len() - 1, two_apps(&shop)));
     assert!(hear(&mut modern, "tools/list_changed").await.contains("subscriptionId"));
@@ -151,4 +152,18 @@ async fn the_list_keeps_to_the_budget_and_listeners_hear_when_it_changes() {
     let last_id = primed.lines().find_map(|line| line.strip_prefix("id: ")).unwrap();
     hear(&mut get().header("last-event-id", last_id).send().await.unwrap(), "tools/list_changed")
         .await;
+}
+
+#[tokio::test]
+async fn a_stream_is_given_up_when_its_client_hangs_up_and_ends_at_a_drain() {
+    let mut estate = Estate::gateway("").await;
+    let agent = Agent::connect(&estate.client("chen").await, &[]).await;
+    let sockets = |id: u32| std::fs::read_dir(format!("/proc/{id}/fd")).unwrap().count();
+    let (id, kept) = (estate.process("gateway").id(), listen(&agent).await);
+    let streams = futures_util::future::join_all((0..100).map(|_| listen(&agent))).await;
+    let open = sockets(id);
+    drop(streams);
+    eventually_eq("the sockets to close", true, async || sockets(id) < open - 60).await;
+    assert!(estate.process("gateway").terminate().await.success());
+    wait_for_end(kept).await;
 }

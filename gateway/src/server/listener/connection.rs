@@ -1,8 +1,9 @@
 //! One client's connection: TLS if there is any, then HTTP/1.1 or HTTP/2 until it ends or drains.
 
-use std::{convert::Infallible, pin::Pin, sync::Arc, time::Duration};
+use std::{convert::Infallible, io, pin::Pin, sync::Arc, time::Duration};
 
 use axum::response::Response;
+use futures_util::{FutureExt, future::BoxFuture};
 use http::{HeaderValue, Request, StatusCode, Version, header};
 use hyper::{
     body::Incoming,
@@ -10,6 +11,7 @@ use hyper::{
     service::service_fn,
 };
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use parking_lot::Mutex;
 use rustls::{
     ServerConfig,
     crypto::aws_lc_rs::default_provider,
@@ -22,7 +24,11 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
-use super::{idle, write_timeout::WriteTimeout};
+use super::{
+    idle,
+    lasting::{self, Lasting},
+    write_timeout::WriteTimeout,
+};
 use crate::{
     base::{open_files, socket::Socket},
     server::{Gateway, route::Client},
@@ -65,7 +71,7 @@ pub async fn serve_connection(
 ) {
     let connection = Arc::new(Connection { client, requests: <_>::default() });
     // Boxed, so that a connection's task is no larger than its own protocol needs.
-    let Some(tls) = tls else { return Box::pin(connection.serve_http1(stream)).await };
+    let Some(tls) = tls else { return connection.serve_http1(stream).await };
     match timeout(HANDSHAKE_TIMEOUT, Box::pin(tls.accept(stream))).await {
         Ok(Ok(stream)) if stream.get_ref().1.alpn_protocol() == Some(b"h2") => {
             Box::pin(connection.serve_http2(stream)).await;
@@ -86,11 +92,33 @@ struct Connection {
 
 impl Connection {
     async fn serve_http1(self: Arc<Self>, stream: impl Stream) {
-        let service = service_fn(|request| self.clone().answer(request));
-        let serving = http1::Builder::new()
+        if let Some(lasting) = Box::pin(self.answer_http1(stream)).await {
+            _ = lasting.await;
+        }
+    }
+
+    /// Until the connection ends, or has a response that is written without hyper.
+    async fn answer_http1(
+        self: Arc<Self>,
+        stream: impl Stream,
+    ) -> Option<BoxFuture<'static, io::Result<()>>> {
+        let lasting = Mutex::new(None);
+        let service = service_fn(|request| {
+            self.clone().answer(request).map(|Ok(response)| {
+                if response.extensions().get::<Lasting>().is_none() {
+                    return Ok(response);
+                }
+                *lasting.lock() = Some(Box::new(response));
+                Err("hyper stops here, and writes nothing")
+            })
+        });
+        let mut serving = http1::Builder::new()
             .max_header_size(MAX_HEADER_BYTES as usize)
-            .serve_connection(TokioIo::new(stream), service);
-        self.supervise(serving.with_upgrades(), |serving| serving.graceful_shutdown()).await;
+            .serve_connection(TokioIo::new(stream), service)
+            .with_upgrades();
+        self.supervise(&mut serving, |mut it| Pin::new(&mut **it).graceful_shutdown()).await;
+        let response = lasting.lock().take()?;
+        Some(lasting::write(serving.into_parts()?.io.into_inner(), response).boxed())
     }
 
     async fn serve_http2(self: Arc<Self>, stream: impl Stream) {

@@ -4,6 +4,7 @@ mod bodies;
 mod capacity;
 mod connection;
 mod idle;
+pub mod lasting;
 mod write_timeout;
 
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};

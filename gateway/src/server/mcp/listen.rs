@@ -4,6 +4,7 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use axum::{
+    Extension,
     body::Body,
     response::{IntoResponse, Response},
 };
@@ -23,7 +24,7 @@ use super::{
 use crate::{
     base::{json, mcp::LAST_EVENT_ID, push::Push, refusal::not_found, usage::Held},
     identity::oauth::Bearer,
-    server::Gateway,
+    server::{Gateway, listener::lasting::Lasting},
 };
 
 /// Keeps load balancers from closing a quiet stream, and finds clients that are gone.
@@ -65,11 +66,12 @@ pub async fn stream(exchange: &Exchange<'_>, rpc: Option<&Rpc<'_>>) -> Result<Re
     }
     let first = listener.first_event(headers);
     // It ends with no result, which a modern client would take to mean that it need not come back.
-    let rest = stream::unfold(listener, async |mut listener| {
+    let rest = stream::unfold(Box::new(listener), async |mut listener| {
         listener.next_event().await.map(|event| (event, listener))
     });
     let events = stream::once(async { first }).chain(rest);
-    Ok(events_response(Body::from_stream(events.map(Ok::<_, Infallible>))))
+    let response = events_response(Body::from_stream(events.map(Ok::<_, Infallible>)));
+    Ok((Extension(Lasting), response).into_response())
 }
 
 pub fn events_response(body: Body) -> Response {
