@@ -29,7 +29,7 @@ use crate::{
 
 /// A call that needs no approval, or has it. Only [`Pipeline::require_approval`] makes one.
 pub struct Authorized {
-    pub(super) checked: Checked,
+    pub(super) checked: Box<Checked>,
     approval: Option<(Box<Approval>, Terms)>,
 }
 
@@ -37,7 +37,7 @@ pub struct Authorized {
 pub struct Spent {
     /// Private, so that only [`Pipeline::spend`] makes one.
     _proof: (),
-    pub(super) checked: Checked,
+    pub(super) checked: Box<Checked>,
     pub(super) approval: Option<Box<Approval>>,
     pub(super) claim: Option<KeyClaim>,
 }
@@ -98,7 +98,7 @@ impl Pipeline {
     pub(super) async fn require_approval(
         &self,
         catalog: &Catalog,
-        checked: Checked,
+        checked: Box<Checked>,
         verdict: &Verdict<'_>,
         named: Option<Box<Approval>>,
     ) -> Result<Authorized, CallError> {

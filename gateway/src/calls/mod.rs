@@ -71,6 +71,7 @@ pub struct Pipeline {
     tasks: TaskTracker,
 }
 
+/// It travels in a box, or each step's future would have room for a copy.
 pub struct Call {
     pub session: Option<Arc<Session>>,
     /// Set for a call through `/mcp`.
@@ -89,7 +90,7 @@ pub struct Call {
 
 /// A call that has passed every check but the approval.
 struct Checked {
-    call: Call,
+    call: Box<Call>,
     access: AppAccess,
     source: Arc<AppTools>,
     tool: Arc<VettedTool>,
@@ -125,7 +126,7 @@ impl Pipeline {
     }
 
     /// Runs a call, and leaves an audit entry however it ends.
-    pub async fn call(self: &Arc<Self>, catalog: Arc<Catalog>, mut call: Call) -> CallResult {
+    pub async fn call(self: &Arc<Self>, catalog: Arc<Catalog>, mut call: Box<Call>) -> CallResult {
         let (pipeline, detach) = (self.clone(), Detach::default());
         let armed = detach.clone();
         let work = Box::pin(async move {
@@ -147,7 +148,12 @@ impl Pipeline {
         builtin::unwrap_call_tool(call).and(allowed)
     }
 
-    async fn run(&self, catalog: &Catalog, call: Call, record: &mut CallRecord<'_>) -> CallResult {
+    async fn run(
+        &self,
+        catalog: &Catalog,
+        call: Box<Call>,
+        record: &mut CallRecord<'_>,
+    ) -> CallResult {
         let deadline = call.deadline;
         if let Some((builtin, tool)) = tools::builtin::named(&call.tool) {
             self.pauses.check(&call)?;
@@ -171,7 +177,7 @@ impl Pipeline {
     async fn authorize(
         &self,
         catalog: &Catalog,
-        mut call: Call,
+        mut call: Box<Call>,
         record: &mut CallRecord<'_>,
     ) -> Result<Authorized, CallError> {
         // 1. A session, and no pause.
@@ -200,7 +206,7 @@ impl Pipeline {
             self.apply_rules(policy, &access, &tool, &call).await?;
 
         // 5. A person's approval, if the tool or a rule wants one.
-        let checked = Checked { call, access, source, tool, list, allowance, observed };
+        let checked = Box::new(Checked { call, access, source, tool, list, allowance, observed });
         let authorized = self.require_approval(catalog, checked, &verdict, named).await?;
         self.note_untrusted(policy, &authorized.checked).await?;
         Ok(authorized)

@@ -81,7 +81,7 @@ impl Fixture {
 
     /// The result's data, or its code.
     async fn send(&self, pipeline: &Arc<Pipeline>, call: Call) -> String {
-        let answer = pipeline.call(self.catalog.clone(), call).await;
+        let answer = pipeline.call(self.catalog.clone(), call.into()).await;
         let result = answer.map_or_else(|it| json!({ "code": it.code() }), |it| json!(it.result));
         result["code"].as_str().or(result["data"].as_str()).unwrap().into()
     }

@@ -62,7 +62,7 @@ async fn read(
     tool: &str,
     head: &Parts,
     body: Incoming,
-) -> Result<Call, Refusal> {
+) -> Result<Box<Call>, Refusal> {
     let deadline = Instant::now() + CALL_TIMEOUT;
     reply::require_method(&head.method, Method::POST)?;
     if session.is_none() && builtin::named(tool).is_none_or(|(it, _)| it.needs_session()) {
@@ -89,7 +89,7 @@ async fn read(
     let caller = Caller::from_headers(&head.headers);
     // A button knows its tool by the app's own name for it.
     let is_button = caller == Caller::Person && snapshot.catalog.app(tool.app()).is_some();
-    let mut call = Call {
+    let mut call = Box::new(Call {
         session,
         connection: None,
         frames,
@@ -101,7 +101,7 @@ async fn read(
         trace: None,
         deadline,
         permit,
-    };
+    });
     if let Some(id) = bounded(&head.headers, tab_calls::HEADER, 32)? {
         Box::pin(tab_calls::take_over(gateway, &id, &mut call)).await?;
     }

@@ -101,13 +101,13 @@ async fn read(
     name: &str,
     input: &str,
     bytes: usize,
-) -> Result<Call, Refusal> {
+) -> Result<Box<Call>, Refusal> {
     let Exchange { gateway, snapshot, bearer, .. } = exchange;
     let (tool, deadline) = (ToolName::from(name), Instant::now() + CALL_TIMEOUT);
     let admission = &gateway.calls.admission;
     let permit =
         admission.admit_call(&snapshot.catalog, Some(&bearer.session), &tool, bytes, deadline);
-    let mut call = Call {
+    let mut call = Box::new(Call {
         permit: permit.await?,
         session: Some(bearer.session.clone()),
         connection: Some(bearer.connection.clone()),
@@ -119,7 +119,7 @@ async fn read(
         idempotency_key: None,
         trace: None,
         deadline,
-    };
+    });
     gateway.calls.unwrap_call_tool(&mut call)?;
     if list::may_be_shortened(&call.tool)
         && let Some(full) = Box::pin(list::full_name(exchange, &call.tool)).await?
@@ -136,7 +136,7 @@ async fn read(
     Ok(call)
 }
 
-async fn run(exchange: &Exchange<'_>, mut call: Call) -> Result<Outcome, Refusal> {
+async fn run(exchange: &Exchange<'_>, mut call: Box<Call>) -> Result<Outcome, Refusal> {
     let Exchange { gateway, snapshot, bearer, .. } = exchange;
     let is_builtin = builtin::named(&call.tool).is_some();
     if let Some(id) = call.arguments[ID_ARGUMENT].as_str().filter(|_| !is_builtin) {
@@ -156,7 +156,7 @@ async fn run(exchange: &Exchange<'_>, mut call: Call) -> Result<Outcome, Refusal
 
 async fn deliver(
     exchange: &Exchange<'_>,
-    mut call: Call,
+    mut call: Box<Call>,
     is_builtin: bool,
 ) -> Result<Outcome, Refusal> {
     let Exchange { gateway, snapshot, bearer, .. } = exchange;
@@ -164,7 +164,7 @@ async fn deliver(
     if is_builtin {
         call.frames = gateway.page_tools.known_to(catalog, bearer).await?;
     } else if let Some(app) = tab_calls::app_of(catalog, bearer, &call.tool) {
-        return Ok(Box::pin(tab_calls::run(gateway, catalog, bearer, app, call)).await);
+        return Ok(Box::pin(tab_calls::run(gateway, catalog, bearer, app, *call)).await);
     }
     let permit = Some(call.permit.clone());
     let mut answer = match gateway.calls.call(Arc::clone(catalog), call).await {
