@@ -17,7 +17,7 @@ use crate::{
 
 /// An error means that the app cannot have run the call.
 pub async fn send(recorded: Recorded<'_>, policy: &Arc<Policy>) -> Result<Answer, Refusal> {
-    let (checked, approval) = (&recorded.spent().checked, recorded.spent().approval.as_deref());
+    let (checked, approval) = (&*recorded.spent().checked, recorded.spent().approval.as_deref());
     let Checked { call, access, source, tool, list, .. } = checked;
     let app = &access.app;
     let grant = approval.map(|it| it.grant(app.public_url.to_string(), &tool.declared.name));

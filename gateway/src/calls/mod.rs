@@ -159,7 +159,7 @@ impl Pipeline {
             self.pauses.check(&call)?;
             tool.check_arguments(&call.arguments)?;
             record.keep_arguments(tool, &call);
-            let ran = Box::pin(builtin::run(self, catalog, builtin, call));
+            let ran = Box::pin(builtin::run(self, catalog, builtin, *call));
             return Ok(with_deadline(deadline, ran).await.inspect(|_| record.mark(Kind::Call))?);
         }
         let resend = self.resends.begin(&call, record).await?;
