@@ -2,6 +2,7 @@
 
 mod called_from;
 mod differential;
+mod foreign;
 mod responses;
 mod settings;
 mod workers;
