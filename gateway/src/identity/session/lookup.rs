@@ -1,7 +1,10 @@
 //! Finds cookies in the store. Requests that miss the cache together, as all do after a restart,
 //! share one query.
 
-use std::collections::{HashMap, VecDeque};
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+};
 
 use loggia_database::{Database, QUERY_TIMEOUT, with_timeout};
 use loggia_protocol::{Digest, Refusal};
@@ -14,13 +17,14 @@ use crate::base::store::unavailable;
 const COOKIES_PER_QUERY: usize = 500;
 
 type Found = Result<Option<StoredCookie>, Refusal>;
+type Reply = oneshot::Sender<Found>;
 
-pub struct CookieLookups(std::sync::Arc<Shared>);
+pub struct CookieLookups(Arc<Shared>);
 
 struct Shared {
     database: Database,
     /// `None` while no task is querying.
-    waiting: Mutex<Option<VecDeque<(String, oneshot::Sender<Found>)>>>,
+    waiting: Mutex<Option<VecDeque<(String, Reply)>>>,
 }
 
 impl CookieLookups {
@@ -63,7 +67,7 @@ impl Shared {
         }
     }
 
-    fn next_batch(&self) -> Option<(Vec<String>, Vec<oneshot::Sender<Found>>)> {
+    fn next_batch(&self) -> Option<(Vec<String>, Vec<Reply>)> {
         let mut waiting = self.waiting.lock();
         let mut queue = waiting.take()?;
         queue.retain(|(_, reply)| !reply.is_closed());
