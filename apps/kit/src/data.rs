@@ -1,4 +1,4 @@
-//! An app's data file: TOML, with the file and line in every error.
+//! An app's data file: TOML, with the file and line in errors.
 
 use std::path::Path;
 
@@ -22,8 +22,11 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
 /// ```
 pub fn parse<T: DeserializeOwned>(name: &str, text: &str) -> anyhow::Result<T> {
     toml::from_str(text).map_err(|error| {
-        let before = text.bytes().take(error.span().map_or(0, |span| span.start));
-        let line = before.filter(|&byte| byte == b'\n').count() + 1;
+        // A check of the whole file has no place in it, and its message names the key.
+        let Some(span) = error.span().filter(|span| span.end > 0) else {
+            return anyhow!("{name}: {}", error.message());
+        };
+        let line = text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1;
         anyhow!("{name}:{line}: {}", error.message())
     })
 }

@@ -84,7 +84,7 @@ fn a_mistake_in_the_data_file_is_named() {
         ("analyst =", "analist =", "demo:8: unknown field `analist`"),
         ("80_00", "-1", "demo:14: an amount cannot be negative"),
         ("80_00", "150.00", "demo:14: invalid type: floating point"),
-        ("\"equipment\"", "\"gear\"", "counts_as.supplies is \"gear\""),
+        ("\"equipment\"", "\"gear\"", "demo: counts_as.supplies is \"gear\""),
     ] {
         let error = data::parse::<Policy>("demo", &DEMO.replace(right, wrong)).unwrap_err();
         assert!(error.to_string().contains(expected), "{error}");
