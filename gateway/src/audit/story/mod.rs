@@ -227,7 +227,10 @@ impl Story {
 /// approval stands.
 fn result(steps: &[Facts]) -> Option<&Facts> {
     let last = |is_wanted: fn(&Facts) -> bool| steps.iter().rfind(|it| is_wanted(it));
-    last(|it| matches!(it.kind, Kind::Intent | Kind::Call))
+    let attempt = last(|it| matches!(it.kind, Kind::Intent | Kind::Call));
+    // `done` is committed at once. The `call` entry is queued, and a crash can lose it.
+    let answered = last(|it| it.kind == Kind::Approval && it.outcome == "done");
+    (attempt.filter(|it| it.kind == Kind::Call).or(answered).or(attempt))
         .or(last(|it| it.kind == Kind::Approval && STATES.contains(&&*it.outcome)))
         .or(steps.last())
 }

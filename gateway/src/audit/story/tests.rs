@@ -90,6 +90,21 @@ async fn each_story_is_whole_and_on_one_page_however_it_is_found() {
 }
 
 #[tokio::test]
+async fn an_approved_call_is_answered_even_without_its_call_entry() {
+    let store = Store::new().await;
+    let step = |kind, outcome| entry(kind, outcome, json!({ "detail": { "approval": "A" } }));
+    for (next, expected) in [
+        (step("approval", "forwarded"), "forwarded"),
+        (step("intent", "forwarding"), "forwarding"),
+        (step("approval", "done"), "done"),
+        (step("call", "sold_out"), "sold_out"),
+    ] {
+        store.append([next]).await;
+        assert_eq!(found(&store, store.query("approval=A").await).await[0][0], expected);
+    }
+}
+
+#[tokio::test]
 async fn a_story_has_only_the_entries_that_its_reader_may_see() {
     let store = log().await;
     let only = |sub| Scope { person: Some(unnamed(sub)), apps: None };
