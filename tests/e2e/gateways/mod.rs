@@ -40,9 +40,13 @@ pub fn through(gateway: &Port, origin: &str, cookie: Option<String>) -> Client {
 }
 
 /// One new session, as it reaches each gateway.
-async fn on_both(estate: &Estate, persona: &str) -> [Client; 2] {
+async fn on_each<const N: usize>(estate: &Estate, persona: &str, names: [&str; N]) -> [Client; N] {
     let cookie = estate.client(persona).await.cookie;
-    GATEWAYS.map(|name| through(estate.port(name), &estate.url, cookie.clone()))
+    names.map(|name| through(estate.port(name), &estate.url, cookie.clone()))
+}
+
+async fn on_both(estate: &Estate, persona: &str) -> [Client; 2] {
+    on_each(estate, persona, GATEWAYS).await
 }
 
 /// A tab's live socket.

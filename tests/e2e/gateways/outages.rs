@@ -7,7 +7,7 @@ use loggia_tests::{APPS, Client, Estate, Postgres, Process, TcpProxy, eventually
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use super::{GATEWAYS, double, live, on_both, sign_out};
+use super::{double, live, on_both, on_each, sign_out};
 use crate::{
     approval::{ask, audited, naming, press},
     filing::{CREATE, SUBMIT, report},
@@ -55,15 +55,17 @@ async fn assert_the_chain_holds(estate: &Estate) {
 }
 
 #[tokio::test]
-async fn killing_either_gateway_loses_nothing_that_it_acknowledged() {
+async fn killing_any_of_three_gateways_loses_nothing_that_it_acknowledged() {
+    const GATEWAYS: [&str; 3] = ["gateway", "second", "third"];
     let (postgres, _link, mut estate) = start().await;
-    let chen = on_both(&estate, "chen").await;
-    let moreau = on_both(&estate, "moreau").await;
-    let patel = on_both(&estate, "patel").await;
+    estate.add_gateway("third", &estate.database("gateway")).await;
+    let chen = on_each(&estate, "chen", GATEWAYS).await;
+    let moreau = on_each(&estate, "moreau", GATEWAYS).await;
+    let patel = on_each(&estate, "patel", GATEWAYS).await;
     let mut acknowledged = Vec::new();
 
-    // The first has the flows to begin with, and the second has them after that.
-    for (dying, living) in [(0, 1), (1, 0)] {
+    // The first has the flows to begin with, and another takes them over.
+    for (dying, living) in [(0, 1), (1, 2), (2, 0)] {
         let name = GATEWAYS[dying];
         draft(&chen[dying], name).await;
         let id = ask(&chen[dying], SUBMIT, json!({})).await;
