@@ -251,7 +251,13 @@ async fn a_connected_agent_or_a_service_asks_and_any_later_connection_runs_it() 
     assert_eq!(reported(&agent).await, 2);
     // The repeat waits for the answer.
     tokio::join!(agent.call_ok(TIP, naming(&first, pay(1))), press(&tanaka, &first, "approve"));
+    let next = async || {
+        let state = agent.call_ok("get_approval_state", json!({"approval_id": second})).await;
+        state["approvals"][0]["next"]["input"].clone()
+    };
+    assert_eq!(next().await, Value::Null, "another session's arguments, which nobody has read");
     press(&tanaka, &second, "approve").await;
+    assert_eq!(next().await, naming(&second, pay(2)));
     let reader = Agent::connect(&chen, &[("read_only", "on")]).await;
     assert_eq!(reader.call(TIP, naming(&second, pay(2))).await["code"], "read_only_connection");
     chen.call_ok(TIP, naming(&second, pay(2))).await;

@@ -207,7 +207,7 @@ impl Approvals {
         }
         let reports = approvals.into_iter().map(|mut approval| {
             approval.state = approval.present_state();
-            approval.report()
+            approval.report(session)
         });
         Ok(json!({ "approvals": Value::from_iter(reports) }))
     }

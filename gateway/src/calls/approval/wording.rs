@@ -213,7 +213,7 @@ impl Approval {
 
     /// One entry of `get_approval_state`. An app's own words stay out of it, since they may be
     /// untrusted and that tool's results are not.
-    pub(super) fn report(&self) -> Value {
+    pub(super) fn report(&self, session: &str) -> Value {
         let mut report = self.summary();
         let Refusal { message, next, .. } = self.refusal();
         if self.request.caller == Caller::Person {
@@ -221,7 +221,11 @@ impl Approval {
         } else {
             report["message"] = json!(message);
             let is_small = self.request.arguments.get().len() <= MAX_REPORTED_BYTES;
-            if let Some(next) = next.filter(|next| is_small && next.tool != STATE_TOOL) {
+            // Untrusted text may have shaped the arguments, and only their own session is marked
+            // for it. Another gets them once people have read and approved them.
+            let is_safe = self.request.session == session
+                || matches!(self.state, State::Approved | State::Forwarded);
+            if let Some(next) = next.filter(|next| is_small && is_safe && next.tool != STATE_TOOL) {
                 report["next"] = json!(next);
             }
         }
