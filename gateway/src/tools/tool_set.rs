@@ -177,7 +177,9 @@ impl ToolCache {
         Descriptors { tools: descriptors, left_out }: Descriptors,
         parse: Parse,
     ) -> Result<Arc<ToolSet>, Failure> {
-        let digest = Digest::of_bytes(json::raw(&(&descriptors, &left_out, sub.is_none())).get());
+        // Tool by tool, since the whole list may be megabytes.
+        let each = Vec::from_iter(descriptors.iter().map(|tool| Digest::of_bytes(tool.get())));
+        let digest = Digest::of(&(each, &left_out, sub.is_none()));
         let holder = sub.unwrap_or_default();
         self.intern(holder, digest, |digest| {
             let tools = descriptors.iter().map(AsRef::as_ref).collect();
