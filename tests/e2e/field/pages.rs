@@ -140,8 +140,11 @@ async fn a_person_runs_and_saves_a_notebook_in_jupyterlab() {
 
     wait_for_address(&tab, "/apps/lab/lab/tree/Untitled.ipynb").await;
     let address = tab.url().await;
+    // A private profile loses its cookies with its last window.
+    let second = browser.open("about:blank").await;
     tab.close().await;
-    browser.open(&address).await.app("lab").await.wait_for_text("answer 42").await;
+    second.goto(&address).await;
+    second.app("lab").await.wait_for_text("answer 42").await;
     wait_for_hints(&estate, "lab", &[]).await;
 }
 
