@@ -52,7 +52,7 @@ pub use self::{
     public_url::PublicUrl,
     redirect_uri::{RedirectUri, is_loopback_name},
     routes::{PathPattern, Route, RouteEffect},
-    services::{Service, ServiceAccess},
+    services::{Service, ServiceAccess, is_service_id},
     surface::SurfaceConfig,
     table::Table,
     value::Value,

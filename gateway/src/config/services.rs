@@ -5,6 +5,7 @@ use loggia_protocol::Digest;
 use super::{Value, signin::check_id};
 
 const MIN_TOKEN_CHARS: usize = 32;
+const SUB_PREFIX: &str = "service:";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Service {
@@ -13,6 +14,18 @@ pub struct Service {
     pub token: Digest,
     pub roles: Vec<String>,
     pub access: ServiceAccess,
+}
+
+impl Service {
+    /// It is also the id of the service's one session.
+    pub fn sub(&self) -> String {
+        format!("{SUB_PREFIX}{}", self.id)
+    }
+}
+
+/// Whether a session's id, or a `sub`, is a service's.
+pub fn is_service_id(id: &str) -> bool {
+    id.starts_with(SUB_PREFIX)
 }
 
 /// What a service's token opens. Never both, or an agent could go around the rules.

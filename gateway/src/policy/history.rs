@@ -8,7 +8,7 @@ use moka::future::Cache;
 
 use crate::{
     base::store::{self, REQUEST_TIMEOUT},
-    identity::session::services::is_service_id,
+    config::is_service_id,
 };
 
 const MAX_CACHED_MARKS: u64 = 200_000;

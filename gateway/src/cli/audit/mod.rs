@@ -20,7 +20,7 @@ use crate::{
         verify::{self, Report},
     },
     base::keys::Keys,
-    identity::session::services::is_service_id,
+    config::is_service_id,
 };
 
 const MAX_CHECKPOINT_BYTES: u64 = 64 * 1024;

@@ -6,10 +6,7 @@ use http::{HeaderMap, StatusCode, header::AUTHORIZATION};
 use loggia_protocol::{Digest, Refusal};
 
 use super::{Person, Session};
-use crate::config::{Config, Service, ServiceAccess};
-
-/// Starts a service's `sub`, which is also the id of its one session.
-const PREFIX: &str = "service:";
+use crate::config::{Config, Service, ServiceAccess, is_service_id};
 
 /// The services of one config, by the digests of their tokens. So the time that a lookup takes says
 /// nothing of how much of a token was right.
@@ -69,13 +66,8 @@ impl Session {
     }
 }
 
-/// Whether a session's id, or a `sub`, is a service's.
-pub fn is_service_id(id: &str) -> bool {
-    id.starts_with(PREFIX)
-}
-
 fn new_session(service: &Service) -> Arc<Session> {
-    let sub = format!("{PREFIX}{}", service.id);
+    let sub = service.sub();
     let (name, roles) = (service.id.clone(), service.roles.clone());
     let person = Person { sub: sub.clone(), name, roles, ..Person::default() };
     Session::new(sub, person, false).into()
