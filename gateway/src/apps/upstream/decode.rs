@@ -50,6 +50,7 @@ pub async fn read_decoded(
     if body.is_end_stream() {
         return Ok(Some(bytes));
     }
+    let announced = body.size_hint().lower().min(limit as u64) as usize;
     let mut reader = decoded(headers, Body::new(body))?;
     loop {
         let chunk = reader.fill_buf().await.map_err(|cause| Failure::Broken(cause.into()))?;
@@ -61,6 +62,8 @@ pub async fn read_decoded(
         reader.consume(length);
         if bytes.len() > MAX_ANSWER_BYTES && permit.is_none() {
             permit = Some(large.acquire().await);
+            // Growing by doubling would leave as much again behind.
+            bytes.reserve_exact(announced.saturating_sub(bytes.len()));
         }
     }
 }
