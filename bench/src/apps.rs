@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use loggia_protocol::random_id;
-use loggia_tests::{Answer, Client, Estate};
+use loggia_tests::{Answer, Client, Stack};
 use serde_json::{Value, json};
 
 use crate::{
@@ -21,29 +21,29 @@ const ROUNDS: [&str; 4] = ["chen", "patel", "tanaka", "moreau"];
 const LINES_IN_A_REPORT: u64 = 20;
 
 pub async fn large_books() {
-    let mut estate = Estate::processes("").await;
+    let mut stack = Stack::processes("").await;
     let (mut timings, mut filed) = (Timings::default(), 0);
     for size in SIZES {
-        estate.process("approvals").kill();
+        stack.process("approvals").kill();
         let reports = stream::iter(filed / LINES_IN_A_REPORT..size / LINES_IN_A_REPORT);
-        reports.for_each_concurrent(8, async |number| file_and_sign(&estate, number).await).await;
+        reports.for_each_concurrent(8, async |number| file_and_sign(&stack, number).await).await;
 
-        estate.restart("approvals").await;
-        let (patel, began) = (estate.client("patel").await, Instant::now());
+        stack.restart("approvals").await;
+        let (patel, began) = (stack.client("patel").await, Instant::now());
         until(async || queued(&patel, json!({})).await >= size).await;
         timings.add("relay, for each 10,000 lines", millis(began) * 1e4 / (size - filed) as f64);
         filed = size;
         let triage = async || _ = patel.call_ok("approvals_triage_batch", json!({})).await;
         timings.time("approvals_triage_batch, of everything new", 1, triage).await;
 
-        empty_identity(&mut estate).await;
+        empty_identity(&mut stack).await;
         let mut watch = Stopwatch::default();
         for person in ROUNDS {
-            let report = filing(&mut watch, &estate).await;
-            deciding(&mut watch, &estate, &report).await;
-            auditing(&mut watch, &estate, &report).await;
-            recovering(&mut watch, &estate.client(person).await).await;
-            disclosing(&mut watch, &estate, person).await;
+            let report = filing(&mut watch, &stack).await;
+            deciding(&mut watch, &stack, &report).await;
+            auditing(&mut watch, &stack, &report).await;
+            recovering(&mut watch, &stack.client(person).await).await;
+            disclosing(&mut watch, &stack, person).await;
         }
         watch.add_medians_to(&mut timings);
     }
@@ -55,8 +55,8 @@ fn line(merchant: &str) -> Value {
     json!({ "date": today, "merchant": merchant, "category": "transport", "amount": 20 })
 }
 
-async fn file_and_sign(estate: &Estate, number: u64) {
-    let chen = estate.anonymous().sign_in("chen").await;
+async fn file_and_sign(stack: &Stack, number: u64) {
+    let chen = stack.anonymous().sign_in("chen").await;
     let report = json!({ "title": format!("Trip {number}"), "project": "FALCON" });
     chen.call_ok("expense_create_expense_report", report).await;
     for at in 0..LINES_IN_A_REPORT {
@@ -67,8 +67,8 @@ async fn file_and_sign(estate: &Estate, number: u64) {
 }
 
 /// Returns the id of a signed report with two equal lines, which triage will flag.
-async fn filing(watch: &mut Stopwatch, estate: &Estate) -> Value {
-    let chen = &estate.client("chen").await;
+async fn filing(watch: &mut Stopwatch, stack: &Stack) -> Value {
+    let chen = &stack.client("chen").await;
     watch.calls(chen, "expense", "get_session_scope get_expense_policy list_expense_reports").await;
     let mut heading = json!({ "title": "Timed", "project": "FALCON" });
     let created = watch.call(chen, "expense_create_expense_report", heading.clone()).await;
@@ -108,8 +108,8 @@ async fn upload(watch: &mut Stopwatch, chen: &Client) -> Value {
     answer.body["data"]["receipt_id"].clone()
 }
 
-async fn deciding(watch: &mut Stopwatch, estate: &Estate, report: &Value) {
-    let [chen, patel, tanaka] = &estate.clients(["chen", "patel", "tanaka"]).await;
+async fn deciding(watch: &mut Stopwatch, stack: &Stack, report: &Value) {
+    let [chen, patel, tanaka] = &stack.clients(["chen", "patel", "tanaka"]).await;
     until(async || queued(patel, json!({ "status": "pending" })).await == 2).await;
     watch.call(patel, "approvals_triage_batch", json!({})).await;
     let newest = watch.call(tanaka, "approvals_list_expenses", json!({})).await;
@@ -138,8 +138,8 @@ async fn deciding(watch: &mut Stopwatch, estate: &Estate, report: &Value) {
     watch.pages(tanaka, "approvals", "/payments/… /payments/…/file", &[&number]).await;
 }
 
-async fn auditing(watch: &mut Stopwatch, estate: &Estate, report: &Value) {
-    let ruiz = &estate.client("ruiz").await;
+async fn auditing(watch: &mut Stopwatch, stack: &Stack, report: &Value) {
+    let ruiz = &stack.client("ruiz").await;
     watch.call(ruiz, "expense_get_report", json!({ "report_id": report })).await;
     watch.press(ruiz, "expense_show_report", json!({ "report_id": report })).await;
     watch.call(ruiz, "expense_get_day_book", json!({})).await;
@@ -151,13 +151,13 @@ async fn auditing(watch: &mut Stopwatch, estate: &Estate, report: &Value) {
 }
 
 /// Lets the same people recover and apply again. Identity stores nothing that grows with expenses.
-async fn empty_identity(estate: &mut Estate) {
-    estate.process("identity").kill();
+async fn empty_identity(stack: &mut Stack) {
+    stack.process("identity").kill();
     for file in ["identity.db", "identity.db-wal", "identity.db-shm"] {
-        std::fs::remove_file(estate.directory().join(file)).ok();
+        std::fs::remove_file(stack.directory().join(file)).ok();
     }
-    estate.restart("identity").await;
-    let chen = estate.client("chen").await;
+    stack.restart("identity").await;
+    let chen = stack.client("chen").await;
     until(async || chen.call("identity_get_run_receipt", json!({})).await.status == 200).await;
 }
 
@@ -184,9 +184,9 @@ async fn recovering(watch: &mut Stopwatch, person: &Client) {
     watch.press(person, "identity_unload_policy_pack", json!({})).await;
 }
 
-async fn disclosing(watch: &mut Stopwatch, estate: &Estate, applicant: &str) {
+async fn disclosing(watch: &mut Stopwatch, stack: &Stack, applicant: &str) {
     let manager = if applicant == "tanaka" { "moreau" } else { "tanaka" };
-    let [person, manager] = &estate.clients([applicant, manager]).await;
+    let [person, manager] = &stack.clients([applicant, manager]).await;
     let started = watch.press(person, "identity_start_application", json!({})).await;
     let fitting = ["legal_name", "personal_email", "residence", "household_income", "enrolment"];
     let mut mappings = Vec::new();

@@ -56,7 +56,7 @@ pub async fn median_millis(runs: usize, mut run: impl AsyncFnMut()) -> f64 {
     quantile(samples, 0.5)
 }
 
-pub async fn estate() {
+pub async fn many_apps() {
     let apps = Mock::serve(server_app(20, <_>::default(), broadcast::Sender::new(1)));
     let browser = Browser::start().await;
     let mut timings = Timings::default();

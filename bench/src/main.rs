@@ -56,7 +56,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("pg-people", || postgres::twelve_people().boxed_local()),
     ("pg-refresh", || postgres::refreshes().boxed_local()),
     ("pg-tabs", || postgres::returning_tabs().boxed_local()),
-    ("estate", || growth::estate().boxed_local()),
+    ("many-apps", || growth::many_apps().boxed_local()),
     ("injection", || growth::injection().boxed_local()),
     ("audit", || growth::audit().boxed_local()),
     ("apps", || apps::large_books().boxed_local()),

@@ -2,17 +2,17 @@
 
 use std::process::{Command, ExitStatus};
 
-use loggia_tests::{Browser, Estate, Process, eventually, workspace};
+use loggia_tests::{Browser, Process, Stack, eventually, workspace};
 
 #[tokio::test]
 async fn every_screen_passes_axe_core() {
-    let estate = Estate::demo(&[]).await;
+    let stack = Stack::demo(&[]).await;
     let browser = Browser::start().await;
     // The auditor comes last, to find what the others did.
     for walk in ["page", "agents", "expense", "approvals", "identity", "auditor"] {
         let mut node = Command::new("node");
         node.arg(workspace().join("tests/clients/axe.js"));
-        node.args([&browser.endpoint, &estate.url, walk]);
+        node.args([&browser.endpoint, &stack.url, walk]);
         let mut node = Process::spawn(node);
         assert!(finish(&mut node).await.success(), "{walk}: {}", node.log());
     }

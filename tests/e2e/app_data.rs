@@ -8,7 +8,7 @@ use axum::{
     http::StatusCode,
     routing::{get, post},
 };
-use loggia_tests::{Answer, Browser, Estate, Mock, eventually, eventually_eq};
+use loggia_tests::{Answer, Browser, Mock, Stack, eventually, eventually_eq};
 use serde_json::json;
 
 use crate::approval::{ask, naming, press};
@@ -39,8 +39,8 @@ fn app() -> Router {
 #[tokio::test]
 async fn a_result_reaches_the_agent_as_the_app_wrote_it() {
     let app = Mock::serve(app());
-    let estate = Estate::gateway(&app.config("x", "server")).await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::gateway(&app.config("x", "server")).await;
+    let chen = stack.client("chen").await;
     let id = ask(&chen, "x_pay", json!({})).await;
     press(&chen, &id, "approve").await;
     let (none, repeat) = (json!({}), naming(&id, json!({})));
@@ -58,7 +58,7 @@ async fn a_result_reaches_the_agent_as_the_app_wrote_it() {
     }
 
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
     eventually("the result in the browser", async || {
         let script = "const tool = (await document.modelContext.getTools()).find((it) => it.name === 'x_read');
                       tool ? await document.modelContext.executeTool(tool, {}) : ''";
@@ -88,10 +88,10 @@ async fn an_event_arrives_as_it_was_written_and_a_malformed_one_is_named() {
     let sender = Mock::serve(Router::new().route("/_loggia/events", get(outbox)));
     let receiver = Mock::serve(Router::new().route("/_loggia/inbox", post(inbox)));
     let flow = "[[flows]]\nfrom = 'x'\ntype = 'x.cut'\nto = 'y'";
-    let estate =
-        Estate::gateway(&(sender.config("x", "none") + &receiver.config("y", "none") + flow)).await;
+    let stack =
+        Stack::gateway(&(sender.config("x", "none") + &receiver.config("y", "none") + flow)).await;
 
-    let ruiz = estate.client("ruiz").await;
+    let ruiz = stack.client("ruiz").await;
     eventually_eq("the flow", json!(["bad", 1, true]), async || {
         let flow = Answer::to(ruiz.get("/_loggia/status")).await.body["flows"][0].take();
         json!([

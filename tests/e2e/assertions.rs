@@ -4,7 +4,7 @@ use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use loggia_database::Database;
-use loggia_tests::{APPS, Estate, http};
+use loggia_tests::{APPS, Stack, http};
 use serde_json::{Value, json};
 
 fn sign(claims: &Value, kid: &str, key: &EncodingKey) -> String {
@@ -13,8 +13,8 @@ fn sign(claims: &Value, kid: &str, key: &EncodingKey) -> String {
 }
 
 /// The key of this test's own gateway, so that each bad assertion differs from a good one in one way.
-async fn signing_key(estate: &Estate) -> (String, EncodingKey) {
-    let store = Database::open(&estate.database("gateway")).await.unwrap();
+async fn signing_key(stack: &Stack) -> (String, EncodingKey) {
+    let store = Database::open(&stack.database("gateway")).await.unwrap();
     let key = sqlx::query_as("SELECT kid, pkcs8 FROM signing_keys").fetch_one(store.readers());
     let (kid, pkcs8): (String, Vec<u8>) = key.await.unwrap();
     (kid, EncodingKey::from_ec_der(&pkcs8))
@@ -22,8 +22,8 @@ async fn signing_key(estate: &Estate) -> (String, EncodingKey) {
 
 #[tokio::test]
 async fn each_app_refuses_a_missing_forged_expired_or_foreign_assertion() {
-    let estate = Estate::processes("").await;
-    let (kid, key) = signing_key(&estate).await;
+    let stack = Stack::processes("").await;
+    let (kid, key) = signing_key(&stack).await;
     let stranger = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING).unwrap();
     let stranger = EncodingKey::from_ec_der(stranger.to_pkcs8v1().unwrap().as_ref());
     let now = jiff::Timestamp::now().as_second();
@@ -32,7 +32,7 @@ async fn each_app_refuses_a_missing_forged_expired_or_foreign_assertion() {
     for (app, other_app) in APPS.into_iter().zip(APPS.into_iter().cycle().skip(1)) {
         for (path, scope) in [("/_loggia/tools", "tools"), ("/", "browse")] {
             let good = json!({
-                "iss": estate.url, "aud": app, "sub": "tanaka", "sid": "session", "name": "Yuki",
+                "iss": stack.url, "aud": app, "sub": "tanaka", "sid": "session", "name": "Yuki",
                 "email": "", "roles": ["employee", "manager"], "iat": now, "exp": now + 300,
                 "scope": scope,
             });
@@ -45,7 +45,7 @@ async fn each_app_refuses_a_missing_forged_expired_or_foreign_assertion() {
                 .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()) + ".")
                 .concat();
             let status = async |assertion: Option<String>| {
-                let mut request = http.get(estate.port(app).url() + path);
+                let mut request = http.get(stack.port(app).url() + path);
                 if let Some(assertion) = assertion {
                     request = request.header("x-loggia-assertion", assertion);
                 }

@@ -21,14 +21,14 @@ use axum::{
 };
 use loggia_database::Database;
 use loggia_protocol::{Digest, chain::Head};
-use loggia_tests::{Answer, Client, Estate, Finished, Mock, Process, eventually};
+use loggia_tests::{Answer, Client, Finished, Mock, Process, Stack, eventually};
 use serde_json::{Value, json};
 use sqlx::AssertSqlSafe;
 use tokio::sync::RwLock;
 
 /// A gateway with one app, `shop`, whose `buy` changes something and whose `look` does not.
 struct Fixture {
-    estate: Estate,
+    stack: Stack,
     /// Its own settings, but for the app.
     config: String,
     shop: Mock,
@@ -42,8 +42,8 @@ impl Fixture {
         let (bought, gate) = (Arc::<AtomicUsize>::default(), Arc::<RwLock<()>>::default());
         let shop = Mock::serve(shop(bought.clone(), gate.clone()));
         let config = format!("{extra_config}\n");
-        let estate = Estate::gateway(&(config.clone() + &shop.config("shop", "server"))).await;
-        Self { estate, config, shop, bought, gate }
+        let stack = Stack::gateway(&(config.clone() + &shop.config("shop", "server"))).await;
+        Self { stack, config, shop, bought, gate }
     }
 
     fn bought(&self) -> usize {
@@ -51,14 +51,14 @@ impl Fixture {
     }
 
     async fn audit(&self, arguments: &[&str]) -> Finished {
-        Process::run(self.estate.loggia(&[&["audit"], arguments].concat())).await
+        Process::run(self.stack.loggia(&[&["audit"], arguments].concat())).await
     }
 
     /// Runs a command that must succeed, and keeps what it printed in `file`.
     async fn save(&self, arguments: &[&str], file: &str) -> String {
         let Finished { status, output } = self.audit(arguments).await;
         assert!(status.success(), "{output}");
-        fs::write(self.estate.directory().join(file), &output).unwrap();
+        fs::write(self.stack.directory().join(file), &output).unwrap();
         output
     }
 
@@ -86,8 +86,8 @@ impl Fixture {
     }
 
     async fn store(&self) -> Database {
-        self.estate.chain_audit_log().await;
-        Database::open(&self.estate.database("gateway")).await.unwrap()
+        self.stack.chain_audit_log().await;
+        Database::open(&self.stack.database("gateway")).await.unwrap()
     }
 
     async fn execute(&self, sql: &str) {

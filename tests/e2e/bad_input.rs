@@ -3,7 +3,7 @@
 use std::{fs, net::TcpListener};
 
 use axum::Router;
-use loggia_tests::{APPS, Answer, Estate, Finished, Mock, Process, binary, workspace};
+use loggia_tests::{APPS, Answer, Finished, Mock, Process, Stack, binary, workspace};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -20,9 +20,9 @@ fn assert_fails_saying(finished: &Finished, phrases: &[&str]) {
 
 async fn serve(config: &str) -> Finished {
     let directory = TempDir::new().unwrap();
-    fs::write(directory.path().join("estate.toml"), config).unwrap();
+    fs::write(directory.path().join("stack.toml"), config).unwrap();
     let mut loggia = binary("loggia");
-    loggia.args(["serve", "--config", "estate.toml"]).current_dir(&directory);
+    loggia.args(["serve", "--config", "stack.toml"]).current_dir(&directory);
     Process::run(loggia).await
 }
 
@@ -42,10 +42,10 @@ tools = "server"
 #[tokio::test]
 async fn a_config_mistake_names_file_line_and_fix() {
     for (right, wrong, phrases) in [
-        ("upstream", "upstraem", ["estate.toml:9", "upstream"]),
-        ("\"server\"", "\"sever\"", ["estate.toml:11", "server"]),
-        ("\"Chen Xiao\"", "Chen Xiao", ["estate.toml:5", "quote"]),
-        ("http://loggia.localhost:8080", "http://work.example.com", ["estate.toml:1", "https"]),
+        ("upstream", "upstraem", ["stack.toml:9", "upstream"]),
+        ("\"server\"", "\"sever\"", ["stack.toml:11", "server"]),
+        ("\"Chen Xiao\"", "Chen Xiao", ["stack.toml:5", "quote"]),
+        ("http://loggia.localhost:8080", "http://work.example.com", ["stack.toml:1", "https"]),
     ] {
         assert_fails_saying(&serve(&CONFIG.replace(right, wrong)).await, &phrases);
     }
@@ -79,8 +79,8 @@ async fn a_taken_port_says_so() {
 
 #[tokio::test]
 async fn a_bad_call_is_refused_by_name_and_changes_nothing() {
-    let estate = Estate::with_apps(&["expense"], "").await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::with_apps(&["expense"], "").await;
+    let chen = stack.client("chen").await;
     chen.call_ok(CREATE, report("Lisbon workshop")).await;
     let before = chen.call_ok("expense_get_open_report", json!({})).await;
     let line = transport("City Tram", 20.00);
@@ -120,7 +120,7 @@ async fn a_bad_call_is_refused_by_name_and_changes_nothing() {
     let unknown = chen.call("expense_add_expense_lines", line.clone()).await;
     assert_eq!(unknown.refusal(), (404, "unknown_tool"));
     assert!(unknown.result()["message"].as_str().unwrap().replace("_lines", "").contains(ADD_LINE));
-    let anonymous = estate.anonymous().call(ADD_LINE, line.clone()).await;
+    let anonymous = stack.anonymous().call(ADD_LINE, line.clone()).await;
     assert_eq!(anonymous.refusal(), (401, "not_signed_in"));
 
     assert_eq!(chen.call_ok("expense_get_open_report", json!({})).await, before);
@@ -133,10 +133,10 @@ async fn a_person_is_shown_no_parser_error_backtick_or_advice_for_an_agent() {
     let oidc = format!(
         "signin.oidc = {{ issuer = {issuer:?}, client_id = 'a', client_secret = 'b', roles.employee = ['Staff'] }}"
     );
-    let estate = Estate::with_apps(&["expense"], &oidc).await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::with_apps(&["expense"], &oidc).await;
+    let chen = stack.client("chen").await;
     let sign_in = || chen.post("/_loggia/signin/demo");
-    let handoff = estate.anonymous().get("/_loggia/enter?app=expense");
+    let handoff = stack.anonymous().get("/_loggia/enter?app=expense");
     for (request, said) in [
         (chen.get("/_loggia/enter?mark=zz"), "“mark” is not valid"),
         (chen.get("/_loggia/audit/entries?since=today"), "“since” is not valid"),

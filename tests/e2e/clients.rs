@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use axum::{Router, response::Html, routing::get};
-use loggia_tests::{Browser, Estate, Mock, Process, workspace};
+use loggia_tests::{Browser, Mock, Process, Stack, workspace};
 use serde_json::{Value, json};
 
 use crate::filing::{ADD_LINE, CREATE, report, transport};
@@ -34,10 +34,10 @@ const NOTES: &str = "<!doctype html><title>Notes</title>
       });
     </script>";
 
-async fn estate() -> (Mock, Estate) {
+async fn stack() -> (Mock, Stack) {
     let notes = Mock::serve(Router::new().route("/", get(Html(NOTES))));
     let config = notes.config("notes", "page");
-    (notes, Estate::with_apps(&["expense", "identity"], &config).await)
+    (notes, Stack::with_apps(&["expense", "identity"], &config).await)
 }
 
 /// A tool that adds others, one that it added, a refusal, a tool that withdraws itself, `call_tool`,
@@ -68,9 +68,9 @@ fn check(seen: &Value) {
 }
 
 async fn drive_with(client: &str) {
-    let (_notes, estate) = estate().await;
+    let (_notes, stack) = stack().await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
     tab.wait_for_tool(CREATE).await;
     tab.wait_for_tool_count("notes_", 2).await;
 
@@ -95,9 +95,9 @@ async fn chrome_devtools_mcp() {
 
 #[tokio::test]
 async fn a_frozen_model_context_with_only_register_tool() {
-    let (_notes, estate) = estate().await;
+    let (_notes, stack) = stack().await;
     let browser = Browser::without_webmcp().await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
     tab.send("Page.addScriptToEvaluateOnNewDocument", json!({"source": FROZEN})).await;
     tab.reload().await;
     tab.wait_for(&format!(

@@ -2,7 +2,7 @@
 
 use std::{fs, net::TcpListener};
 
-use loggia_tests::{Client, Estate, Finished, Port, Process, binary, workspace};
+use loggia_tests::{Client, Finished, Port, Process, Stack, binary, workspace};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -113,12 +113,12 @@ async fn the_policy_manual_holds_for_the_demo() {
 
 #[tokio::test]
 async fn a_mistake_elsewhere_does_not_stop_a_command_on_the_store() {
-    let estate = Estate::gateway("").await;
-    estate.client("chen").await;
-    let revoke = || Process::run(estate.loggia(&["sessions", "revoke", "chen"]));
-    estate.write_config("store = 'mysql://db'");
+    let stack = Stack::gateway("").await;
+    stack.client("chen").await;
+    let revoke = || Process::run(stack.loggia(&["sessions", "revoke", "chen"]));
+    stack.write_config("store = 'mysql://db'");
     assert!(revoke().await.output.contains("store: the store is SQLite or PostgreSQL"));
-    estate.write_config("lisen = 1\ninclude = ['absent.toml']");
+    stack.write_config("lisen = 1\ninclude = ['absent.toml']");
     let Finished { output, .. } = revoke().await;
     assert!(output.ends_with("1 revoked\n"), "{output}");
 }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use loggia_tests::{Client, Estate, Port, Process, binary, http};
+use loggia_tests::{Client, Port, Process, Stack, binary, http};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -46,8 +46,8 @@ async fn the_printed_lines_work() {
 
 #[tokio::test]
 async fn it_seeds_once_and_keeps_its_data_until_a_reset() {
-    let mut estate = Estate::demo(&[]).await;
-    let (chen, patel) = (estate.client("chen").await, estate.client("patel").await);
+    let mut stack = Stack::demo(&[]).await;
+    let (chen, patel) = (stack.client("chen").await, stack.client("patel").await);
     let reports = async || chen.call_ok("expense_list_expense_reports", json!({})).await;
     let fresh = (pending(&patel).await, reports().await);
     assert_eq!(fresh.0, 40);
@@ -56,11 +56,11 @@ async fn it_seeds_once_and_keeps_its_data_until_a_reset() {
     chen.call_ok(CREATE, report("Lisbon workshop")).await;
     let worked = (pending(&patel).await, reports().await);
 
-    estate.restart("gateway").await;
-    estate.client("tanaka").await;
-    let anonymous = estate.anonymous().post(RESET).send().await.unwrap();
+    stack.restart("gateway").await;
+    stack.client("tanaka").await;
+    let anonymous = stack.anonymous().post(RESET).send().await.unwrap();
     assert_eq!(anonymous.status(), 401);
-    let from_an_app = chen.post(RESET).header("origin", estate.app_url("expense")).send().await;
+    let from_an_app = chen.post(RESET).header("origin", stack.app_url("expense")).send().await;
     assert_eq!(from_an_app.unwrap().status(), 403);
     assert_eq!((pending(&patel).await, reports().await), worked);
 

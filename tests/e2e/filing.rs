@@ -1,6 +1,6 @@
 //! An agent files an expense report, and the tools and the app's page follow its state.
 
-use loggia_tests::{Browser, Estate, Frame, Tab, button, field, link};
+use loggia_tests::{Browser, Frame, Stack, Tab, button, field, link};
 use serde_json::{Value, json};
 
 use crate::work::upload_receipt;
@@ -19,9 +19,9 @@ pub fn transport(merchant: &str, amount: f64) -> Value {
 }
 
 on_both_layouts!(the_tools_and_the_page_follow_the_report);
-async fn the_tools_and_the_page_follow_the_report(estate: Estate) {
+async fn the_tools_and_the_page_follow_the_report(stack: Stack) {
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/apps/expense/").await;
+    let tab = stack.open_as(&browser, "chen", "/apps/expense/").await;
     let app = tab.app("expense").await;
     app.eval("window.neverReloaded = true").await;
     tab.wait_for_tool_count("expense_", 5).await;
@@ -50,9 +50,9 @@ async fn the_tools_and_the_page_follow_the_report(estate: Estate) {
 }
 
 on_both_layouts!(an_agent_with_a_frozen_list_gets_as_far);
-async fn an_agent_with_a_frozen_list_gets_as_far(estate: Estate) {
+async fn an_agent_with_a_frozen_list_gets_as_far(stack: Stack) {
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
     tab.wait_for_tool(CREATE).await;
     assert_eq!(tab.tools(ADD_LINE).await.len(), 0);
     let through =
@@ -74,13 +74,13 @@ async fn an_agent_with_a_frozen_list_gets_as_far(estate: Estate) {
 
 #[tokio::test]
 async fn a_call_does_not_land_on_a_report_that_another_tab_opened() {
-    let estate = Estate::demo(&[]).await;
+    let stack = Stack::demo(&[]).await;
     let browser = Browser::start().await;
-    let first = estate.open_as(&browser, "chen", "/").await;
+    let first = stack.open_as(&browser, "chen", "/").await;
     first.wait_for_tool(CREATE).await;
     first.call_ok(CREATE, report("Lisbon workshop")).await;
 
-    let second = browser.open(&estate.url).await;
+    let second = browser.open(&stack.url).await;
     second.wait_for_tool(CREATE).await;
     second.call_ok(CREATE, report("Oslo audit")).await;
 
@@ -92,14 +92,14 @@ async fn a_call_does_not_land_on_a_report_that_another_tab_opened() {
 
 #[tokio::test]
 async fn a_person_files_by_hand_and_loses_nothing() {
-    let estate = Estate::with_apps(&["expense"], "").await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::with_apps(&["expense"], "").await;
+    let chen = stack.client("chen").await;
     let long_name = format!("{}.pdf", "scan".repeat(24));
     for name in ["spare.pdf", "unwanted.pdf", &long_name] {
         upload_receipt(&chen, name).await;
     }
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/apps/expense/receipts").await;
+    let tab = stack.open_as(&browser, "chen", "/apps/expense/receipts").await;
     deleting_a_receipt_asks_first(&tab).await;
 
     tab.call_ok(CREATE, report("Lisbon workshop")).await;
@@ -120,7 +120,7 @@ async fn a_person_files_by_hand_and_loses_nothing() {
     assert_eq!(tab.eval(table).await, json!([false, true]));
     tab.click(button("Decline")).await;
 
-    a_tall_upload_is_saved_and_zooms(&estate, &tab).await;
+    a_tall_upload_is_saved_and_zooms(&stack, &tab).await;
     browser.assert_no_errors();
 }
 
@@ -155,12 +155,12 @@ async fn mistakes_are_shown_at_a_visible_field(form: &Frame) {
     form.click(button("Add expense")).await;
 }
 
-async fn a_tall_upload_is_saved_and_zooms(estate: &Estate, tab: &Tab) {
+async fn a_tall_upload_is_saved_and_zooms(stack: &Stack, tab: &Tab) {
     let draw = "const canvas = new OffscreenCanvas(600, 4000);
         canvas.getContext('2d').fillRect(0, 0, 9, 9);
         [...new Uint8Array(await (await canvas.convertToBlob()).arrayBuffer())]";
     let png: Vec<u8> = serde_json::from_value(tab.eval(draw).await).unwrap();
-    let file = estate.directory().join("tall.png");
+    let file = stack.directory().join("tall.png");
     std::fs::write(&file, png).unwrap();
 
     tab.app("expense").await.click(link("Edit")).await;

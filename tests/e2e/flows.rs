@@ -9,7 +9,7 @@ use std::{
 use axum::{Json, Router, extract::State, routing::post};
 use loggia_database::Database;
 use loggia_protocol::{Delivery, Receipt, Refusal, RefusedEvent};
-use loggia_tests::{Answer, Browser, Estate, Mock, Process, eventually_eq, link};
+use loggia_tests::{Answer, Browser, Mock, Process, Stack, eventually_eq, link};
 use serde_json::json;
 
 use crate::{
@@ -20,29 +20,29 @@ use crate::{
 const TRIAGE: &str = "approvals_triage_batch";
 
 /// As docs/deployment.md does it, while the app runs.
-async fn back_up(estate: &Estate, app: &str) -> PathBuf {
-    let backup = estate.directory().join(format!("{app}.backup"));
-    let database = Database::open(&estate.database(app)).await.unwrap();
+async fn back_up(stack: &Stack, app: &str) -> PathBuf {
+    let backup = stack.directory().join(format!("{app}.backup"));
+    let database = Database::open(&stack.database(app)).await.unwrap();
     let copy = sqlx::query("VACUUM INTO $1").bind(backup.to_str());
     copy.execute(database.readers()).await.unwrap();
     database.close().await;
     backup
 }
 
-async fn restore(estate: &mut Estate, app: &str, backup: PathBuf) {
-    estate.process(app).kill();
-    let [file, log] = estate.sqlite_files(app);
+async fn restore(stack: &mut Stack, app: &str, backup: PathBuf) {
+    stack.process(app).kill();
+    let [file, log] = stack.sqlite_files(app);
     fs::remove_file(log).unwrap();
     fs::remove_file(file.with_extension("db-shm")).unwrap();
     fs::copy(backup, file).unwrap();
-    estate.restart(app).await;
+    stack.restart(app).await;
 }
 
 #[tokio::test]
 async fn reports_signed_while_approvals_is_down_arrive_when_it_returns() {
-    let mut estate = Estate::processes("").await;
-    let [chen, patel, ruiz] = estate.clients(["chen", "patel", "ruiz"]).await;
-    estate.process("approvals").kill();
+    let mut stack = Stack::processes("").await;
+    let [chen, patel, ruiz] = stack.clients(["chen", "patel", "ruiz"]).await;
+    stack.process("approvals").kill();
     file(&chen, "A").await;
     file(&chen, "B").await;
     let flow = async || {
@@ -51,25 +51,25 @@ async fn reports_signed_while_approvals_is_down_arrive_when_it_returns() {
     };
     eventually_eq("the flow", json!([2, "app_unavailable"]), &flow).await;
 
-    estate.restart("gateway").await;
-    estate.restart("approvals").await;
+    stack.restart("gateway").await;
+    stack.restart("approvals").await;
     wait_for_queue(&patel, &["A", "B"]).await;
     eventually_eq("the flow", json!([0, null]), &flow).await;
 }
 
 #[tokio::test]
 async fn a_restored_approvals_gets_what_it_lost_and_its_new_decisions_arrive() {
-    let mut estate = Estate::processes("").await;
-    let [chen, patel, tanaka] = estate.clients(["chen", "patel", "tanaka"]).await;
+    let mut stack = Stack::processes("").await;
+    let [chen, patel, tanaka] = stack.clients(["chen", "patel", "tanaka"]).await;
     let first = file(&chen, "A").await;
     wait_for_queue(&patel, &["A"]).await;
-    let backup = back_up(&estate, "approvals").await;
+    let backup = back_up(&stack, "approvals").await;
     let second = file(&chen, "B").await;
     wait_for_queue(&patel, &["A", "B"]).await;
     patel.call_ok(TRIAGE, json!({})).await;
     wait_for_decision(&chen, &second, "approved").await;
 
-    restore(&mut estate, "approvals", backup).await;
+    restore(&mut stack, "approvals", backup).await;
     wait_for_queue(&patel, &["A", "B"]).await;
     // Expense resumes after a decision that approvals no longer knows.
     let queue = patiently(&tanaka, "approvals_list_expenses", json!({})).await;
@@ -85,16 +85,16 @@ async fn a_restored_approvals_gets_what_it_lost_and_its_new_decisions_arrive() {
 
 #[tokio::test]
 async fn a_restored_expense_gets_its_decisions_again_and_its_new_reports_arrive() {
-    let mut estate = Estate::processes("").await;
-    let [chen, patel] = estate.clients(["chen", "patel"]).await;
+    let mut stack = Stack::processes("").await;
+    let [chen, patel] = stack.clients(["chen", "patel"]).await;
     let kept = file(&chen, "A").await;
-    let backup = back_up(&estate, "expense").await;
+    let backup = back_up(&stack, "expense").await;
     let lost = file(&chen, "B").await;
     wait_for_queue(&patel, &["A", "B"]).await;
     patel.call_ok(TRIAGE, json!({})).await;
     wait_for_decision(&chen, &lost, "approved").await;
 
-    restore(&mut estate, "expense", backup).await;
+    restore(&mut stack, "expense", backup).await;
     wait_for_decision(&chen, &kept, "approved").await;
     let later = file(&chen, "C").await;
     wait_for_queue(&patel, &["A", "B", "C"]).await;
@@ -137,8 +137,8 @@ async fn a_refused_event_is_shown_and_kept_and_holds_up_only_its_own_flow() {
     let mock =
         Mock::serve(Router::new().route("/_loggia/inbox", post(inbox)).with_state(ledger.clone()));
     let flow = "[[flows]]\nfrom = 'expense'\ntype = 'expense.report.submitted'\nto = 'ledger'";
-    let mut estate = Estate::processes(&(mock.config("ledger", "none") + flow)).await;
-    let [chen, patel] = estate.clients(["chen", "patel"]).await;
+    let mut stack = Stack::processes(&(mock.config("ledger", "none") + flow)).await;
+    let [chen, patel] = stack.clients(["chen", "patel"]).await;
     file(&chen, MERCHANTS[0]).await;
     let second = file(&chen, MERCHANTS[1]).await;
     wait_for_queue(&patel, &MERCHANTS).await;
@@ -146,12 +146,12 @@ async fn a_refused_event_is_shown_and_kept_and_holds_up_only_its_own_flow() {
     wait_for_decision(&chen, &second, "approved").await;
 
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "ruiz", "/").await;
+    let tab = stack.open_as(&browser, "ruiz", "/").await;
     tab.click(link("Status")).await;
     for text in ["expense → ledger is held up", "for its field lines.0.merchant", "2 events"] {
         tab.wait_for_text(text).await;
     }
-    let kept = everything_kept(&mut estate, &["gateway"]) + &tab.text().await;
+    let kept = everything_kept(&mut stack, &["gateway"]) + &tab.text().await;
     // The merchants are in the approvals' reviews, but only the event has this.
     assert!(kept.contains("invalid_arguments") && !kept.contains("amount_cents"));
 
@@ -168,13 +168,13 @@ async fn an_operator_skips_an_event_and_the_flow_survives_a_kill_and_a_clock_tha
     let mock =
         Mock::serve(Router::new().route("/_loggia/inbox", post(inbox)).with_state(ledger.clone()));
     let flow = "[[flows]]\nfrom = 'expense'\ntype = 'expense.report.submitted'\nto = 'ledger'";
-    let mut estate = Estate::with_apps(&["expense"], &(mock.config("ledger", "none") + flow)).await;
-    let chen = estate.client("chen").await;
+    let mut stack = Stack::with_apps(&["expense"], &(mock.config("ledger", "none") + flow)).await;
+    let chen = stack.client("chen").await;
     for title in ["Bad", "Good"] {
         file(&chen, title).await;
     }
     let flows =
-        async |words: &[&str]| Process::run(estate.loggia(&[&["flows"], words].concat())).await;
+        async |words: &[&str]| Process::run(stack.loggia(&[&["flows"], words].concat())).await;
     let event = loggia_tests::eventually("an event to hold the flow up", async || {
         let listed = flows(&["list", "--json"]).await.output;
         let event =
@@ -187,18 +187,18 @@ async fn an_operator_skips_an_event_and_the_flow_survives_a_kill_and_a_clock_tha
     assert!(flows(&["skip", &event, "-m", "Unreadable"]).await.status.success());
     let titles = async || ledger.lock().unwrap().titles.clone();
     eventually_eq("the ledger", ["Good"], &titles).await;
-    let recorded = &crate::approval::audited(&estate, "command").await[0];
+    let recorded = &crate::approval::audited(&stack, "command").await[0];
     assert_eq!(
         (&recorded["outcome"], &recorded["detail"]["event"]),
         (&json!("flows_skip"), &json!(event))
     );
 
     // The lease is left an hour ahead, and the receiver is restored to before either event.
-    estate.process("gateway").kill();
-    let store = Database::open(&estate.database("gateway")).await.unwrap();
+    stack.process("gateway").kill();
+    let store = Database::open(&stack.database("gateway")).await.unwrap();
     let step_back = sqlx::query("UPDATE flows SET leased_until_ms = leased_until_ms + 3600000");
     step_back.execute(store.writers()).await.unwrap();
     ledger.lock().unwrap().cursor = None;
-    estate.restart("gateway").await;
+    stack.restart("gateway").await;
     eventually_eq("the ledger", ["Good", "Good"], &titles).await;
 }

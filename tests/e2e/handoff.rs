@@ -1,7 +1,7 @@
 //! How an app's host gets its cookie.
 
 use axum::Router;
-use loggia_tests::{Estate, Mock, http};
+use loggia_tests::{Mock, Stack, http};
 use reqwest::header::{COOKIE, LOCATION, SET_COOKIE};
 
 /// The status, where the answer leads, and the first cookie that it sets.
@@ -16,10 +16,10 @@ async fn visit(url: &str, cookies: &str) -> (u16, String, String) {
 #[tokio::test]
 async fn two_tabs_make_the_first_visit_at_once_and_no_other_browser_can_use_their_tickets() {
     let app = Mock::serve(Router::new());
-    let estate = Estate::gateway(&app.config("wiki", "none")).await;
-    let session = estate.client("chen").await.cookie.unwrap();
+    let stack = Stack::gateway(&app.config("wiki", "none")).await;
+    let session = stack.client("chen").await.cookie.unwrap();
     let begin = async || {
-        let (_, at_page, mark) = visit(&estate.app_url("wiki"), "").await;
+        let (_, at_page, mark) = visit(&stack.app_url("wiki"), "").await;
         (visit(&at_page, &session).await.1, mark)
     };
     let ((first, first_mark), (second, second_mark)) = (begin().await, begin().await);

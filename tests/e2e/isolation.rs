@@ -1,7 +1,7 @@
 //! Script in one app's frame reaches neither the page nor another app.
 
 use axum::{Router, response::Html};
-use loggia_tests::{Browser, Estate, Frame, Mock, Tab, eventually, eventually_eq};
+use loggia_tests::{Browser, Frame, Mock, Stack, Tab, eventually, eventually_eq};
 use serde_json::{Value, json};
 
 use crate::filing::CREATE;
@@ -11,7 +11,7 @@ struct Scene {
     tab: Tab,
     rogue: Frame,
     browser: Browser,
-    estate: Estate,
+    stack: Stack,
     _upstream: Mock,
 }
 
@@ -21,15 +21,15 @@ impl Scene {
             r#"<!doctype html><script src="/_loggia/bridge.js"></script><button>Go</button>"#;
         let router = Router::new().fallback(Html(page));
         let upstream = Mock::serve(router);
-        let estate = Estate::with_apps(&["expense"], &upstream.config("rogue", "none")).await;
+        let stack = Stack::with_apps(&["expense"], &upstream.config("rogue", "none")).await;
         let browser = Browser::start().await;
-        let tab = estate.open_as(&browser, "tanaka", "/apps/expense/").await;
+        let tab = stack.open_as(&browser, "tanaka", "/apps/expense/").await;
         tab.app("expense").await;
         tab.wait_for_tool(CREATE).await;
         tab.call_ok("open_app", json!({"app": "rogue"})).await;
         let rogue = tab.app("rogue").await;
         tab.eval("window.neverReplaced = true").await;
-        Self { tab, rogue, browser, estate, _upstream: upstream }
+        Self { tab, rogue, browser, stack, _upstream: upstream }
     }
 
     async fn assert_the_page_works_and_nothing_was_filed(&self) {
@@ -63,14 +63,14 @@ async fn a_frame_cannot_read_or_replace_the_page_or_a_sibling() {
         assert!(refusal.contains("SecurityError"), "{reach}: {refusal}");
     }
     assert_eq!(rogue.eval("document.cookie").await, "");
-    assert!(tab.url().await.starts_with(&scene.estate.url));
+    assert!(tab.url().await.starts_with(&scene.stack.url));
     scene.assert_the_page_works_and_nothing_was_filed().await;
 }
 
 #[tokio::test]
 async fn a_frame_cannot_use_the_cookies_of_the_page_or_a_sibling() {
     let scene = Scene::set().await;
-    let (page, expense) = (&scene.estate.url, scene.estate.app_url("expense"));
+    let (page, expense) = (&scene.stack.url, scene.stack.app_url("expense"));
     scene.rogue.send("Network.enable", json!({})).await;
 
     // The script cannot read these answers, so DevTools reports what the gateway said.
@@ -108,7 +108,7 @@ async fn a_frame_cannot_use_the_cookies_of_the_page_or_a_sibling() {
 #[tokio::test]
 async fn a_frame_cannot_call_or_frame_another_app() {
     let scene = Scene::set().await;
-    let Scene { rogue, tab, estate, .. } = &scene;
+    let Scene { rogue, tab, stack, .. } = &scene;
 
     for name in [CREATE, "create_expense_report", "../call/expense_create_expense_report"] {
         let result = rogue.eval(&format!("loggia.call('{name}', {})", planted())).await;
@@ -122,8 +122,7 @@ async fn a_frame_cannot_call_or_frame_another_app() {
     let native = "document.modelContext.getTools().then((tools) => tools.length, () => 0)";
     assert_eq!(rogue.eval(native).await, 0);
 
-    for url in [format!("{}/?framed", estate.url), format!("{}/?framed", estate.app_url("expense"))]
-    {
+    for url in [format!("{}/?framed", stack.url), format!("{}/?framed", stack.app_url("expense"))] {
         let framed = format!(
             "new Promise((onload) => document.body.append(
                 Object.assign(document.createElement('iframe'), {{src: '{url}', onload}})))"

@@ -1,6 +1,6 @@
 //! Work that crosses apps and people, in the browser, where every approval needs a passkey.
 
-use loggia_tests::{Browser, Estate, Tab, button, eventually_eq, field, link};
+use loggia_tests::{Browser, Stack, Tab, button, eventually_eq, field, link};
 use serde_json::json;
 
 use crate::{
@@ -11,8 +11,8 @@ use crate::{
 
 const PASSKEYS: &str = "approval.method = 'passkey'";
 
-async fn enrolled(estate: &Estate, browser: &Browser, persona: &str, path: &str) -> Tab {
-    let tab = estate.open_as(&browser.new_profile().await, persona, path).await;
+async fn enrolled(stack: &Stack, browser: &Browser, persona: &str, path: &str) -> Tab {
+    let tab = stack.open_as(&browser.new_profile().await, persona, path).await;
     tab.add_authenticator().await;
     tab.click(button("Passkeys")).await;
     tab.fill(field("Name of a new passkey"), "Laptop").await;
@@ -31,23 +31,23 @@ pub async fn approve(tab: &Tab, shown: &str) {
 
 #[tokio::test]
 async fn a_report_is_signed_triaged_approved_and_audited() {
-    let estate = Estate::processes(PASSKEYS).await;
+    let stack = Stack::processes(PASSKEYS).await;
     let browser = Browser::start().await;
 
-    let chen = enrolled(&estate, &browser, "chen", "/apps/expense/").await;
+    let chen = enrolled(&stack, &browser, "chen", "/apps/expense/").await;
     chen.wait_for_tool(CREATE).await;
     chen.call_ok(CREATE, report("Lisbon workshop")).await;
     chen.call_ok(ADD_LINE, transport("City Tram", 20.00)).await;
     let mut flight = transport("Atlantic Air", 640.00);
     flight["category"] = json!("airfare");
     let line = chen.call_ok(ADD_LINE, flight).await["line_id"].take();
-    let receipt = upload_receipt(&estate.client("chen").await, "flight.pdf").await;
+    let receipt = upload_receipt(&stack.client("chen").await, "flight.pdf").await;
     chen.call_ok("expense_link_receipt", json!({"line_id": line, "receipt_id": receipt})).await;
     let id = id_in(&chen.call(SUBMIT, json!({})).await);
     approve(&chen, "Atlantic Air").await;
     chen.call_ok(SUBMIT, naming(&id, json!({}))).await;
 
-    let patel = estate.open_as(&browser.new_profile().await, "patel", "/apps/approvals/").await;
+    let patel = stack.open_as(&browser.new_profile().await, "patel", "/apps/approvals/").await;
     patel.app("approvals").await.wait_for_text("Atlantic Air").await;
     let triaged = patel.call_ok("approvals_triage_batch", json!({})).await;
     assert_eq!(triaged["counts"], json!({"approved": 1, "flagged": 1, "rejected": 0}));
@@ -55,7 +55,7 @@ async fn a_report_is_signed_triaged_approved_and_audited() {
     let desk = chen.app("expense").await;
     desk.wait_for_text("Waits for a manager to decide").await;
 
-    let tanaka = enrolled(&estate, &browser, "tanaka", "/apps/approvals/").await;
+    let tanaka = enrolled(&stack, &browser, "tanaka", "/apps/approvals/").await;
     tanaka.app("approvals").await.click(link("Atlantic Air")).await;
     tanaka.app("approvals").await.click("[data-action=approve_expense]").await;
     approve(&tanaka, "640.00").await;
@@ -65,7 +65,7 @@ async fn a_report_is_signed_triaged_approved_and_audited() {
         assert_eq!(open["lines"][line]["decision"]["status"], "approved", "{open}");
     }
 
-    let ruiz = estate.open_as(&browser, "ruiz", "/apps/expense/day-book").await;
+    let ruiz = stack.open_as(&browser, "ruiz", "/apps/expense/day-book").await;
     let day_book = ruiz.app("expense").await;
     day_book.wait_for_text("Chain verified").await;
     day_book.wait_for_text("660.00 USD").await;
@@ -79,9 +79,9 @@ async fn a_report_is_signed_triaged_approved_and_audited() {
 
 #[tokio::test]
 async fn recovery_ends_at_the_persons_passkey_with_its_receipt() {
-    let estate = Estate::with_apps(&["identity"], PASSKEYS).await;
+    let stack = Stack::with_apps(&["identity"], PASSKEYS).await;
     let browser = Browser::start().await;
-    let tab = enrolled(&estate, &browser, "chen", "/apps/identity/recovery").await;
+    let tab = enrolled(&stack, &browser, "chen", "/apps/identity/recovery").await;
     tab.wait_for_tool("identity_start_auth_mission").await;
     for (tool, ..) in crate::recovery::STEPS {
         tab.call(&format!("identity_{tool}"), json!({})).await;
@@ -104,9 +104,9 @@ async fn recovery_ends_at_the_persons_passkey_with_its_receipt() {
 
 #[tokio::test]
 async fn each_of_the_labs_packs_registers_four_tools() {
-    let estate = Estate::with_apps(&["identity"], "").await;
+    let stack = Stack::with_apps(&["identity"], "").await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/apps/identity/lab").await;
+    let tab = stack.open_as(&browser, "chen", "/apps/identity/lab").await;
     let lab = tab.app("identity").await;
     for (pack, listed, own) in [
         ("Identity recovery", 9, ["inspect_current_gate", "request_human_presence"]),

@@ -1,19 +1,19 @@
 //! Every end-to-end test, in one binary so that it links once. Each module is one topic.
 
-/// Runs `async fn $journey(Estate)` twice on the demo: with a host for each app, and with one host.
+/// Runs `async fn $journey(Stack)` twice on the demo: with a host for each app, and with one host.
 macro_rules! on_both_layouts {
     ($journey:ident) => {
         mod $journey {
-            use loggia_tests::Estate;
+            use loggia_tests::Stack;
 
             #[tokio::test]
             async fn app_hosts() {
-                super::$journey(Estate::demo(&[]).await).await;
+                super::$journey(Stack::demo(&[]).await).await;
             }
 
             #[tokio::test]
             async fn shared_origin() {
-                super::$journey(Estate::demo(&["--shared-origin"]).await).await;
+                super::$journey(Stack::demo(&["--shared-origin"]).await).await;
             }
         }
     };

@@ -1,7 +1,7 @@
 //! Markup stays text, whoever wrote it: a person, an agent, an app or the config.
 
 use axum::{Json, Router, routing::get};
-use loggia_tests::{Browser, Estate, Frame, Mock, Tab, button, field, link, role};
+use loggia_tests::{Browser, Frame, Mock, Stack, Tab, button, field, link, role};
 use serde_json::{Value, json};
 
 use crate::{
@@ -74,9 +74,9 @@ fn names() -> String {
 
 #[tokio::test]
 async fn in_the_apps_and_their_dialogs() {
-    let estate = Estate::processes(&names()).await;
+    let stack = Stack::processes(&names()).await;
     let browser = Browser::start().await;
-    let chen = estate.open_as(&browser, "chen", "/apps/expense/").await;
+    let chen = stack.open_as(&browser, "chen", "/apps/expense/").await;
     chen.wait_for_tool(CREATE).await;
     chen.call_ok(CREATE, json!({"title": marked("title"), "project": "HERON"})).await;
     let mut meal = transport(&marked("merchant"), 20.00);
@@ -84,7 +84,7 @@ async fn in_the_apps_and_their_dialogs() {
     meal["description"] = json!(marked("memo"));
     meal["itemization"] = json!([{"label": marked("item"), "amount": 20}]);
     let line = chen.call_ok(ADD_LINE, meal).await["line_id"].take();
-    let receipt = upload_receipt(&estate.client("chen").await, "file'><img planted>.pdf").await;
+    let receipt = upload_receipt(&stack.client("chen").await, "file'><img planted>.pdf").await;
     chen.call_ok("expense_link_receipt", json!({"line_id": line, "receipt_id": receipt})).await;
     let written = ["title", "merchant", "memo", "item"];
     assert_text(&chen.app("expense").await, &written[..3]).await;
@@ -101,7 +101,7 @@ async fn in_the_apps_and_their_dialogs() {
     assert_text(&chen, &written).await;
     assert_text_on_every_page(&chen, "identity", &[]).await;
 
-    let tanaka = estate.open_as(&browser.new_profile().await, "tanaka", "/apps/approvals/").await;
+    let tanaka = stack.open_as(&browser.new_profile().await, "tanaka", "/apps/approvals/").await;
     tanaka.app("approvals").await.click(link("merchant")).await;
     let queue = tanaka.app("approvals").await;
     queue.fill(field("Reason to reject"), &marked("reason")).await;
@@ -111,7 +111,7 @@ async fn in_the_apps_and_their_dialogs() {
 
     assert_text(&chen.app("expense").await, &["reason", "tanaka"]).await;
     assert_text_on_every_page(&chen, "expense", &["reason"]).await;
-    let ruiz = estate.open_as(&browser.new_profile().await, "ruiz", "/apps/expense/").await;
+    let ruiz = stack.open_as(&browser.new_profile().await, "ruiz", "/apps/expense/").await;
     assert_text_on_every_page(&ruiz, "expense", &["title", "merchant", "chen", "reason"]).await;
     browser.assert_no_errors();
 }
@@ -133,11 +133,11 @@ async fn on_the_gateways_own_page() {
         names(),
         mock.config("notes", "server"),
     );
-    let estate = Estate::with_apps(&["expense"], &config).await;
+    let stack = Stack::with_apps(&["expense"], &config).await;
     let browser = Browser::start().await;
-    assert_text(&*browser.open(&estate.url).await, &["chen", "tanaka", "role"]).await;
+    assert_text(&*browser.open(&stack.url).await, &["chen", "tanaka", "role"]).await;
 
-    let chen = estate.open_as(&browser, "chen", "/").await;
+    let chen = stack.open_as(&browser, "chen", "/").await;
     assert_text(&chen, &["chen", "role", "app"]).await;
     chen.wait_for_tool("notes_write").await;
     chen.call("call_tool", json!({"tool": marked("tool")})).await;
@@ -151,15 +151,15 @@ async fn on_the_gateways_own_page() {
     open_activity(&chen).await;
     assert_text(&chen, &["tool", "value"]).await;
 
-    let ruiz = estate.open_as(&browser.new_profile().await, "ruiz", "/status").await;
+    let ruiz = stack.open_as(&browser.new_profile().await, "ruiz", "/status").await;
     assert_text(&ruiz, &["app", "dropped", "flow"]).await;
-    estate.write_config(&format!("{} = 1\n{config}", json!(marked("mistake"))));
+    stack.write_config(&format!("{} = 1\n{config}", json!(marked("mistake"))));
     assert_text(&ruiz, &["mistake"]).await;
     ruiz.click(link("Audit log")).await;
     ruiz.wait_for_text("notes_write").await;
     ruiz.eval("document.querySelectorAll('.audit td button').forEach((it) => it.click())").await;
     assert_text(&ruiz, &["role"]).await;
-    ruiz.goto(&format!("{}/audit?person={MARKUP}&rule={MARKUP}", estate.url)).await;
+    ruiz.goto(&format!("{}/audit?person={MARKUP}&rule={MARKUP}", stack.url)).await;
     ruiz.wait_for_text("No entries match").await;
     assert_text(&ruiz, &[]).await;
     browser.assert_no_errors();

@@ -1,6 +1,6 @@
 //! `open_app`, and what a screen reader finds on the page that it leads to.
 
-use loggia_tests::{Browser, Estate, Tab, button, link, role};
+use loggia_tests::{Browser, Stack, Tab, button, link, role};
 use serde_json::json;
 
 async fn wait_for_address(tab: &Tab, path: &str) {
@@ -9,9 +9,9 @@ async fn wait_for_address(tab: &Tab, path: &str) {
 
 #[tokio::test]
 async fn without_a_path_an_app_is_as_the_person_left_it() {
-    let estate = Estate::demo(&[]).await;
+    let stack = Stack::demo(&[]).await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
     tab.wait_for_tool("open_app").await;
 
     tab.call_ok("open_app", json!({"app": "expense", "path": "/policy?a=../b"})).await;
@@ -30,8 +30,8 @@ async fn without_a_path_an_app_is_as_the_person_left_it() {
 
 #[tokio::test]
 async fn a_path_that_would_not_be_shown_is_refused() {
-    let estate = Estate::with_apps(&["expense"], "").await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::with_apps(&["expense"], "").await;
+    let chen = stack.client("chen").await;
     for path in [
         "policy",
         "https://other.invalid/",

@@ -7,12 +7,12 @@ use axum::{
     http::HeaderMap,
     routing::{get, post},
 };
-use loggia_tests::{Answer, Estate, Mock, Port, Process, WireServer, eventually_eq, http};
+use loggia_tests::{Answer, Mock, Port, Process, Stack, WireServer, eventually_eq, http};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 struct Rig {
-    estate: Estate,
+    stack: Stack,
     app: WireServer,
     admin: Port,
 }
@@ -26,7 +26,7 @@ impl Rig {
              apps.wiki = {{ upstream = {:?}, roles = ['employee'] }}",
             app.port.url()
         );
-        Self { estate: Estate::with_apps(&["identity"], &config).await, app, admin }
+        Self { stack: Stack::with_apps(&["identity"], &config).await, app, admin }
     }
 
     async fn admin(&self, path: &str) -> (u16, String) {
@@ -44,7 +44,7 @@ for family in parse(open(sys.argv[1]).read()):
         labels = ",".join(f'{name}="{value}"' for name, value in sorted(it.labels.items()))
         print(f"{it.name}{{{labels}}} {it.value}")
 "#;
-        let page = self.estate.directory().join("metrics.txt");
+        let page = self.stack.directory().join("metrics.txt");
         fs::write(&page, self.admin("/metrics").await.1).unwrap();
         let mut python = Command::new(env::var("PYTHON").unwrap_or("/usr/bin/python3".into()));
         python.args(["-c", PARSE]).arg(page);
@@ -54,14 +54,14 @@ for family in parse(open(sys.argv[1]).read()):
     }
 
     async fn logged(&mut self, text: &str) -> Value {
-        serde_json::from_str(&self.estate.process("gateway").wait_for_line(text).await).unwrap()
+        serde_json::from_str(&self.stack.process("gateway").wait_for_line(text).await).unwrap()
     }
 }
 
 #[tokio::test]
 async fn metrics_count_requests_and_calls_and_are_only_on_the_admin_listener() {
     let mut rig = Rig::start().await;
-    let chen = rig.estate.client("chen").await;
+    let chen = rig.stack.client("chen").await;
     chen.call_ok("identity_get_run_receipt", json!({})).await;
     chen.call("identity_nothing", json!({})).await;
     chen.call_ok("call_tool", json!({"tool": "identity_get_run_receipt"})).await;
@@ -87,8 +87,8 @@ async fn metrics_count_requests_and_calls_and_are_only_on_the_admin_listener() {
     }
     assert_eq!(chen.get("/metrics").send().await.unwrap().status(), 404);
 
-    let down = format!(r#"{{app="identity",upstream="{}"}} 0"#, rig.estate.port("identity"));
-    rig.estate.process("identity").kill();
+    let down = format!(r#"{{app="identity",upstream="{}"}} 0"#, rig.stack.port("identity"));
+    rig.stack.process("identity").kill();
     eventually_eq("the app's health", true, async || rig.admin("/metrics").await.1.contains(&down))
         .await;
     assert_eq!(rig.admin("/readyz").await.0, 200);
@@ -98,7 +98,7 @@ async fn metrics_count_requests_and_calls_and_are_only_on_the_admin_listener() {
 async fn a_request_has_one_id_in_the_app_the_response_and_the_log() {
     let mut rig = Rig::start().await;
     let trace = "4bf92f3577b34da6a3ce929d0e0e4736";
-    let request = rig.estate.client("chen").await.get("/apps/wiki/page?secret=hunter2");
+    let request = rig.stack.client("chen").await.get("/apps/wiki/page?secret=hunter2");
     let request = request.header("traceparent", format!("00-{trace}-00f067aa0ba902b7-01"));
     let response = tokio::spawn(request.header("x-request-id", "chosen").send());
     let (mut app, received) = rig.app.accept().await;
@@ -113,7 +113,7 @@ async fn a_request_has_one_id_in_the_app_the_response_and_the_log() {
     {
         assert_eq!(line[field], value, "{line}");
     }
-    assert!(!rig.estate.process("gateway").log().contains("hunter2"));
+    assert!(!rig.stack.process("gateway").log().contains("hunter2"));
 }
 
 #[tokio::test]
@@ -125,8 +125,8 @@ async fn an_app_gets_the_clients_trace_context_or_none() {
     let tool = json!({"name": "echo", "description": "It.", "inputSchema": {"type": "object"}});
     let routes = Router::new().route("/_loggia/tools", get(Json(json!({"tools": [tool]}))));
     let app = Mock::serve(routes.route("/_loggia/tools/echo", post(echo)).route("/", get(echo)));
-    let estate = Estate::gateway(&app.config("wiki", "server")).await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::gateway(&app.config("wiki", "server")).await;
+    let chen = stack.client("chen").await;
 
     let parent = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01";
     for request in [chen.get("/apps/wiki/"), chen.call_request("wiki_echo", &json!({}))] {
@@ -141,7 +141,7 @@ async fn an_app_gets_the_clients_trace_context_or_none() {
 #[tokio::test]
 async fn an_error_page_shows_the_id_under_which_it_is_logged() {
     let mut rig = Rig::start().await;
-    let request = rig.estate.anonymous().get("/apps/nobody/").header("sec-fetch-dest", "document");
+    let request = rig.stack.anonymous().get("/apps/nobody/").header("sec-fetch-dest", "document");
     let response = request.header("traceparent", "garbage").send().await.unwrap();
     let id = response.headers()["x-request-id"].to_str().unwrap().to_owned();
     assert!(response.text().await.unwrap().contains(&id));
@@ -151,17 +151,17 @@ async fn an_error_page_shows_the_id_under_which_it_is_logged() {
 #[tokio::test]
 async fn sigterm_fails_readiness_first_and_lets_a_request_in_flight_finish() {
     let mut rig = Rig::start().await;
-    let response = tokio::spawn(rig.estate.client("chen").await.get("/apps/wiki/").send());
+    let response = tokio::spawn(rig.stack.client("chen").await.get("/apps/wiki/").send());
     let (mut app, _) = rig.app.accept().await;
-    rig.estate.process("gateway").signal(Signal::SIGTERM);
+    rig.stack.process("gateway").signal(Signal::SIGTERM);
     eventually_eq("readiness", 503, async || rig.admin("/readyz").await.0).await;
     assert_eq!(rig.admin("/healthz").await.0, 200);
     // A balancer that has not noticed yet is still served, until the delay ends or is cut short.
-    assert_eq!(rig.estate.anonymous().get("/").send().await.unwrap().status(), 200);
-    rig.estate.process("gateway").signal(Signal::SIGINT);
+    assert_eq!(rig.stack.anonymous().get("/").send().await.unwrap().status(), 200);
+    rig.stack.process("gateway").signal(Signal::SIGINT);
     rig.logged("draining").await;
 
     app.send("HTTP/1.1 200 OK\nContent-Length: 4\n\nlate").await;
     assert_eq!(response.await.unwrap().unwrap().text().await.unwrap(), "late");
-    assert!(rig.estate.process("gateway").wait_for_exit().await.success());
+    assert!(rig.stack.process("gateway").wait_for_exit().await.success());
 }

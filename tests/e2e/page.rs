@@ -4,7 +4,7 @@ mod double_clicks;
 mod outcomes;
 mod sessions;
 
-use loggia_tests::{Browser, Estate, Tab, button, eventually_eq, field, link, role};
+use loggia_tests::{Browser, Stack, Tab, button, eventually_eq, field, link, role};
 use serde_json::json;
 
 use crate::{
@@ -36,9 +36,9 @@ async fn create_a_report_in_the_inspector(tab: &Tab) {
 }
 
 on_both_layouts!(a_deep_link_survives_sign_in_reload_and_back);
-async fn a_deep_link_survives_sign_in_reload_and_back(estate: Estate) {
+async fn a_deep_link_survives_sign_in_reload_and_back(stack: Stack) {
     let browser = Browser::start().await;
-    let tab = browser.open(&format!("{}{ITEM}", estate.url)).await;
+    let tab = browser.open(&format!("{}{ITEM}", stack.url)).await;
     tab.click(button("Sign in as Priya Patel")).await;
     wait_for_approvals_at(&tab, "/expenses/exp-poison").await;
     tab.wait_for_tool("approvals_triage_batch").await;
@@ -62,30 +62,30 @@ async fn a_deep_link_survives_sign_in_reload_and_back(estate: Estate) {
 
 #[tokio::test]
 async fn a_link_to_a_locked_or_unknown_app_says_why() {
-    let estate = Estate::demo(&[]).await;
+    let stack = Stack::demo(&[]).await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", ITEM).await;
+    let tab = stack.open_as(&browser, "chen", ITEM).await;
     tab.wait_for_text("Needs the analyst or manager role").await;
     assert!(tab.frames().is_empty());
 
-    tab.goto(&format!("{}/apps/payroll/", estate.url)).await;
+    tab.goto(&format!("{}/apps/payroll/", stack.url)).await;
     tab.wait_for_text("There is no").await;
 }
 
 #[tokio::test]
 async fn errors_are_worded_for_a_person() {
-    let estate = Estate::demo(&[]).await;
+    let stack = Stack::demo(&[]).await;
     let browser = Browser::start().await;
-    let tab = browser.open(&format!("{}/_loggia/approvals", estate.url)).await;
+    let tab = browser.open(&format!("{}/_loggia/approvals", stack.url)).await;
     tab.wait_for_text("You are not signed in.").await;
 
-    let tab = estate.open_as(&browser, "chen", "/").await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
     for (path, expected) in [
         ("/apps/", "There is nothing at this address."),
         ("/audit?since=yesterday", "“since” is not valid"),
         ("/audit?person=ruiz", "The log cannot be shown"),
     ] {
-        tab.goto(&format!("{}{path}", estate.url)).await;
+        tab.goto(&format!("{}{path}", stack.url)).await;
         tab.wait_for_text(expected).await;
         assert!(!tab.text().await.contains('`'), "{path}");
     }
@@ -99,17 +99,17 @@ async fn errors_are_worded_for_a_person() {
 
 #[tokio::test]
 async fn a_link_that_is_clicked_while_its_app_is_down_opens_when_it_is_back() {
-    let mut estate = Estate::with_apps(&["expense"], "").await;
+    let mut stack = Stack::with_apps(&["expense"], "").await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/apps/expense/").await;
+    let tab = stack.open_as(&browser, "chen", "/apps/expense/").await;
     let app = tab.app("expense").await;
-    estate.process("expense").kill();
+    stack.process("expense").kill();
     tab.wait_for_text("is unavailable").await;
     app.click(link("Policy")).await;
     tab.wait_for_text("It will appear here by itself").await;
     wait_for_address(&tab, "/apps/expense/policy").await;
 
-    estate.restart("expense").await;
+    stack.restart("expense").await;
     app.wait_for("location.pathname === '/policy' && typeof loggia === 'object'").await;
     tab.back().await;
     app.wait_for("location.pathname === '/'").await;
@@ -117,9 +117,9 @@ async fn a_link_that_is_clicked_while_its_app_is_down_opens_when_it_is_back() {
 
 #[tokio::test]
 async fn the_inspector_runs_tools_explains_absences_and_says_who_called() {
-    let estate = Estate::demo(&[]).await;
+    let stack = Stack::demo(&[]).await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/apps/expense/").await;
+    let tab = stack.open_as(&browser, "chen", "/apps/expense/").await;
     create_a_report_in_the_inspector(&tab).await;
     let invoked = tab.events("WebMCP.toolInvoked");
     assert_eq!(invoked[0]["toolName"], CREATE, "it ran through the browser's registry");
@@ -142,9 +142,9 @@ async fn the_inspector_runs_tools_explains_absences_and_says_who_called() {
 
 #[tokio::test]
 async fn without_webmcp_it_says_so_and_everything_works_by_hand() {
-    let estate = Estate::demo(&[]).await;
+    let stack = Stack::demo(&[]).await;
     let browser = Browser::without_webmcp().await;
-    let tab = browser.open(&estate.url).await;
+    let tab = browser.open(&stack.url).await;
     tab.click(button("WebMCP is off")).await;
     tab.wait_for_text("chrome://flags/#enable-webmcp-testing").await;
     tab.press("Escape").await;
@@ -153,9 +153,9 @@ async fn without_webmcp_it_says_so_and_everything_works_by_hand() {
     tab.click(link("Expenses")).await;
     create_a_report_in_the_inspector(&tab).await;
 
-    let patel = estate.open_as(&browser.new_profile().await, "patel", "/apps/approvals/").await;
+    let patel = stack.open_as(&browser.new_profile().await, "patel", "/apps/approvals/").await;
     patel.app("approvals").await.click(button("Triage")).await;
-    let script = estate.client("patel").await;
+    let script = stack.client("patel").await;
     eventually_eq("the flagged items", 6, async || {
         script.call_ok("approvals_list_expenses", json!({"status": "flagged"})).await["total"]
             .take()
@@ -166,10 +166,10 @@ async fn without_webmcp_it_says_so_and_everything_works_by_hand() {
 
 #[tokio::test]
 async fn a_second_tab_follows_the_work_the_sign_out_and_the_next_person() {
-    let estate = Estate::demo(&[]).await;
+    let stack = Stack::demo(&[]).await;
     let browser = Browser::start().await;
-    let first = estate.open_as(&browser, "chen", "/").await;
-    let second = browser.open(&format!("{}/apps/expense/", estate.url)).await;
+    let first = stack.open_as(&browser, "chen", "/").await;
+    let second = browser.open(&format!("{}/apps/expense/", stack.url)).await;
     let app = second.app("expense").await;
     second.eval("window.neverReloaded = true").await;
     second.wait_for_tool_count("expense_", 5).await;
@@ -194,14 +194,14 @@ async fn a_second_tab_follows_the_work_the_sign_out_and_the_next_person() {
 
 #[tokio::test]
 async fn a_reset_reaches_everybodys_open_pages() {
-    let estate = Estate::demo(&[]).await;
+    let stack = Stack::demo(&[]).await;
     let browser = Browser::start().await;
-    let chen = estate.open_as(&browser, "chen", "/apps/expense/").await;
+    let chen = stack.open_as(&browser, "chen", "/apps/expense/").await;
     chen.wait_for_tool(CREATE).await;
     chen.call_ok(CREATE, report("Lisbon workshop")).await;
     chen.app("expense").await.wait_for_text("Lisbon workshop").await;
 
-    let ruiz = estate.open_as(&browser.new_profile().await, "ruiz", "/").await;
+    let ruiz = stack.open_as(&browser.new_profile().await, "ruiz", "/").await;
     ruiz.click(button("Reset demo")).await;
     ruiz.click(button("Reset")).await;
 
@@ -213,9 +213,9 @@ async fn a_reset_reaches_everybodys_open_pages() {
 
 #[tokio::test]
 async fn a_reset_ends_open_requests_and_frees_a_persona_who_lost_a_passkey() {
-    let estate = Estate::demo(&[]).await;
+    let stack = Stack::demo(&[]).await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
     let device = tab.add_authenticator().await;
     tab.click(button("Passkeys")).await;
     tab.click(button("Add a passkey")).await;
@@ -223,7 +223,7 @@ async fn a_reset_ends_open_requests_and_frees_a_persona_who_lost_a_passkey() {
     tab.click(button("Close")).await;
     tab.send("WebAuthn.removeVirtualAuthenticator", json!({"authenticatorId": device})).await;
 
-    let chen = estate.client("chen").await;
+    let chen = stack.client("chen").await;
     let (change, issue) = ("identity_perform_sensitive_change", json!({"issue_id": "account-mfa"}));
     let old = ask(&chen, change, issue.clone()).await;
     tab.click(button("Later")).await;

@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use loggia_database::Database;
 use loggia_protocol::Digest;
-use loggia_tests::{Browser, Estate, Frame, Process, Tab, button, field};
+use loggia_tests::{Browser, Frame, Process, Stack, Tab, button, field};
 use serde_json::{Value, json};
 use webauthn_rs::prelude::COSEKey;
 
@@ -22,8 +22,8 @@ async fn add_passkey(tab: &Tab, name: &str) {
 }
 
 /// Chen's tab, whose device holds her one passkey. Also returns the device's id.
-async fn enrolled(estate: &Estate, browser: &Browser) -> (Tab, String) {
-    let tab = estate.open_as(browser, "chen", "/").await;
+async fn enrolled(stack: &Stack, browser: &Browser) -> (Tab, String) {
+    let tab = stack.open_as(browser, "chen", "/").await;
     let device = tab.add_authenticator().await;
     tab.click(button("Passkeys")).await;
     add_passkey(&tab, "Laptop").await;
@@ -67,9 +67,9 @@ fn assert_evidence(detail: &Value) {
 
 #[tokio::test]
 async fn the_dialog_leads_to_a_first_passkey_and_the_log_keeps_its_proof() {
-    let (bank, estate) = Bank::behind_gateway(REQUIRED).await;
+    let (bank, stack) = Bank::behind_gateway(REQUIRED).await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
     tab.add_authenticator().await;
     let id = agent_asks(&tab, pay(5)).await;
     tab.click(button("Approve")).await;
@@ -84,7 +84,7 @@ async fn the_dialog_leads_to_a_first_passkey_and_the_log_keeps_its_proof() {
     tab.call_ok(PAY, naming(&id, pay(5))).await;
 
     let grant = &bank.calls()[0]["grant"];
-    let entries = audited(&estate, "approval").await;
+    let entries = audited(&stack, "approval").await;
     let detail = &entries.iter().find(|entry| entry["outcome"] == "approved").unwrap()["detail"];
     assert_eq!((&grant["method"], &detail["method"]), (&json!("passkey"), &json!("passkey")));
     assert_eq!(detail["digest"], grant["request_digest"]);
@@ -94,10 +94,10 @@ async fn the_dialog_leads_to_a_first_passkey_and_the_log_keeps_its_proof() {
 
 #[tokio::test]
 async fn an_assertion_counts_once_for_its_own_request_from_the_page() {
-    let (bank, estate) = Bank::behind_gateway("").await;
+    let (bank, stack) = Bank::behind_gateway("").await;
     let browser = Browser::start().await;
-    let (tab, device) = enrolled(&estate, &browser).await;
-    let (one, other) = (estate.client("chen").await, estate.client("chen").await);
+    let (tab, device) = enrolled(&stack, &browser).await;
+    let (one, other) = (stack.client("chen").await, stack.client("chen").await);
     let (small, large) = (ask(&one, PAY, pay(5)).await, ask(&other, PAY, pay(5000)).await);
 
     // The config says `click`, but Chen has a passkey now.
@@ -122,9 +122,9 @@ async fn an_assertion_counts_once_for_its_own_request_from_the_page() {
 
     // The browser lets an app's host sign for the page's, and the gateway does not accept it.
     let options = challenge(&tab, &large).await;
-    tab.goto(&format!("{}/_loggia/ui.css", estate.app_url("bank"))).await;
+    tab.goto(&format!("{}/_loggia/ui.css", stack.app_url("bank"))).await;
     let from_the_app = sign(&tab, &options).await;
-    tab.goto(&estate.url).await;
+    tab.goto(&stack.url).await;
     assert_eq!(approve(&tab, &large, &from_the_app).await, "passkey_rejected");
 
     assert_eq!(state_of(&other, &large).await, "pending");
@@ -134,10 +134,10 @@ async fn an_assertion_counts_once_for_its_own_request_from_the_page() {
 
 #[tokio::test]
 async fn the_first_passkey_needs_a_fresh_sign_in() {
-    let (_bank, estate) = Bank::behind_gateway(REQUIRED).await;
+    let (_bank, stack) = Bank::behind_gateway(REQUIRED).await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
-    let store = Database::open(&estate.database("gateway")).await.unwrap();
+    let tab = stack.open_as(&browser, "chen", "/").await;
+    let store = Database::open(&stack.database("gateway")).await.unwrap();
     let mut transaction = store.write().await.unwrap();
     let earlier = sqlx::query("UPDATE sessions SET proved_ms = proved_ms - 301000");
     earlier.execute(&mut *transaction).await.unwrap();
@@ -155,12 +155,12 @@ async fn the_first_passkey_needs_a_fresh_sign_in() {
 
 #[tokio::test]
 async fn changing_passkeys_needs_one_or_an_operator() {
-    let (_bank, estate) = Bank::behind_gateway("").await;
+    let (_bank, stack) = Bank::behind_gateway("").await;
     let browser = Browser::start().await;
-    let other = estate.open_as(&browser.new_profile().await, "chen", "/").await;
+    let other = stack.open_as(&browser.new_profile().await, "chen", "/").await;
     other.add_authenticator().await;
     let early = post(&other, "passkeys/invitation", json!({})).await;
-    let (tab, _) = enrolled(&estate, &browser).await;
+    let (tab, _) = enrolled(&stack, &browser).await;
 
     // Another session, however fresh, can neither add one nor finish what it began earlier.
     assert_eq!(post(&other, "passkeys/invitation", json!({})).await, "passkey_required");
@@ -184,11 +184,11 @@ async fn changing_passkeys_needs_one_or_an_operator() {
     tab.click(button("Remove Security key")).await;
     tab.wait_for_no_text("Security key").await;
 
-    let reset = || Process::run(estate.loggia(&["passkeys", "reset", "chen"]));
+    let reset = || Process::run(stack.loggia(&["passkeys", "reset", "chen"]));
     assert_eq!(reset().await.output.trim(), "removed 1 passkey of chen");
     assert!(!reset().await.status.success());
     assert!(post(&other, "passkeys/invitation", json!({})).await["challenge"].is_string());
-    let mut changes = outcomes(&estate, "passkey").await;
+    let mut changes = outcomes(&stack, "passkey").await;
     changes.retain(|outcome| !outcome.as_str().unwrap().contains('_'));
     assert_eq!(changes, ["added", "added", "removed", "reset"]);
 }

@@ -1,6 +1,6 @@
 //! One page holds the tools of every app that a person may enter, and no others.
 
-use loggia_tests::{APPS, Browser, Estate, eventually_eq};
+use loggia_tests::{APPS, Browser, Stack, eventually_eq};
 use serde_json::json;
 
 const SIGNED_OUT: &[&str] = &["explain_missing_tool", "get_signin_status"];
@@ -47,9 +47,9 @@ fn signed_in_with(sets: &[&[&'static str]]) -> Vec<&'static str> {
 }
 
 on_both_layouts!(each_has_exactly_its_own_tools);
-async fn each_has_exactly_its_own_tools(estate: Estate) {
+async fn each_has_exactly_its_own_tools(stack: Stack) {
     let browser = Browser::start().await;
-    let tab = browser.open(&estate.url).await;
+    let tab = browser.open(&stack.url).await;
     eventually_eq("the tools of nobody", SIGNED_OUT, async || tab.tools("").await).await;
     tab.close().await;
 
@@ -61,7 +61,7 @@ async fn each_has_exactly_its_own_tools(estate: Estate) {
         ("tanaka", manager.clone()),
         ("moreau", manager),
     ] {
-        let tab = estate.open_as(&browser, persona, "/").await;
+        let tab = stack.open_as(&browser, persona, "/").await;
         eventually_eq(&format!("{persona}'s tools"), expected, async || tab.tools("").await).await;
         tab.close().await;
     }
@@ -69,9 +69,9 @@ async fn each_has_exactly_its_own_tools(estate: Estate) {
 }
 
 on_both_layouts!(the_top_page_has_every_tool_and_no_frame_has_any);
-async fn the_top_page_has_every_tool_and_no_frame_has_any(estate: Estate) {
+async fn the_top_page_has_every_tool_and_no_frame_has_any(stack: Stack) {
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "tanaka", "/").await;
+    let tab = stack.open_as(&browser, "tanaka", "/").await;
     let expected = signed_in_with(&[EMPLOYEE, ANALYST, MANAGER]);
     tab.wait_for_tool_count("", expected.len()).await;
 
@@ -92,8 +92,8 @@ async fn the_top_page_has_every_tool_and_no_frame_has_any(estate: Estate) {
 
 #[tokio::test]
 async fn a_tool_of_another_role_is_explained_and_cannot_be_reached() {
-    let estate = Estate::demo(&[]).await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::demo(&[]).await;
+    let chen = stack.client("chen").await;
 
     let triage = chen.call("approvals_triage_batch", json!({})).await;
     assert_eq!(triage.refusal(), (403, "app_forbidden"));

@@ -8,14 +8,14 @@ use axum::{
     routing::{get, post},
 };
 use loggia_database::Database;
-use loggia_tests::{Answer, Client, Estate, Mock, Port, Process, eventually_eq};
+use loggia_tests::{Answer, Client, Mock, Port, Process, Stack, eventually_eq};
 use serde_json::{Value, json};
 
 const DENIED: (u16, &str) = (403, "denied_by_policy");
 
 /// One upstream that serves as the apps `shop` and `mail`, behind a gateway with some rules.
 struct Fixture {
-    estate: Estate,
+    stack: Stack,
     upstream: Mock,
     /// The tools that reached the upstream.
     ran: Arc<Mutex<Vec<String>>>,
@@ -45,7 +45,7 @@ impl Fixture {
                 .route("/_loggia/tools", get(Json(list)))
                 .route("/_loggia/tools/{name}", post(run)),
         );
-        Self { estate: Estate::gateway(&config(&upstream, rules)).await, upstream, ran }
+        Self { stack: Stack::gateway(&config(&upstream, rules)).await, upstream, ran }
     }
 
     fn ran(&self) -> Vec<String> {
@@ -77,7 +77,7 @@ async fn a_call_gets_the_decision_that_explain_gives() {
         reason = "Ask purchasing.""#,
     )
     .await;
-    let chen = fixture.estate.client("chen").await;
+    let chen = fixture.stack.client("chen").await;
     for (args, decision) in [
         (json!({ "amount": 1000 }), "allow"),
         (json!({ "amount": 1000.5 }), "confirm"),
@@ -85,7 +85,7 @@ async fn a_call_gets_the_decision_that_explain_gives() {
         (json!({}), "deny"),
     ] {
         let explain = ["explain", "--json", "--roles", "employee", "--tool", "shop_buy", "--args"];
-        let command = fixture.estate.loggia(&[&explain[..], &[&args.to_string()]].concat());
+        let command = fixture.stack.loggia(&[&explain[..], &[&args.to_string()]].concat());
         let explained: Value = serde_json::from_str(&Process::run(command).await.output).unwrap();
         assert_eq!(explained["decision"], decision);
         assert_eq!(chen.call("shop_buy", args).await.result()["code"], explained["code"]);
@@ -110,8 +110,7 @@ async fn a_tool_that_is_always_denied_is_not_listed_found_or_run() {
         reason = "Only managers refund.""#,
     )
     .await;
-    let (chen, tanaka) =
-        (fixture.estate.client("chen").await, fixture.estate.client("tanaka").await);
+    let (chen, tanaka) = (fixture.stack.client("chen").await, fixture.stack.client("tanaka").await);
     assert_eq!(chen.tools("shop_").await, ["shop_buy", "shop_count", "shop_read"]);
     let absent = json!([{ "name": "shop_refund", "code": "denied_by_policy",
                           "message": "Only managers refund." }]);
@@ -135,14 +134,14 @@ async fn a_rate_limit_counts_a_persons_forwarded_calls_and_says_when_to_retry() 
                     { name = "large", tools = ["*"], when = "has(args.amount)", effect = "confirm" }]"#,
     )
     .await;
-    let chen = fixture.estate.client("chen").await;
+    let chen = fixture.stack.client("chen").await;
     for held in [json!({ "amount": "many" }), json!({ "amount": 1 })] {
         assert_eq!(chen.call("shop_buy", held).await.result()["ok"], false);
     }
     chen.call_ok("shop_buy", json!({})).await;
     chen.call_ok("shop_buy", json!({})).await;
 
-    let another_session = fixture.estate.client("chen").await;
+    let another_session = fixture.stack.client("chen").await;
     let response = another_session.call_request("shop_buy", &json!({})).send().await.unwrap();
     assert_eq!(response.status(), 429);
     let wait: u64 = response.headers()["retry-after"].to_str().unwrap().parse().unwrap();
@@ -153,7 +152,7 @@ async fn a_rate_limit_counts_a_persons_forwarded_calls_and_says_when_to_retry() 
     assert_eq!(needless_question.refusal(), (429, "rate_limited"));
 
     chen.call_ok("shop_count", json!({})).await;
-    fixture.estate.client("patel").await.call_ok("shop_buy", json!({})).await;
+    fixture.stack.client("patel").await.call_ok("shop_buy", json!({})).await;
     assert_eq!(fixture.ran(), ["buy", "buy", "count", "buy"]);
 }
 
@@ -161,7 +160,7 @@ async fn a_rate_limit_counts_a_persons_forwarded_calls_and_says_when_to_retry() 
 async fn a_resent_call_counts_once_and_gets_its_first_answer() {
     let rule = r#"rules = [{ name = "one", tools = ["*"], effect = { calls = 1, per = "1h" } }]"#;
     let fixture = Fixture::start(rule).await;
-    let chen = fixture.estate.client("chen").await;
+    let chen = fixture.stack.client("chen").await;
     for (key, status) in [("a", 200), ("a", 200), ("b", 429)] {
         let request = chen.call_request("shop_buy", &json!({})).header("idempotency-key", key);
         assert_eq!(Answer::to(request).await.status, status);
@@ -183,13 +182,13 @@ async fn untrusted_content_marks_one_session_on_every_gateway_and_after_a_crash(
     let mut fixture = Fixture::start(NO_STEERING).await;
     let port = Port::reserve();
     let listen = format!("listen = '{port}'\n{NO_STEERING}");
-    let first_config = std::fs::read(fixture.estate.config_file()).unwrap();
-    fixture.estate.write_config(&config(&fixture.upstream, &listen));
-    let _second = Process::serve(fixture.estate.loggia(&["serve"]), &port).await;
-    std::fs::write(fixture.estate.config_file(), first_config).unwrap();
+    let first_config = std::fs::read(fixture.stack.config_file()).unwrap();
+    fixture.stack.write_config(&config(&fixture.upstream, &listen));
+    let _second = Process::serve(fixture.stack.loggia(&["serve"]), &port).await;
+    std::fs::write(fixture.stack.config_file(), first_config).unwrap();
 
-    let chen = fixture.estate.client("chen").await;
-    let host = fixture.estate.url.replace("http://", "");
+    let chen = fixture.stack.client("chen").await;
+    let host = fixture.stack.url.replace("http://", "");
     let buy_on_second = async || {
         let elsewhere = Client { origin: port.url(), ..chen.clone() };
         Answer::to(elsewhere.call_request("shop_buy", &json!({})).header("host", &host)).await
@@ -199,9 +198,9 @@ async fn untrusted_content_marks_one_session_on_every_gateway_and_after_a_crash(
     eventually_eq("a call on the second gateway", 200, async || buy_on_second().await.status).await;
 
     assert_eq!(as_button(&chen, "mail_read").await.status, 200);
-    fixture.estate.restart("gateway").await;
+    fixture.stack.restart("gateway").await;
     assert_eq!(buy_on_second().await.refusal(), DENIED);
-    fixture.estate.client("chen").await.call_ok("shop_buy", json!({})).await;
+    fixture.stack.client("chen").await.call_ok("shop_buy", json!({})).await;
     assert_eq!(chen.call("shop_buy", json!({})).await.refusal(), DENIED);
     assert_eq!(as_button(&chen, "shop_buy").await.refusal(), DENIED);
     chen.call_ok("shop_count", json!({})).await;
@@ -210,8 +209,8 @@ async fn untrusted_content_marks_one_session_on_every_gateway_and_after_a_crash(
 #[tokio::test]
 async fn without_its_history_a_session_neither_reads_untrusted_content_nor_passes_the_rule() {
     let fixture = Fixture::start(NO_STEERING).await;
-    let chen = fixture.estate.client("chen").await;
-    let database = Database::open(&fixture.estate.database("gateway")).await.unwrap();
+    let chen = fixture.stack.client("chen").await;
+    let database = Database::open(&fixture.stack.database("gateway")).await.unwrap();
     let mut transaction = database.write().await.unwrap();
     sqlx::raw_sql("DROP TABLE untrusted_reads").execute(&mut *transaction).await.unwrap();
     transaction.commit().await.unwrap();

@@ -4,7 +4,7 @@ use std::fs;
 
 use loggia_identity::Identity;
 use loggia_kit::{Action, Call, Kit, NoInput, Settings};
-use loggia_tests::{APPS, Browser, Estate, Port, Tab, button, link, workspace};
+use loggia_tests::{APPS, Browser, Port, Stack, Tab, button, link, workspace};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
@@ -18,9 +18,9 @@ const FITTING: [&str; 5] =
 const DOM: &str = "document.documentElement.outerHTML";
 
 /// The logs of `servers`, and the bytes of the gateway's database files.
-pub fn everything_kept(estate: &mut Estate, servers: &[&str]) -> String {
-    let store = estate.sqlite_files("gateway").map(|file| fs::read(file).unwrap()).concat();
-    let logs: String = servers.iter().map(|server| estate.process(server).log()).collect();
+pub fn everything_kept(stack: &mut Stack, servers: &[&str]) -> String {
+    let store = stack.sqlite_files("gateway").map(|file| fs::read(file).unwrap()).concat();
+    let logs: String = servers.iter().map(|server| stack.process(server).log()).collect();
     logs + &String::from_utf8_lossy(&store)
 }
 
@@ -69,9 +69,9 @@ pub async fn disclose(tab: &Tab) -> String {
 
 #[tokio::test]
 async fn only_the_recipient_gets_the_values() {
-    let mut estate = Estate::processes("log.access = true").await;
+    let mut stack = Stack::processes("log.access = true").await;
     let browser = Browser::start().await;
-    let chen = estate.open_as(&browser, "chen", PAGE).await;
+    let chen = stack.open_as(&browser, "chen", PAGE).await;
     let seen = disclose(&chen).await;
     let receipt = chen.call_ok(RECEIPT, json!({})).await;
     assert_eq!(
@@ -80,12 +80,12 @@ async fn only_the_recipient_gets_the_values() {
     );
 
     let profile = browser.new_profile().await;
-    let tanaka = estate.open_as(&profile, "tanaka", "/apps/approvals/disclosures").await;
+    let tanaka = stack.open_as(&profile, "tanaka", "/apps/approvals/disclosures").await;
     tanaka.app("approvals").await.click(link("Chen Xiao")).await;
     tanaka.app("approvals").await.wait_for_text("73,918.64").await;
     let received = tanaka.app("approvals").await.text().await;
 
-    let kept = everything_kept(&mut estate, &[&APPS[..], &["gateway"]].concat());
+    let kept = everything_kept(&mut stack, &[&APPS[..], &["gateway"]].concat());
     assert!(seen.contains("Household's annual income") && kept.contains("approve_disclosures"));
     let vault = chens_vault();
     assert_eq!((vault.len(), vault.iter().filter(|it| received.contains(*it)).count()), (10, 5));
@@ -106,16 +106,16 @@ async fn a_leaking_tool_raises_the_receipts_count() {
         "apps.identity = {{ upstream = {:?}, roles = ['employee'], tools = 'server' }}",
         port.url()
     );
-    let estate = Estate::gateway(&config).await;
+    let stack = Stack::gateway(&config).await;
     let identity: Identity = loggia_kit::data::load(&workspace().join(DATA)).unwrap();
     let leaky = identity.with_action(|| Action::new("leak", "Leaks.", leak).read_only());
-    let (database, issuer) = (estate.database("identity"), estate.url.clone());
+    let (database, issuer) = (stack.database("identity"), stack.url.clone());
     let kit = Kit::open(leaky, Settings { database, issuer, jwks_url: None, id: None }).await;
     let listener = TcpListener::bind(port.address()).await.unwrap();
     tokio::spawn(kit.unwrap().serve(listener, std::future::pending()));
 
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", PAGE).await;
+    let tab = stack.open_as(&browser, "chen", PAGE).await;
     disclose(&tab).await;
     assert_eq!(tab.call_ok(RECEIPT, json!({})).await["raw_values_found"], 0);
     tab.call_ok("identity_leak", json!({})).await;

@@ -1,6 +1,6 @@
 //! An agent takes account recovery through its two gates, and stops at the person's.
 
-use loggia_tests::{Browser, Estate, Tab, eventually_eq};
+use loggia_tests::{Browser, Stack, Tab, eventually_eq};
 use serde_json::{Value, json};
 
 const ALWAYS: [&str; 5] = [
@@ -25,9 +25,9 @@ pub const STEPS: [(&str, Option<&str>, &[&str]); 7] = [
     ("request_human_presence", None, &["inspect_current_gate", "get_handoff_status"]),
 ];
 
-async fn run_to_the_handoff(estate: &Estate, call: impl AsyncFn(&Tab, String) -> Value) {
+async fn run_to_the_handoff(stack: &Stack, call: impl AsyncFn(&Tab, String) -> Value) {
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/apps/identity/").await;
+    let tab = stack.open_as(&browser, "chen", "/apps/identity/").await;
     tab.wait_for_tool("identity_start_auth_mission").await;
 
     for (tool, refusal, offered) in STEPS {
@@ -56,12 +56,12 @@ async fn run_to_the_handoff(estate: &Estate, call: impl AsyncFn(&Tab, String) ->
 }
 
 on_both_layouts!(each_gate_replaces_the_tools_of_the_last);
-async fn each_gate_replaces_the_tools_of_the_last(estate: Estate) {
-    run_to_the_handoff(&estate, async |tab, tool| tab.call(&tool, json!({})).await).await;
+async fn each_gate_replaces_the_tools_of_the_last(stack: Stack) {
+    run_to_the_handoff(&stack, async |tab, tool| tab.call(&tool, json!({})).await).await;
 }
 
 on_both_layouts!(an_agent_with_a_frozen_list_gets_as_far);
-async fn an_agent_with_a_frozen_list_gets_as_far(estate: Estate) {
+async fn an_agent_with_a_frozen_list_gets_as_far(stack: Stack) {
     let through = async |tab: &Tab, tool| tab.call("call_tool", json!({"tool": tool})).await;
-    run_to_the_handoff(&estate, through).await;
+    run_to_the_handoff(&stack, through).await;
 }

@@ -1,6 +1,6 @@
 //! The page's registry and its frames, when answers are late or lost and frames misbehave.
 
-use loggia_tests::{Browser, Estate, Tab, button};
+use loggia_tests::{Browser, Stack, Tab, button};
 use serde_json::{Value, json};
 
 const CREATE: &str = "expense_create_expense_report";
@@ -9,18 +9,18 @@ fn report() -> Value {
     json!({"title": "Lisbon", "project": "FALCON"})
 }
 
-async fn chen_at(path: &str) -> (Estate, Browser, Tab) {
-    let estate = Estate::demo(&[]).await;
+async fn chen_at(path: &str) -> (Stack, Browser, Tab) {
+    let stack = Stack::demo(&[]).await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", path).await;
+    let tab = stack.open_as(&browser, "chen", path).await;
     tab.wait_for_tool(CREATE).await;
     tab.wait_for_tool("identity_start_auth_mission").await;
-    (estate, browser, tab)
+    (stack, browser, tab)
 }
 
 #[tokio::test]
 async fn a_late_surface_does_not_undo_a_call_and_other_tools_are_left_alone() {
-    let (_estate, _browser, tab) = chen_at("/").await;
+    let (_stack, _browser, tab) = chen_at("/").await;
     // Every surface is fetched whole, and then held until the test lets it go.
     tab.eval(
         "const send = fetch; window.held = []; window.changes = 0;
@@ -46,8 +46,8 @@ async fn a_late_surface_does_not_undo_a_call_and_other_tools_are_left_alone() {
 
 #[tokio::test]
 async fn a_lost_answer_is_a_result_that_says_whether_anything_may_have_changed() {
-    let (mut estate, _browser, tab) = chen_at("/").await;
-    estate.process("gateway").kill();
+    let (mut stack, _browser, tab) = chen_at("/").await;
+    stack.process("gateway").kill();
 
     let (read, change) = (json!({"tool": "expense_get_expense_policy"}), json!({"tool": CREATE}));
     assert_eq!(tab.call(CREATE, report()).await["code"], "outcome_unknown");
@@ -58,7 +58,7 @@ async fn a_lost_answer_is_a_result_that_says_whether_anything_may_have_changed()
 
 #[tokio::test]
 async fn a_frame_that_floods_is_stopped_and_its_tools_go_on() {
-    let (_estate, _browser, tab) = chen_at("/apps/expense/").await;
+    let (_stack, _browser, tab) = chen_at("/apps/expense/").await;
     let flood = "setTimeout(() => { for (let i = 0; i < 20000; i++) parent.postMessage(i, '*') })";
     // The frame may be gone before it can answer.
     let _ = tab.app("expense").await.try_eval(flood).await;
@@ -72,7 +72,7 @@ async fn a_frame_that_floods_is_stopped_and_its_tools_go_on() {
 
 #[tokio::test]
 async fn no_path_leads_a_frame_out_of_its_app() {
-    let (estate, _browser, tab) = chen_at("/").await;
+    let (stack, _browser, tab) = chen_at("/").await;
     for (path, expected) in [
         ("/reports/1?a=b#c", "reports/1?a=b#c"),
         ("/a%2Fb", "a%2Fb"),
@@ -88,6 +88,6 @@ async fn no_path_leads_a_frame_out_of_its_app() {
                .frameAddress({{url: '/apps/expense/'}}, {})",
             json!(path)
         );
-        assert_eq!(tab.eval(&script).await, format!("{}/apps/expense/{expected}", estate.url));
+        assert_eq!(tab.eval(&script).await, format!("{}/apps/expense/{expected}", stack.url));
     }
 }

@@ -11,7 +11,7 @@ use std::{
 
 use axum::{Json, Router, http::HeaderMap, routing::any};
 use loggia_tests::{
-    Answer, Browser, Client, Estate, Mock, Port, Process, Wire, WireServer, binary, eventually,
+    Answer, Browser, Client, Mock, Port, Process, Stack, Wire, WireServer, binary, eventually,
     eventually_eq, workspace,
 };
 use nix::sys::signal::Signal;
@@ -25,8 +25,8 @@ fn hello() -> Mock {
     Mock::serve(Router::new().fallback(any(async || "hello")))
 }
 
-fn deploy(estate: &Estate, id: &str, text: &str) {
-    let folder = estate.directory().join("apps");
+fn deploy(stack: &Stack, id: &str, text: &str) {
+    let folder = stack.directory().join("apps");
     fs::create_dir_all(&folder).unwrap();
     fs::write(folder.join(format!("{id}.toml")), text).unwrap();
 }
@@ -36,27 +36,27 @@ async fn titles(client: &Client) -> Vec<String> {
     apps.as_array().unwrap().iter().map(|app| app["title"].as_str().unwrap().into()).collect()
 }
 
-async fn unapplied(estate: &Estate) -> Value {
-    let status = Answer::to(estate.client("ruiz").await.get("/_loggia/status")).await;
+async fn unapplied(stack: &Stack) -> Value {
+    let status = Answer::to(stack.client("ruiz").await.get("/_loggia/status")).await;
     status.body["config"]["unapplied"].clone()
 }
 
 #[tokio::test]
 async fn an_open_page_follows_a_team_that_adds_changes_and_removes_its_app() {
-    let estate = Estate::with_apps(&["identity"], INCLUDE).await;
+    let stack = Stack::with_apps(&["identity"], INCLUDE).await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
     tab.wait_for_tool("identity_start_auth_mission").await;
     let before = tab.tools("identity_").await;
 
     let port = Port::reserve();
-    let _claims = Process::serve(expense_copy(&estate, &port, "claims"), &port).await;
+    let _claims = Process::serve(expense_copy(&stack, &port, "claims"), &port).await;
     let app = format!("[apps.claims]\nupstream = {:?}\ntools = 'server'\n", port.url());
-    deploy(&estate, "claims", &format!("{app}roles = ['employee']"));
+    deploy(&stack, "claims", &format!("{app}roles = ['employee']"));
     tab.wait_for_tool("claims_create_expense_report").await;
-    deploy(&estate, "claims", &format!("{app}roles = ['employee']\ntitle = 'Travel claims'"));
+    deploy(&stack, "claims", &format!("{app}roles = ['employee']\ntitle = 'Travel claims'"));
     tab.wait_for_text("Travel claims").await;
-    fs::remove_file(estate.directory().join("apps/claims.toml")).unwrap();
+    fs::remove_file(stack.directory().join("apps/claims.toml")).unwrap();
     tab.wait_for_tool_count("claims_", 0).await;
 
     assert_eq!(tab.tools("identity_").await, before);
@@ -65,37 +65,33 @@ async fn an_open_page_follows_a_team_that_adds_changes_and_removes_its_app() {
 
 #[tokio::test]
 async fn a_bad_file_changes_nothing_says_why_and_holds_up_no_other_team() {
-    let (app, mut estate) = (hello(), Estate::gateway(INCLUDE).await);
-    let chen = estate.client("chen").await;
-    deploy(&estate, "wiki", &app.config("wiki", "none"));
+    let (app, mut stack) = (hello(), Stack::gateway(INCLUDE).await);
+    let chen = stack.client("chen").await;
+    deploy(&stack, "wiki", &app.config("wiki", "none"));
     eventually_eq("the apps", ["Wiki"], async || titles(&chen).await).await;
 
-    deploy(
-        &estate,
-        "wiki",
-        &(app.config("wiki", "none") + "title = 'New'\nshared_origin = true\n"),
-    );
-    estate.process("gateway").wait_for_line("wiki.toml:6: apps.wiki.shared_origin").await;
-    deploy(&estate, "chat", &app.config("chat", "none"));
+    deploy(&stack, "wiki", &(app.config("wiki", "none") + "title = 'New'\nshared_origin = true\n"));
+    stack.process("gateway").wait_for_line("wiki.toml:6: apps.wiki.shared_origin").await;
+    deploy(&stack, "chat", &app.config("chat", "none"));
     eventually_eq("the apps", ["Chat", "Wiki"], async || titles(&chen).await).await;
-    assert_eq!(unapplied(&estate).await[0]["key"], "apps.wiki.shared_origin");
+    assert_eq!(unapplied(&stack).await[0]["key"], "apps.wiki.shared_origin");
 
-    deploy(&estate, "wiki", &(app.config("wiki", "none") + "title = 'New'\n"));
+    deploy(&stack, "wiki", &(app.config("wiki", "none") + "title = 'New'\n"));
     eventually_eq("the apps", ["Chat", "New"], async || titles(&chen).await).await;
-    eventually_eq("the mistakes", json!([]), async || unapplied(&estate).await).await;
+    eventually_eq("the mistakes", json!([]), async || unapplied(&stack).await).await;
 }
 
 #[tokio::test]
 async fn a_bad_central_file_or_a_new_address_leaves_the_config_in_force() {
     let app = hello();
-    let mut estate = Estate::gateway(&app.config("wiki", "none")).await;
-    let chen = estate.client("chen").await;
+    let mut stack = Stack::gateway(&app.config("wiki", "none")).await;
+    let chen = stack.client("chen").await;
     for (change, reason) in [
         ("lisen = 1", "did you mean `listen`?"),
         ("listen = '127.0.0.1:1'", "this cannot change while the gateway runs"),
     ] {
-        estate.write_config(change);
-        estate.process("gateway").wait_for_line(reason).await;
+        stack.write_config(change);
+        stack.process("gateway").wait_for_line(reason).await;
         assert_eq!(titles(&chen).await, ["Wiki"]);
     }
 }
@@ -103,54 +99,54 @@ async fn a_bad_central_file_or_a_new_address_leaves_the_config_in_force() {
 #[tokio::test]
 async fn a_file_is_not_applied_until_its_writer_closes_it() {
     let app = hello();
-    let mut estate = Estate::gateway(INCLUDE).await;
-    let chen = estate.client("chen").await;
-    deploy(&estate, "chat", &app.config("chat", "none"));
+    let mut stack = Stack::gateway(INCLUDE).await;
+    let chen = stack.client("chen").await;
+    deploy(&stack, "chat", &app.config("chat", "none"));
     eventually_eq("the apps", ["Chat"], async || titles(&chen).await).await;
 
-    let central = fs::read_to_string(estate.config_file()).unwrap();
-    let mut file = fs::File::create(estate.config_file()).unwrap();
+    let central = fs::read_to_string(stack.config_file()).unwrap();
+    let mut file = fs::File::create(stack.config_file()).unwrap();
     write!(file, "{central}\n{}", app.config("wiki", "none")).unwrap();
-    estate.process("gateway").signal(Signal::SIGHUP);
-    estate.process("gateway").wait_for_line("loggia.toml: a program is still writing").await;
+    stack.process("gateway").signal(Signal::SIGHUP);
+    stack.process("gateway").wait_for_line("loggia.toml: a program is still writing").await;
     assert_eq!(titles(&chen).await, ["Chat"]);
     writeln!(file, "title = 'Whole'").unwrap();
     drop(file);
     eventually_eq("the apps", ["Whole", "Chat"], async || titles(&chen).await).await;
 
     // A team's unfinished file holds up no other, and closing it is change enough.
-    let mut file = fs::File::create(estate.directory().join("apps/news.toml")).unwrap();
+    let mut file = fs::File::create(stack.directory().join("apps/news.toml")).unwrap();
     write!(file, "{}", app.config("news", "none")).unwrap();
-    deploy(&estate, "chat", &(app.config("chat", "none") + "title = 'Talk'"));
+    deploy(&stack, "chat", &(app.config("chat", "none") + "title = 'Talk'"));
     eventually_eq("the apps", ["Whole", "Talk"], async || titles(&chen).await).await;
     drop(file);
     eventually_eq("the apps", ["Whole", "Talk", "News"], async || titles(&chen).await).await;
-    eventually_eq("the mistakes", json!([]), async || unapplied(&estate).await).await;
+    eventually_eq("the mistakes", json!([]), async || unapplied(&stack).await).await;
 }
 
 #[tokio::test]
 async fn a_teams_mistake_costs_only_its_app_after_a_crash() {
     let rule = "[[rules]]\nname = 'r'\ntools = ['wiki_*']\neffect = 'deny'";
-    let (app, mut estate) = (hello(), Estate::gateway(&format!("{INCLUDE}{rule}")).await);
-    deploy(&estate, "chat", &app.config("chat", "none"));
-    deploy(&estate, "wiki", &(app.config("wiki", "none") + "titel = 'Wiki'"));
-    estate.restart("gateway").await;
-    let chen = estate.client("chen").await;
+    let (app, mut stack) = (hello(), Stack::gateway(&format!("{INCLUDE}{rule}")).await);
+    deploy(&stack, "chat", &app.config("chat", "none"));
+    deploy(&stack, "wiki", &(app.config("wiki", "none") + "titel = 'Wiki'"));
+    stack.restart("gateway").await;
+    let chen = stack.client("chen").await;
     assert_eq!(titles(&chen).await, ["Chat"]);
-    assert_eq!(unapplied(&estate).await[0]["key"], "apps.wiki.titel");
-    let passes = async |command| Process::run(estate.loggia(command)).await.status.success();
+    assert_eq!(unapplied(&stack).await[0]["key"], "apps.wiki.titel");
+    let passes = async |command| Process::run(stack.loggia(command)).await.status.success();
     assert!(!passes(&["check"]).await && !passes(&["doctor"]).await);
     assert!(passes(&["doctor", "chat"]).await);
 
-    deploy(&estate, "wiki", &app.config("wiki", "none"));
+    deploy(&stack, "wiki", &app.config("wiki", "none"));
     eventually_eq("the apps", ["Chat", "Wiki"], async || titles(&chen).await).await;
 }
 
 #[tokio::test]
 async fn sighup_reads_a_change_that_left_no_trace_on_the_file() {
     let app = hello();
-    let mut estate = Estate::gateway(&(app.config("wiki", "none") + "title = 'One'")).await;
-    let file = estate.config_file();
+    let mut stack = Stack::gateway(&(app.config("wiki", "none") + "title = 'One'")).await;
+    let file = stack.config_file();
     let (text, modified) =
         (fs::read_to_string(&file).unwrap(), file.metadata().unwrap().modified());
     let draft = file.with_extension("draft");
@@ -158,8 +154,8 @@ async fn sighup_reads_a_change_that_left_no_trace_on_the_file() {
     fs::File::open(&draft).unwrap().set_modified(modified.unwrap()).unwrap();
     fs::rename(draft, file).unwrap();
 
-    estate.process("gateway").signal(Signal::SIGHUP);
-    let chen = estate.client("chen").await;
+    stack.process("gateway").signal(Signal::SIGHUP);
+    let chen = stack.client("chen").await;
     eventually_eq("the apps", ["Two"], async || titles(&chen).await).await;
 }
 
@@ -167,10 +163,10 @@ async fn sighup_reads_a_change_that_left_no_trace_on_the_file() {
 async fn a_socket_outlives_every_change_but_the_loss_of_its_role() {
     let mut app = WireServer::start().await;
     let wiki = format!("[apps.wiki]\nupstream = {:?}\n", app.port.url());
-    let estate = Estate::gateway(&format!("{wiki}roles = ['employee']")).await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::gateway(&format!("{wiki}roles = ['employee']")).await;
+    let chen = stack.client("chen").await;
     let upgrade = "Connection: Upgrade\nUpgrade: websocket\n\n";
-    let mut near = Wire::to(estate.port("gateway")).await;
+    let mut near = Wire::to(stack.port("gateway")).await;
     let cookie = chen.cookie.as_ref().unwrap();
     near.send(&format!(
         "GET /apps/wiki/ HTTP/1.1\nHost: loggia.localhost\nCookie: {cookie}\n{upgrade}"
@@ -180,41 +176,41 @@ async fn a_socket_outlives_every_change_but_the_loss_of_its_role() {
     far.send(&format!("HTTP/1.1 101 Switching Protocols\n{upgrade}")).await;
     assert_eq!(near.head().await.status(), 101);
 
-    estate.write_config(&format!("{wiki}roles = ['employee', 'auditor']\ntitle = 'Renamed'"));
+    stack.write_config(&format!("{wiki}roles = ['employee', 'auditor']\ntitle = 'Renamed'"));
     eventually_eq("the apps", ["Renamed"], async || titles(&chen).await).await;
     near.send("still here").await;
     far.read_through("still here").await;
 
-    estate.write_config(&format!("{wiki}roles = ['auditor']"));
+    stack.write_config(&format!("{wiki}roles = ['auditor']"));
     assert_eq!(near.rest().await, "");
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn reloads_a_key_rotation_and_a_rolling_restart_fail_no_request() {
-    let mut estate = Estate::gateway(INCLUDE).await;
+    let mut stack = Stack::gateway(INCLUDE).await;
     let ports = [Port::reserve(), Port::reserve()];
     let mut copies = Vec::new();
     for port in &ports {
-        copies.push(Process::serve(expense_copy(&estate, port, "expense"), port).await);
+        copies.push(Process::serve(expense_copy(&stack, port, "expense"), port).await);
     }
     let upstreams = [ports[0].url(), ports[1].url()];
     let app = format!(
         "[apps.expense]\nupstream = {upstreams:?}\nroles = ['employee']\ntools = 'server'\n"
     );
-    deploy(&estate, "expense", &app);
-    let chen = estate.client("chen").await;
+    deploy(&stack, "expense", &app);
+    let chen = stack.client("chen").await;
     eventually_eq("the tools", 5, async || chen.tools("expense_").await.len()).await;
     let load = Load::start(&chen);
 
     for round in 0..100 {
         let title = format!("Expenses {round}");
-        deploy(&estate, "expense", &format!("{app}title = {title:?}"));
-        estate.process("gateway").signal(Signal::SIGHUP);
+        deploy(&stack, "expense", &format!("{app}title = {title:?}"));
+        stack.process("gateway").signal(Signal::SIGHUP);
         eventually_eq("the title", [title], async || titles(&chen).await).await;
     }
-    rotate_keys(&estate).await;
+    rotate_keys(&stack).await;
     // A session keeps its assertion for minutes, so only a new one meets the new key at once.
-    let later_load = Load::start(&estate.client("chen").await);
+    let later_load = Load::start(&stack.client("chen").await);
     later_load.advance().await;
     for (copy, port) in copies.iter_mut().zip(&ports) {
         load.advance().await;
@@ -222,7 +218,7 @@ async fn reloads_a_key_rotation_and_a_rolling_restart_fail_no_request() {
         load.advance().await;
         copy.respawn();
         copy.wait_for_port(port).await;
-        let ruiz = estate.client("ruiz").await;
+        let ruiz = stack.client("ruiz").await;
         eventually_eq("both copies", json!(["up", "up"]), async || {
             let status = Answer::to(ruiz.get("/_loggia/status")).await.body;
             json!([0, 1].map(|at| status["apps"][0]["upstreams"][at]["state"].clone()))
@@ -235,25 +231,25 @@ async fn reloads_a_key_rotation_and_a_rolling_restart_fail_no_request() {
 }
 
 /// Returns once the gateway signs with the new key.
-async fn rotate_keys(estate: &Estate) {
-    let rotated = Process::run(estate.loggia(&["keys", "rotate", "--lead", "2s", "--json"])).await;
+async fn rotate_keys(stack: &Stack) {
+    let rotated = Process::run(stack.loggia(&["keys", "rotate", "--lead", "2s", "--json"])).await;
     let kid = serde_json::from_str::<Value>(&rotated.output).unwrap()["kid"].take();
     let echo = Mock::serve(Router::new().fallback(async |headers: HeaderMap| {
         let header = jsonwebtoken::decode_header(headers["x-loggia-assertion"].as_bytes());
         Json(header.unwrap().kid)
     }));
-    deploy(estate, "signer", &echo.config("signer", "none"));
+    deploy(stack, "signer", &echo.config("signer", "none"));
     eventually_eq("the key that signs", kid, async || {
-        Answer::to(estate.client("chen").await.get("/apps/signer/")).await.body
+        Answer::to(stack.client("chen").await.get("/apps/signer/")).await.body
     })
     .await;
-    fs::remove_file(estate.directory().join("apps/signer.toml")).unwrap();
+    fs::remove_file(stack.directory().join("apps/signer.toml")).unwrap();
 }
 
-fn expense_copy(estate: &Estate, port: &Port, id: &str) -> std::process::Command {
+fn expense_copy(stack: &Stack, port: &Port, id: &str) -> std::process::Command {
     let mut command = binary("loggia-expense");
-    command.args(["--listen", &port.to_string(), "--issuer", &estate.url, "--id", id]);
-    command.args(["--database", &estate.database(id)]);
+    command.args(["--listen", &port.to_string(), "--issuer", &stack.url, "--id", id]);
+    command.args(["--database", &stack.database(id)]);
     command.arg("--data").arg(workspace().join("config/data/expense.toml"));
     command
 }

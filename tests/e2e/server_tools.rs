@@ -8,7 +8,7 @@ use axum::{
     routing::{get, post},
 };
 use futures_util::future::join_all;
-use loggia_tests::{Answer, Client, Estate, Mock, eventually_eq};
+use loggia_tests::{Answer, Client, Mock, Stack, eventually_eq};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
@@ -78,11 +78,11 @@ fn tool(name: &str) -> Value {
     json!({ "name": name, "description": "Does it.", "annotations": annotations })
 }
 
-async fn one_app(list: Value) -> (Estate, Client, Arc<Script>, Mock) {
+async fn one_app(list: Value) -> (Stack, Client, Arc<Script>, Mock) {
     let (mock, script) = Script::serve(list);
-    let estate = Estate::gateway(&mock.config("a", "server")).await;
-    let chen = estate.client("chen").await;
-    (estate, chen, script, mock)
+    let stack = Stack::gateway(&mock.config("a", "server")).await;
+    let chen = stack.client("chen").await;
+    (stack, chen, script, mock)
 }
 
 #[tokio::test]
@@ -90,11 +90,11 @@ async fn two_apps_with_one_tool_name_both_work() {
     let list = json!({ "tools": [tool("add")] });
     let apps = [Script::serve(list.clone()), Script::serve(list)];
     let config = apps[0].0.config("a", "server") + &apps[1].0.config("b-2", "server");
-    let estate = Estate::gateway(&config).await;
-    let answer = estate.client("chen").await.call("b-2_add", json!({})).await;
+    let stack = Stack::gateway(&config).await;
+    let answer = stack.client("chen").await.call("b-2_add", json!({})).await;
     assert_eq!(answer.result()["next"]["tool"], "b-2_add");
     assert_eq!((apps[0].1.calls(), apps[1].1.calls()), (0, 1));
-    estate.client("chen").await.call_ok("a_add", json!({})).await;
+    stack.client("chen").await.call_ok("a_add", json!({})).await;
     assert_eq!(apps[0].1.calls(), 1);
 }
 
@@ -119,19 +119,19 @@ async fn a_bad_tool_is_dropped_alone_and_nothing_is_fetched_for_it() {
         tool("good"),
         tool("cart.add"),
     ]);
-    let (estate, chen, _script, _mock) = one_app(json!({ "tools": tools })).await;
+    let (stack, chen, _script, _mock) = one_app(json!({ "tools": tools })).await;
     assert_eq!(chen.tools("a_").await, ["a_cart_add", "a_good"]);
     assert_eq!(chen.call("a_slow", json!({})).await.refusal(), (404, "dropped"));
     assert_eq!(*fetched.lists_asked.lock().unwrap(), 0);
 
-    let status = Answer::to(estate.client("ruiz").await.get("/_loggia/status")).await;
+    let status = Answer::to(stack.client("ruiz").await.get("/_loggia/status")).await;
     assert_eq!(status.body["apps"][0]["dropped"].as_array().unwrap().len(), 7, "{status:?}");
     assert_eq!(Answer::to(chen.get("/_loggia/status")).await.refusal(), (403, "role_required"));
 }
 
 #[tokio::test]
 async fn the_app_gets_the_value_that_was_checked_or_nothing() {
-    let (_estate, chen, script, _mock) = one_app(json!({ "tools": [tool("add")] })).await;
+    let (_stack, chen, script, _mock) = one_app(json!({ "tools": [tool("add")] })).await;
     let post =
         async |body: &'static str| Answer::to(chen.post("/_loggia/call/a_add").body(body)).await;
     for body in [r#"{"n": 1, "n": 2}"#, r#"{"n": 9007199254740993}"#] {
@@ -145,7 +145,7 @@ async fn the_app_gets_the_value_that_was_checked_or_nothing() {
 
 #[tokio::test]
 async fn a_call_whose_connection_drops_runs_once_and_its_resend_gets_the_answer() {
-    let (_estate, chen, script, _mock) = one_app(json!({ "tools": [tool("add")] })).await;
+    let (_stack, chen, script, _mock) = one_app(json!({ "tools": [tool("add")] })).await;
     let keyed = |input| chen.call_request("a_add", &input).header("idempotency-key", "k-1");
     let gate = script.close_gate();
     let dropped = tokio::spawn(keyed(json!({ "n": 1 })).send());
@@ -163,14 +163,14 @@ async fn a_call_whose_connection_drops_runs_once_and_its_resend_gets_the_answer(
 #[tokio::test]
 async fn a_lost_answer_is_unknown_only_for_a_changing_call() {
     let list = json!({ "tools": [tool("garble"), tool("garble_read")] });
-    let (_estate, chen, _script, _mock) = one_app(list).await;
+    let (_stack, chen, _script, _mock) = one_app(list).await;
     assert_eq!(chen.call("a_garble", json!({})).await.refusal(), (502, "outcome_unknown"));
     assert_eq!(chen.call("a_garble_read", json!({})).await.refusal(), (502, "app_unavailable"));
 }
 
 #[tokio::test]
 async fn a_cached_list_is_checked_again_before_it_refuses_a_call() {
-    let (_estate, chen, script, _mock) = one_app(json!({ "tools": [] })).await;
+    let (_stack, chen, script, _mock) = one_app(json!({ "tools": [] })).await;
     assert_eq!(chen.call("a_add", json!({})).await.refusal(), (404, "unknown_tool"));
     *script.list.lock().unwrap() = json!({ "tools": [tool("add")] });
     chen.call_ok("a_add", json!({})).await;
@@ -179,11 +179,11 @@ async fn a_cached_list_is_checked_again_before_it_refuses_a_call() {
 #[tokio::test]
 async fn a_list_that_depends_only_on_roles_serves_everyone_with_them() {
     let list = json!({ "tools": [tool("add")], "dependsOnlyOnRoles": true });
-    let (estate, _chen, script, _mock) = one_app(list).await;
+    let (stack, _chen, script, _mock) = one_app(list).await;
     // The change stream outdates the first list once, when it opens.
     eventually_eq("lists fetched for a newcomer", 0, async || {
         let before = *script.lists_asked.lock().unwrap();
-        assert_eq!(estate.client("tanaka").await.tools("a_").await, ["a_add"]);
+        assert_eq!(stack.client("tanaka").await.tools("a_").await, ["a_add"]);
         *script.lists_asked.lock().unwrap() - before
     })
     .await;
@@ -192,8 +192,8 @@ async fn a_list_that_depends_only_on_roles_serves_everyone_with_them() {
 #[tokio::test]
 async fn those_who_share_a_list_do_not_wait_in_turn_for_an_app_that_hangs() {
     let list = json!({ "tools": [], "dependsOnlyOnRoles": true });
-    let (estate, _chen, script, _mock) = one_app(list).await;
-    let sessions = estate.clients(["chen"; 8]).await;
+    let (stack, _chen, script, _mock) = one_app(list).await;
+    let sessions = stack.clients(["chen"; 8]).await;
     script.close_gate();
     // In turn, the last ones would run out of a call's time before they had asked.
     for answer in join_all(sessions.iter().map(|it| it.call("a_absent", json!({})))).await {
@@ -204,12 +204,12 @@ async fn those_who_share_a_list_do_not_wait_in_turn_for_an_app_that_hangs() {
 #[tokio::test]
 async fn a_failed_list_is_wanted_again_by_its_own_person_and_outdates_no_other() {
     let list = json!({ "tools": [tool("add")] });
-    let (estate, chen, script, _mock) = one_app(list.clone()).await;
+    let (stack, chen, script, _mock) = one_app(list.clone()).await;
     // The change stream outdates every list once, when it opens.
     eventually_eq("lists fetched for a bystander", 0, async || {
         chen.surface().await;
-        let tanaka = estate.anonymous().sign_in("tanaka").await;
-        let mut tab = live(&estate, "gateway", &tanaka).await;
+        let tanaka = stack.anonymous().sign_in("tanaka").await;
+        let mut tab = live(&stack, "gateway", &tanaka).await;
         *script.list.lock().unwrap() = json!("no list");
         tanaka.surface().await;
         *script.list.lock().unwrap() = list.clone();
@@ -227,9 +227,8 @@ async fn a_slow_app_does_not_hold_up_the_others_and_an_unchanged_surface_is_304(
     let list = json!({ "tools": [tool("add")] });
     let ((quick, _), (slow, script)) = (Script::serve(list.clone()), Script::serve(list));
     let gate = script.close_gate();
-    let estate =
-        Estate::gateway(&(quick.config("a", "server") + &slow.config("b", "server"))).await;
-    let chen = estate.anonymous().sign_in("chen").await;
+    let stack = Stack::gateway(&(quick.config("a", "server") + &slow.config("b", "server"))).await;
+    let chen = stack.anonymous().sign_in("chen").await;
     eventually_eq("the quick app's tools", ["a_add"], async || chen.tools("a_").await).await;
     assert!(chen.tools("b_").await.is_empty());
 
@@ -239,5 +238,5 @@ async fn a_slow_app_does_not_hold_up_the_others_and_an_unchanged_surface_is_304(
     let again =
         |client: &Client| client.get("/_loggia/surface").header("if-none-match", &etag).send();
     assert_eq!(again(&chen).await.unwrap().status(), 304);
-    assert_eq!(again(&estate.anonymous()).await.unwrap().status(), 200);
+    assert_eq!(again(&stack.anonymous()).await.unwrap().status(), 200);
 }

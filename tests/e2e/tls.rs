@@ -4,7 +4,7 @@ use std::{fs, path::Path, sync::Arc};
 
 use axum::{Router, http::HeaderMap, routing::any};
 use loggia_tests::{
-    Authority, Browser, Client, Estate, Mock, Port, Process, Wire, button, eventually_eq,
+    Authority, Browser, Client, Mock, Port, Process, Stack, Wire, button, eventually_eq,
 };
 use reqwest::Version;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
@@ -22,15 +22,15 @@ fn echo() -> Mock {
 }
 
 /// Restarts the gateway on https, with `config` and a certificate from `authority`.
-async fn secure(estate: &mut Estate, authority: &Authority, config: &str) {
-    estate.url = estate.url.replace("http:", "https:");
-    let tls = authority.issue(&estate.directory().join("gateway"), &NAMES);
-    estate.write_config(&format!("{config}{tls}"));
-    estate.restart("gateway").await;
+async fn secure(stack: &mut Stack, authority: &Authority, config: &str) {
+    stack.url = stack.url.replace("http:", "https:");
+    let tls = authority.issue(&stack.directory().join("gateway"), &NAMES);
+    stack.write_config(&format!("{config}{tls}"));
+    stack.restart("gateway").await;
 }
 
-async fn sign_in(estate: &Estate, http: reqwest::ClientBuilder) -> Client {
-    Client { http: http.build().unwrap(), ..estate.anonymous() }.sign_in("chen").await
+async fn sign_in(stack: &Stack, http: reqwest::ClientBuilder) -> Client {
+    Client { http: http.build().unwrap(), ..stack.anonymous() }.sign_in("chen").await
 }
 
 /// Puts TLS in front of `app`, with the certificate at `stem`.
@@ -59,25 +59,25 @@ async fn terminate_tls(stem: &Path, app: &Mock) -> Port {
 #[tokio::test]
 async fn both_versions_of_http_are_served_with_hsts() {
     let (app, authority) = (echo(), Authority::generate());
-    let mut estate = Estate::gateway("").await;
-    secure(&mut estate, &authority, &app.config("echo", "none")).await;
+    let mut stack = Stack::gateway("").await;
+    secure(&mut stack, &authority, &app.config("echo", "none")).await;
     for (http, version) in
         [(authority.client(), Version::HTTP_2), (authority.client().http1_only(), Version::HTTP_11)]
     {
-        let chen = sign_in(&estate, http).await;
+        let chen = sign_in(&stack, http).await;
         let request = chen.post("/apps/echo/").header("cookie", "a=1").header("cookie", "b=2");
         let response = request.body("hello").send().await.unwrap();
         assert_eq!(response.version(), version);
         assert_eq!(response.headers()["strict-transport-security"], "max-age=31536000");
         assert_eq!(response.text().await.unwrap(), "https a=1; b=2 hello");
 
-        let head = chen.http.head(&estate.url).send().await.unwrap();
+        let head = chen.http.head(&stack.url).send().await.unwrap();
         let page = chen.get("/").send().await.unwrap().bytes().await.unwrap();
         assert_eq!(head.headers()["content-length"], page.len().to_string());
         assert_eq!(head.bytes().await.unwrap(), "");
     }
 
-    let mut plain = Wire::to(estate.port("gateway")).await;
+    let mut plain = Wire::to(stack.port("gateway")).await;
     plain.send("GET / HTTP/1.1\nHost: loggia.localhost\n\n").await;
     assert!(!plain.rest().await.contains("HTTP/1.1"));
 }
@@ -85,13 +85,13 @@ async fn both_versions_of_http_are_served_with_hsts() {
 #[tokio::test]
 async fn the_page_its_frames_and_its_socket_work_in_chromium_over_http2() {
     let (app, authority) = (echo(), Authority::generate());
-    let mut estate = Estate::gateway("").await;
-    secure(&mut estate, &authority, &app.config("echo", "none")).await;
+    let mut stack = Stack::gateway("").await;
+    secure(&mut stack, &authority, &app.config("echo", "none")).await;
     let browser =
         Browser::with_flags(&["--enable-features=WebMCP", "--ignore-certificate-errors"]).await;
-    let chen = sign_in(&estate, authority.client()).await;
-    browser.set_cookie(&estate.url, chen.cookie.as_ref().unwrap()).await;
-    let tab = browser.open(&format!("{}/apps/echo/", estate.url)).await;
+    let chen = sign_in(&stack, authority.client()).await;
+    browser.set_cookie(&stack.url, chen.cookie.as_ref().unwrap()).await;
+    let tab = browser.open(&format!("{}/apps/echo/", stack.url)).await;
     tab.app("echo").await.wait_for_text("https").await;
     tab.wait_for_tool("find_tools").await;
     assert_eq!(
@@ -107,9 +107,9 @@ async fn the_page_its_frames_and_its_socket_work_in_chromium_over_http2() {
 #[tokio::test]
 async fn a_renewed_certificate_is_served_without_a_restart_and_a_broken_one_is_not() {
     let (old, new) = (Authority::generate(), Authority::generate());
-    let mut estate = Estate::gateway("").await;
-    secure(&mut estate, &old, "").await;
-    let (url, stem) = (estate.url.clone(), estate.directory().join("gateway"));
+    let mut stack = Stack::gateway("").await;
+    secure(&mut stack, &old, "").await;
+    let (url, stem) = (stack.url.clone(), stack.directory().join("gateway"));
     let is_trusted =
         async |by: &Authority| by.client().build().unwrap().get(&url).send().await.is_ok();
     assert!(is_trusted(&old).await && !is_trusted(&new).await);
@@ -117,18 +117,18 @@ async fn a_renewed_certificate_is_served_without_a_restart_and_a_broken_one_is_n
     new.issue(&stem, &NAMES);
     eventually_eq("the new certificate", true, async || is_trusted(&new).await).await;
     fs::write(stem.with_extension("pem"), old.pem()).unwrap();
-    estate.process("gateway").wait_for_line("are no pair").await;
+    stack.process("gateway").wait_for_line("are no pair").await;
     assert!(is_trusted(&new).await);
 }
 
 #[tokio::test]
 async fn check_says_which_host_the_certificate_lacks() {
     let (app, authority) = (echo(), Authority::generate());
-    let mut estate = Estate::gateway("").await;
-    secure(&mut estate, &authority, &app.config("echo", "none")).await;
-    assert!(Process::run(estate.loggia(&["check"])).await.status.success());
-    authority.issue(&estate.directory().join("gateway"), &NAMES[..1]);
-    let checked = Process::run(estate.loggia(&["check"])).await;
+    let mut stack = Stack::gateway("").await;
+    secure(&mut stack, &authority, &app.config("echo", "none")).await;
+    assert!(Process::run(stack.loggia(&["check"])).await.status.success());
+    authority.issue(&stack.directory().join("gateway"), &NAMES[..1]);
+    let checked = Process::run(stack.loggia(&["check"])).await;
     assert!(checked.output.contains("not valid for echo.loggia.localhost"), "{}", checked.output);
 }
 
@@ -146,8 +146,8 @@ async fn an_https_upstream_is_trusted_only_through_its_own_ca() {
             config += &format!("ca = {:?}\n", folder.path().join(id));
         }
     }
-    let estate = Estate::gateway(&config).await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::gateway(&config).await;
+    let chen = stack.client("chen").await;
     for (id, status) in [("right", 200), ("wrong", 503), ("system", 503)] {
         assert_eq!(
             chen.get(&format!("/apps/{id}/")).send().await.unwrap().status(),
@@ -177,8 +177,8 @@ async fn a_self_signed_certificate_is_trusted_as_its_own_ca() {
         );
         ports.push(port);
     }
-    let estate = Estate::gateway(&config).await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::gateway(&config).await;
+    let chen = stack.client("chen").await;
     for (id, .., status) in cases {
         let answer = chen.get(&format!("/apps/{id}/")).send().await.unwrap();
         assert_eq!(answer.status(), status, "{id}");
@@ -189,8 +189,8 @@ async fn a_self_signed_certificate_is_trusted_as_its_own_ca() {
 async fn behind_a_load_balancer_the_public_url_decides_the_scheme() {
     let app = echo();
     let config = format!("public_url = 'https://loggia.localhost'\n{}", app.config("echo", "none"));
-    let estate = Estate::gateway(&config).await;
-    let response = estate.client("chen").await.get("/apps/echo/").send().await.unwrap();
+    let stack = Stack::gateway(&config).await;
+    let response = stack.client("chen").await.get("/apps/echo/").send().await.unwrap();
     assert!(response.headers().contains_key("strict-transport-security"));
     assert_eq!(response.text().await.unwrap().trim(), "https");
 }

@@ -1,6 +1,6 @@
 //! The demo's guided tours, each to its end, with the test as the person.
 
-use loggia_tests::{Browser, Estate, Tab, button, eventually, link};
+use loggia_tests::{Browser, Stack, Tab, button, eventually, link};
 use serde_json::json;
 
 use crate::approval::approve_as_second;
@@ -39,8 +39,8 @@ async fn press(tab: &Tab, name: &str) {
 }
 
 async fn take_every_tour(browser: Browser) {
-    let estate = Estate::demo(&[]).await;
-    let tab = estate.open_as(&browser, "tanaka", "/").await;
+    let stack = Stack::demo(&[]).await;
+    let tab = stack.open_as(&browser, "tanaka", "/").await;
 
     start(&tab, FILING).await;
     assert!(tab.text_of("#tour").await.to_lowercase().contains("scripted tour"));
@@ -68,7 +68,7 @@ async fn take_every_tour(browser: Browser) {
     answer(&tab, "Approve").await;
     wait_for_status(&tab, "calls: 0.").await;
 
-    let tanaka = estate.client("tanaka").await;
+    let tanaka = stack.client("tanaka").await;
     let reports = tanaka.call_ok("expense_list_expense_reports", json!({})).await;
     assert_eq!(reports["reports"][0]["total_usd"], "20.00");
     assert_ne!(reports["reports"][0]["status"], "draft");
@@ -79,7 +79,7 @@ async fn take_every_tour(browser: Browser) {
     tab.click(button("Inspector")).await;
     tab.wait_for_text("0 of 8").await;
 
-    let ruiz = estate.open_as(&browser.new_profile().await, "ruiz", "/").await;
+    let ruiz = stack.open_as(&browser.new_profile().await, "ruiz", "/").await;
     start(&ruiz, "Find out who did what").await;
     wait_for_status(&ruiz, "the same search on the page").await;
     ruiz.wait_for_text("Approved by Yuki Tanaka, with a click").await;
@@ -98,15 +98,15 @@ async fn every_tour_without_webmcp() {
 
 #[tokio::test]
 async fn the_tours_of_policy() {
-    let estate = Estate::demo(&[]).await;
+    let stack = Stack::demo(&[]).await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "tanaka", "/").await;
-    let operator = estate.open_as(&browser.new_profile().await, "ruiz", "/").await;
+    let tab = stack.open_as(&browser, "tanaka", "/").await;
+    let operator = stack.open_as(&browser.new_profile().await, "ruiz", "/").await;
     start(&tab, PAYMENT).await;
     start(&operator, PAUSE).await;
     answer(&tab, "Approve").await;
     wait_for_status(&tab, "Sign in as the other manager").await;
-    approve_as_second(&estate.client("moreau").await).await;
+    approve_as_second(&stack.client("moreau").await).await;
     start(&tab, PAYMENT).await;
     wait_for_status(&tab, "Run 1 pays").await;
 
@@ -122,13 +122,13 @@ async fn the_tours_of_policy() {
 
 #[tokio::test]
 async fn a_tour_names_its_persona_and_goes_only_as_far_as_the_role() {
-    let estate = Estate::demo(&[]).await;
+    let stack = Stack::demo(&[]).await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
     tab.wait_for_text("Needs the analyst or manager role: sign in as Priya Patel").await;
     assert_eq!(tab.eval("document.querySelector('#home-tour-triage').disabled").await, true);
 
-    let tab = estate.open_as(&browser, "patel", "/").await;
+    let tab = stack.open_as(&browser, "patel", "/").await;
     start(&tab, TRIAGE).await;
     wait_for_status(&tab, "Your role ends here").await;
     assert!(tab.text_of("#tour").await.contains("34 approved, 6 flagged"));
@@ -138,10 +138,10 @@ async fn a_tour_names_its_persona_and_goes_only_as_far_as_the_role() {
 
 #[tokio::test]
 async fn a_tour_can_be_stopped_or_declined_and_takes_up_what_was_left() {
-    let estate = Estate::demo(&[]).await;
+    let stack = Stack::demo(&[]).await;
     let browser = Browser::start().await;
-    let chen = estate.client("chen").await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
+    let chen = stack.client("chen").await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
 
     start(&tab, FILING).await;
     answer(&tab, "Decline").await;

@@ -1,6 +1,6 @@
 //! The server decides a queue, and free text stays out of what an agent reads in bulk.
 
-use loggia_tests::{Browser, Estate, button, eventually_eq, link};
+use loggia_tests::{Browser, Stack, button, eventually_eq, link};
 use serde_json::json;
 
 use crate::{
@@ -11,9 +11,9 @@ use crate::{
 };
 
 on_both_layouts!(an_analyst_triages_and_cannot_approve);
-async fn an_analyst_triages_and_cannot_approve(estate: Estate) {
+async fn an_analyst_triages_and_cannot_approve(stack: Stack) {
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "patel", "/apps/approvals/").await;
+    let tab = stack.open_as(&browser, "patel", "/apps/approvals/").await;
     tab.wait_for_tool("approvals_triage_batch").await;
 
     let triaged = tab.call_ok("approvals_triage_batch", json!({})).await;
@@ -48,8 +48,8 @@ async fn an_analyst_triages_and_cannot_approve(estate: Estate) {
 
 #[tokio::test]
 async fn a_manager_has_a_higher_limit_and_still_needs_a_person() {
-    let estate = Estate::demo(&[]).await;
-    let tanaka = estate.client("tanaka").await;
+    let stack = Stack::demo(&[]).await;
+    let tanaka = stack.client("tanaka").await;
 
     let triaged = tanaka.call_ok("approvals_triage_batch", json!({})).await;
     assert_eq!(triaged["counts"], json!({"approved": 35, "flagged": 5, "rejected": 0}));
@@ -62,8 +62,8 @@ async fn a_manager_has_a_higher_limit_and_still_needs_a_person() {
 
 #[tokio::test]
 async fn a_manager_sees_the_receipt_and_pays_in_a_run() {
-    let estate = Estate::demo(&[]).await;
-    let [chen, tanaka] = estate.clients(["chen", "tanaka"]).await;
+    let stack = Stack::demo(&[]).await;
+    let [chen, tanaka] = stack.clients(["chen", "tanaka"]).await;
     let vendor = "W".repeat(120);
     let report = draft(&chen, "Lisbon").await;
     let mut line = transport(&vendor, 40.00);
@@ -73,7 +73,7 @@ async fn a_manager_sees_the_receipt_and_pays_in_a_run() {
     file(&tanaka, "Her own").await;
 
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "tanaka", "/apps/approvals/").await;
+    let tab = stack.open_as(&browser, "tanaka", "/apps/approvals/").await;
     let queue = tab.app("approvals").await;
     queue.wait_for_text("1 expense of your own waiting for another reviewer").await;
     let overflows =
@@ -95,7 +95,7 @@ async fn a_manager_sees_the_receipt_and_pays_in_a_run() {
     tab.app("approvals").await.click(link("Payments")).await;
     tab.app("approvals").await.click(button("Review a payment run")).await;
     approve(&tab, "in run 1").await;
-    let moreau = estate.client("moreau").await;
+    let moreau = stack.client("moreau").await;
     approve_as_second(&moreau).await;
     tab.click(button("Run now")).await;
     tab.app("approvals").await.wait_for_text("Download CSV").await;

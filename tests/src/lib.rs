@@ -4,13 +4,13 @@
 //! journey, and everything stops when it is dropped.
 //!
 //! ```no_run
-//! use loggia_tests::{Browser, Estate, button};
+//! use loggia_tests::{Browser, Stack, button};
 //! use serde_json::json;
 //!
 //! # async fn journey() {
-//! let estate = Estate::demo(&[]).await;
+//! let stack = Stack::demo(&[]).await;
 //! let browser = Browser::start().await;
-//! let tab = estate.open_as(&browser, "chen", "/apps/expense/").await;
+//! let tab = stack.open_as(&browser, "chen", "/apps/expense/").await;
 //!
 //! tab.wait_for_tool("expense_create_expense_report").await;
 //! let report = json!({"title": "Berlin", "project": "FALCON"});
@@ -26,13 +26,13 @@ mod agent;
 mod browser;
 mod certificates;
 mod client;
-mod estate;
 mod mock;
 mod pgbouncer;
 mod port;
 mod postgres;
 mod process;
 mod slow_link;
+mod stack;
 mod storage;
 mod tcp_proxy;
 mod wait;
@@ -44,13 +44,13 @@ pub use self::{
     browser::{Browser, Frame, Locator, Profile, RegisteredTool, Tab, button, field, link, role},
     certificates::Authority,
     client::{Answer, Client, http, http_builder},
-    estate::{APPS, Estate},
     mock::Mock,
     pgbouncer::PgBouncer,
     port::Port,
     postgres::Postgres,
     process::{Finished, Process},
     slow_link::SlowLink,
+    stack::{APPS, Stack},
     storage::skip_postgres_pass,
     tcp_proxy::TcpProxy,
     wait::{WAIT_TIMEOUT, eventually, eventually_eq},

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use loggia_tests::{Agent, Answer, Estate, Process, eventually, eventually_eq};
+use loggia_tests::{Agent, Answer, Process, Stack, eventually, eventually_eq};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
@@ -19,15 +19,15 @@ fn wrapped(tool: &str) -> Value {
 #[tokio::test]
 async fn a_token_opens_nothing_else_and_a_cookie_does_not_open_mcp() {
     let shop = shop();
-    let estate = Estate::gateway(&two_apps(&shop)).await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::gateway(&two_apps(&shop)).await;
+    let chen = stack.client("chen").await;
     let agent = Agent::connect(&chen, &[]).await;
     let id = id_in(&agent.call("shop_pay", json!({})).await);
 
     let (client, approve) = (&agent.client, format!("/_loggia/approvals/{id}/approve"));
     for request in [
         client.get("/apps/shop/"),
-        client.http.get(estate.app_url("shop")),
+        client.http.get(stack.app_url("shop")),
         client.get("/_loggia/approvals"),
         client.post(&approve).json(&json!({ "trusted": true })),
         client.get("/_loggia/passkeys"),
@@ -57,8 +57,8 @@ async fn consent_and_rules_hold_through_call_tool_and_the_other_built_in_tools()
     let shop = shop();
     let rule = "[[rules]]\nname = 'by-hand'\ntools = ['shop_open']\neffect = 'deny'
         when = \"front_end == 'mcp' && client.startsWith('dynamic:')\"";
-    let estate = Estate::gateway(&(two_apps(&shop) + rule)).await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::gateway(&(two_apps(&shop) + rule)).await;
+    let chen = stack.client("chen").await;
 
     let reader = Agent::connect(&chen, &[("read_only", "on"), ("app", "depot")]).await;
     assert_eq!((reader.tools("depot_").await.len(), reader.tools("shop_").await.len()), (2, 0));
@@ -95,7 +95,7 @@ async fn consent_and_rules_hold_through_call_tool_and_the_other_built_in_tools()
     chen.call_ok("shop_open", json!({})).await;
     let id = connected(&chen).await[0]["id"].clone();
     let entry = eventually("the refusal's entry", async || {
-        let mut entries = audited(&estate, "refusal").await.into_iter();
+        let mut entries = audited(&stack, "refusal").await.into_iter();
         entries.find(|it| it["outcome"] == "denied_by_policy").ok_or_else(String::new)
     });
     let entry = entry.await;
@@ -108,12 +108,12 @@ async fn consent_and_rules_hold_through_call_tool_and_the_other_built_in_tools()
 #[tokio::test]
 async fn its_approvals_and_its_context_are_its_own_on_any_gateway() {
     let shop = shop();
-    let mut estate = Estate::gateway(&two_apps(&shop)).await;
-    let (second, chen) = (second_gateway(&mut estate).await, estate.client("chen").await);
+    let mut stack = Stack::gateway(&two_apps(&shop)).await;
+    let (second, chen) = (second_gateway(&mut stack).await, stack.client("chen").await);
     let (agent, other) = (Agent::connect(&chen, &[]).await, Agent::connect(&chen, &[]).await);
     let there = through(&second, &agent);
 
-    let mut tab = live(&estate, "gateway", &chen).await;
+    let mut tab = live(&stack, "gateway", &chen).await;
     assert_eq!(there.call_ok("shop_look", json!({ "secret": 1 })).await["context"], Value::Null);
     for (order, setter, reader) in [("first", &agent, &there), ("second", &there, &agent)] {
         setter.call_ok("shop_open", json!({ "order": order })).await;
@@ -126,7 +126,7 @@ async fn its_approvals_and_its_context_are_its_own_on_any_gateway() {
 
     let asked = agent.call("shop_pay", json!({})).await;
     let (id, url) = (id_in(&asked), &asked["data"]["url"]);
-    assert_eq!(*url, format!("{}/approvals/{id}", estate.url));
+    assert_eq!(*url, format!("{}/approvals/{id}", stack.url));
     assert_eq!(
         other.call("shop_pay", naming(&id, json!({}))).await["code"],
         "approval_other_agent"
@@ -154,16 +154,16 @@ async fn its_approvals_and_its_context_are_its_own_on_any_gateway() {
     for response in repeats.await.into_iter().map(Result::unwrap) {
         assert!(response.status() == 401 && response.headers().contains_key("www-authenticate"));
     }
-    assert!(audited(&estate, "intent").await.iter().all(|it| it["tool"] != "depot_open"));
+    assert!(audited(&stack, "intent").await.iter().all(|it| it["tool"] != "depot_open"));
     assert_eq!(press(&chen, &id, "approve").await.refusal().1, "approval_expired");
 }
 
 #[tokio::test]
 async fn it_follows_its_session_on_another_gateway() {
     let shop = shop();
-    let mut estate = Estate::gateway(&two_apps(&shop)).await;
-    let second = second_gateway(&mut estate).await;
-    let [chen, patel, tanaka, moreau] = estate.clients(["chen", "patel", "tanaka", "moreau"]).await;
+    let mut stack = Stack::gateway(&two_apps(&shop)).await;
+    let second = second_gateway(&mut stack).await;
+    let [chen, patel, tanaka, moreau] = stack.clients(["chen", "patel", "tanaka", "moreau"]).await;
     let mut agents = Vec::new();
     for person in [&chen, &patel, &tanaka, &moreau] {
         let agent = through(&second, &Agent::connect(person, &[]).await);
@@ -184,14 +184,14 @@ async fn it_follows_its_session_on_another_gateway() {
 
     chen.post("/_loggia/signout").send().await.unwrap();
     disconnect(&patel, &connected(&patel).await[0]["id"]).await;
-    assert!(Process::run(estate.loggia(&["sessions", "revoke", "tanaka"])).await.status.success());
+    assert!(Process::run(stack.loggia(&["sessions", "revoke", "tanaka"])).await.status.success());
     let (mut stream, demoted) = agents.pop().unwrap();
     for (stream, agent) in agents {
         wait_for_end(stream).await;
         assert_eq!((agent.status().await, agent.refresh().await.status), (401, 400));
     }
 
-    estate.write_config(&format!(
+    stack.write_config(&format!(
         "signin.demo.personas.moreau.roles = ['manager']\n{}",
         two_apps(&shop)
     ));
@@ -207,11 +207,11 @@ async fn a_service_calls_tools_as_itself_and_cannot_be_approved() {
             "[signin.services.{id}]\ntoken = '{id:-<32}'\nroles = ['employee']\naccess = '{access}'\n"
         )
     };
-    let estate =
-        Estate::gateway(&(two_apps(&shop) + &service("ci", "tools") + &service("scraper", "apps")))
+    let stack =
+        Stack::gateway(&(two_apps(&shop) + &service("ci", "tools") + &service("scraper", "apps")))
             .await;
     let [ci, scraper] =
-        ["ci", "scraper"].map(|id| Agent::service(&estate.anonymous(), &format!("{id:-<32}")));
+        ["ci", "scraper"].map(|id| Agent::service(&stack.anonymous(), &format!("{id:-<32}")));
     assert_eq!(scraper.status().await, 401);
     assert_eq!(
         ci.client.get("/apps/shop/").bearer_auth(&ci.token).send().await.unwrap().status(),
@@ -224,11 +224,11 @@ async fn a_service_calls_tools_as_itself_and_cannot_be_approved() {
         json!({ "ran": "look", "context": "7", "token": null })
     );
     assert_eq!(ci.call("shop_pay", json!({})).await["code"], "person_only");
-    let entry = audited(&estate, "intent").await.remove(0);
+    let entry = audited(&stack, "intent").await.remove(0);
     assert_eq!([&entry["sub"], &entry["client"]], ["service:ci"; 2]);
 
     let stream = listen(&ci).await;
-    estate.write_config(&two_apps(&shop));
+    stack.write_config(&two_apps(&shop));
     wait_for_end(stream).await;
     eventually_eq("the service to be gone", 401, async || ci.status().await).await;
 }

@@ -2,16 +2,16 @@
 
 use std::process::Command;
 
-use loggia_tests::{Browser, Estate, Process, button, link, role, workspace};
+use loggia_tests::{Browser, Process, Stack, button, link, role, workspace};
 use serde_json::{Value, json};
 
 use crate::{approval::audited, filing::SUBMIT};
 
 #[tokio::test]
 async fn a_client_of_each_era_connects_files_and_submits_once() {
-    let estate = Estate::with_apps(&["expense"], "").await;
+    let stack = Stack::with_apps(&["expense"], "").await;
     let browser = Browser::without_webmcp().await;
-    let endpoint = format!("http://localhost:{}/mcp", estate.port("gateway").number());
+    let endpoint = format!("http://localhost:{}/mcp", stack.port("gateway").number());
     let mut page = None;
 
     for (era, version) in [("modern", "2026-07-28"), ("legacy", "2025-11-25")] {
@@ -27,7 +27,7 @@ async fn a_client_of_each_era_connects_files_and_submits_once() {
         }
         consent.wait_for_text(&format!("<b>{era}</b> SDK")).await;
         if page.is_none() {
-            let tab = browser.open(&format!("{}/apps/expense/", estate.url)).await;
+            let tab = browser.open(&format!("{}/apps/expense/", stack.url)).await;
             tab.app("expense").await.wait_for_text("Reports").await;
             page = Some(tab);
         }
@@ -54,7 +54,7 @@ async fn a_client_of_each_era_connects_files_and_submits_once() {
         consent.close().await;
     }
 
-    let intents = audited(&estate, "intent").await;
+    let intents = audited(&stack, "intent").await;
     let submits = intents.iter().filter(|entry| entry["tool"] == SUBMIT);
     let by = Vec::from_iter(submits.map(|entry| json!([entry["front_end"], entry["client_name"]])));
     assert_eq!(by, [json!(["mcp", "<b>modern</b> SDK"]), json!(["mcp", "<b>legacy</b> SDK"])]);

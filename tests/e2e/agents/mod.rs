@@ -15,7 +15,7 @@ use axum::{
     routing::{get, post},
 };
 use loggia_database::Database;
-use loggia_tests::{Agent, Answer, Client, Estate, Mock};
+use loggia_tests::{Agent, Answer, Client, Mock, Stack};
 use serde_json::{Value, json};
 
 const LONG_NAME: &str = "list_every_order_that_was_placed_in_the_last_quarter";
@@ -65,8 +65,8 @@ async fn disconnect(person: &Client, id: &Value) {
     assert_eq!(Answer::to(person.post(&path)).await.status, 200);
 }
 
-async fn change_store(estate: &Estate, statement: &'static str) {
-    let store = Database::open(&estate.database("gateway")).await.unwrap();
+async fn change_store(stack: &Stack, statement: &'static str) {
+    let store = Database::open(&stack.database("gateway")).await.unwrap();
     sqlx::query(statement).execute(store.writers()).await.unwrap();
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use futures_util::future::join_all;
-use loggia_tests::{Agent, Answer, Applicant, Client, Estate, Port, eventually_eq};
+use loggia_tests::{Agent, Answer, Applicant, Client, Port, Stack, eventually_eq};
 use reqwest::{Response, Url};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -33,8 +33,8 @@ fn error_in(answer: &Answer) -> (u16, &str) {
 
 #[tokio::test]
 async fn a_client_finds_the_server_under_the_name_that_it_used() {
-    let estate = Estate::gateway("").await;
-    let (chen, port) = (estate.client("chen").await, estate.port("gateway").number());
+    let stack = Stack::gateway("").await;
+    let (chen, port) = (stack.client("chen").await, stack.port("gateway").number());
     for origin in
         ["localhost", "127.0.0.1", "loggia.localhost"].map(|it| format!("http://{it}:{port}"))
     {
@@ -57,10 +57,10 @@ async fn a_client_finds_the_server_under_the_name_that_it_used() {
 
         let applicant = Applicant::register(&client, "A").await;
         let mut query = applicant.query(&[("resource", &format!("{origin}/mcp"))]);
-        if origin != estate.url {
+        if origin != stack.url {
             let moved = authorize(&client, &query).await;
             let to =
-                moved.headers()["location"].to_str().unwrap().strip_prefix(&estate.url).unwrap();
+                moved.headers()["location"].to_str().unwrap().strip_prefix(&stack.url).unwrap();
             query = to.split_once('?').unwrap().1.into();
         }
         let answer = answer_in(&applicant.consent(&chen, &[("query", &query)]).await);
@@ -68,7 +68,7 @@ async fn a_client_finds_the_server_under_the_name_that_it_used() {
         assert_eq!(applicant.into_agent(&answer["code"]).await.status().await, 200);
     }
 
-    estate.write_config("mcp.registration = false");
+    stack.write_config("mcp.registration = false");
     eventually_eq("registration to close", 403, async || {
         register(&chen, json!(["https://a.example/"])).await.status
     })
@@ -78,9 +78,9 @@ async fn a_client_finds_the_server_under_the_name_that_it_used() {
 
 #[tokio::test]
 async fn a_bad_request_for_consent_gets_its_error_and_connects_nothing() {
-    let estate = Estate::gateway("").await;
-    let (chen, anyone) = (estate.client("chen").await, estate.anonymous());
-    for uri in ["javascript:alert(1)", "http://a.example/", &estate.url, &estate.app_url("wiki")] {
+    let stack = Stack::gateway("").await;
+    let (chen, anyone) = (stack.client("chen").await, stack.anonymous());
+    for uri in ["javascript:alert(1)", "http://a.example/", &stack.url, &stack.app_url("wiki")] {
         assert_eq!(
             error_in(&register(&anyone, json!([uri])).await),
             (400, "invalid_redirect_uri"),
@@ -105,7 +105,7 @@ async fn a_bad_request_for_consent_gets_its_error_and_connects_nothing() {
         );
         assert_eq!(
             [&answer["error"], &answer["state"], &answer["iss"]],
-            [error, "a state", &estate.url]
+            [error, "a state", &stack.url]
         );
     }
     for change in [("client_id", "other"), ("redirect_uri", "http://127.0.0.1:9/other")] {
@@ -131,21 +131,21 @@ async fn a_bad_request_for_consent_gets_its_error_and_connects_nothing() {
             .unwrap()
             .contains("frame-ancestors 'none'")
     );
-    let forged = chen.post("/_loggia/oauth/consent").header("origin", estate.app_url("wiki"));
+    let forged = chen.post("/_loggia/oauth/consent").header("origin", stack.app_url("wiki"));
     assert_eq!(forged.form(&[("answer", "allow")]).send().await.unwrap().status(), 403);
     assert_eq!(applicant.consent(&chen, &[("session", "another")]).await.status(), 400);
     assert_eq!(
         answer_in(&applicant.consent(&chen, &[("answer", "deny")]).await)["error"],
         "access_denied"
     );
-    eventually_eq("the log", vec![json!("denied")], async || outcomes(&estate, "connection").await)
+    eventually_eq("the log", vec![json!("denied")], async || outcomes(&stack, "connection").await)
         .await;
 }
 
 #[tokio::test]
 async fn a_code_works_once_for_its_own_client_and_verifier() {
-    let estate = Estate::gateway("").await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::gateway("").await;
+    let chen = stack.client("chen").await;
     let (applicant, twin) =
         (Applicant::register(&chen, "A").await, Applicant::register(&chen, "A").await);
     let code = applicant.code(&chen, &[]).await;
@@ -174,15 +174,14 @@ async fn a_code_works_once_for_its_own_client_and_verifier() {
     assert_eq!(Agent::service(&chen, "").with(&answers[0]).status().await, 200);
 
     let late = applicant.code(&chen, &[]).await;
-    change_store(&estate, "UPDATE connections SET code_expires_ms = code_expires_ms - 121000")
-        .await;
+    change_store(&stack, "UPDATE connections SET code_expires_ms = code_expires_ms - 121000").await;
     assert_eq!(error_in(&applicant.exchange(&late, &[]).await), (400, "invalid_grant"));
 }
 
 #[tokio::test]
 async fn tokens_rotate_and_survive_parallel_refreshes_but_not_theft() {
-    let mut estate = Estate::gateway("").await;
-    let (second, chen) = (second_gateway(&mut estate).await, estate.client("chen").await);
+    let mut stack = Stack::gateway("").await;
+    let (second, chen) = (second_gateway(&mut stack).await, stack.client("chen").await);
     let first = Agent::connect(&chen, &[]).await;
     let twins = [first.clone(), through(&second, &first)];
     let answers = join_all(twins.iter().cycle().take(8).map(Agent::refresh)).await;
@@ -195,7 +194,7 @@ async fn tokens_rotate_and_survive_parallel_refreshes_but_not_theft() {
     assert_eq!([first.status().await, newest.status().await], [200; 2]);
     assert_eq!(Agent::service(&chen, &newest.refresh_token).status().await, 401);
 
-    change_store(&estate, "UPDATE connection_tokens SET issued_ms = issued_ms - 3601000").await;
+    change_store(&stack, "UPDATE connection_tokens SET issued_ms = issued_ms - 3601000").await;
     assert_eq!(through(&second, &newest).status().await, 401);
     let renewed = newest.with(&newest.refresh().await);
     assert_eq!(renewed.status().await, 200);
@@ -203,7 +202,7 @@ async fn tokens_rotate_and_survive_parallel_refreshes_but_not_theft() {
     assert_eq!((renewed.status().await, renewed.refresh().await.status), (401, 400));
 
     let other = Agent::connect(&chen, &[]).await;
-    change_store(&estate, "UPDATE connection_tokens SET generation = 999 WHERE generation = 1")
+    change_store(&stack, "UPDATE connection_tokens SET generation = 999 WHERE generation = 1")
         .await;
     assert_eq!((other.refresh().await.status, other.status().await), (400, 200));
     let revoke =
@@ -211,24 +210,24 @@ async fn tokens_rotate_and_survive_parallel_refreshes_but_not_theft() {
     assert_eq!(revoke.send().await.unwrap().status(), 200);
     assert_eq!(other.status().await, 401);
     assert_eq!(
-        outcomes(&estate, "connection").await,
+        outcomes(&stack, "connection").await,
         ["allowed", "token_reused", "allowed", "revoked"]
     );
 }
 
 #[tokio::test]
 async fn the_store_holds_no_token_and_a_stranger_needs_no_write_lock() {
-    let estate = Estate::gateway("").await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::gateway("").await;
+    let chen = stack.client("chen").await;
     let applicant = Applicant::register(&chen, "A").await;
     let code = applicant.code(&chen, &[]).await;
     let agent = applicant.clone().into_agent(&code).await;
-    for file in estate.sqlite_files("gateway") {
+    for file in stack.sqlite_files("gateway") {
         let stored = String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned();
         assert!([&code, &agent.token, &agent.refresh_token].iter().all(|it| !stored.contains(*it)));
     }
 
-    let store = loggia_database::Database::open(&estate.database("gateway")).await.unwrap();
+    let store = loggia_database::Database::open(&stack.database("gateway")).await.unwrap();
     let _locked = store.write().await.unwrap();
     let stranger = Agent { refresh_token: "x".into(), token: "loggia_at_x".into(), ..agent };
     Applicant::register(&stranger.client, "B").await;
@@ -243,8 +242,8 @@ async fn the_store_holds_no_token_and_a_stranger_needs_no_write_lock() {
 async fn an_operator_chooses_which_clients_may_connect() {
     let named = "[mcp.clients.desk]\nname = 'Desk'\nredirect_uris = ['http://127.0.0.1/callback']";
     let limits = "mcp.redirect_uris = ['https://a.example/']\nmcp.metadata_hosts = ['*']";
-    let estate = Estate::gateway(&format!("{limits}\n{named}")).await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::gateway(&format!("{limits}\n{named}")).await;
+    let chen = stack.client("chen").await;
     let kept = register(&chen, json!(["https://b.example/", "https://a.example/"])).await;
     assert_eq!(kept.body["redirect_uris"], json!(["https://a.example/"]));
     assert_eq!(
@@ -252,7 +251,7 @@ async fn an_operator_chooses_which_clients_may_connect() {
         (400, "invalid_redirect_uri")
     );
 
-    let desk = Applicant { client: estate.anonymous(), client_id: "desk".into() };
+    let desk = Applicant { client: stack.anonymous(), client_id: "desk".into() };
     let agent = desk.clone().into_agent(&desk.code(&chen, &[]).await).await;
     assert_eq!(connected(&chen).await[0]["is_verified"], true);
 
@@ -268,7 +267,7 @@ async fn an_operator_chooses_which_clients_may_connect() {
     }
     assert!(futures_util::FutureExt::now_or_never(private.accept()).is_none());
 
-    estate.write_config(limits);
+    stack.write_config(limits);
     eventually_eq("the client to be shut out", 401, async || agent.status().await).await;
     assert_eq!(error_in(&agent.refresh().await), (400, "invalid_grant"));
 }
@@ -276,11 +275,11 @@ async fn an_operator_chooses_which_clients_may_connect() {
 #[tokio::test]
 async fn a_long_request_survives_the_trip_to_the_provider_and_a_forced_sign_in_keeps_its_agent() {
     let rig = Rig::start("").await;
-    let applicant = Applicant::register(&rig.estate.anonymous(), "A").await;
+    let applicant = Applicant::register(&rig.stack.anonymous(), "A").await;
     let request =
         format!("/_loggia/oauth/authorize?{}", applicant.query(&[("state", &"s".repeat(2000))]));
     let next = Url::parse_with_params("http://localhost", [("next", &request)]).unwrap();
-    let away = rig.set_out(&rig.estate.anonymous(), next.query().unwrap()).await;
+    let away = rig.set_out(&rig.stack.anonymous(), next.query().unwrap()).await;
     let back = rig.come_back(&away).await;
     let person = with_cookies(&away.browser, &back);
     assert_eq!(location(&person.get(location(&back)).send().await.unwrap()), request);

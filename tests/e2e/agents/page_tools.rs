@@ -1,7 +1,7 @@
 //! A connected agent uses a page app's own tools, through the person's open tab.
 
 use axum::{Router, response::Html, routing::get};
-use loggia_tests::{Agent, Browser, Estate, Mock, Tab, button, eventually, eventually_eq};
+use loggia_tests::{Agent, Browser, Mock, Stack, Tab, button, eventually, eventually_eq};
 use serde_json::json;
 
 use super::{hear, listen, through};
@@ -27,15 +27,15 @@ async fn runs(tab: &Tab) -> u64 {
 #[tokio::test]
 async fn a_tab_on_another_gateway_runs_each_call_once_without_webmcp() {
     let notes = Mock::serve(Router::new().route("/", get(Html(NOTES))));
-    let mut estate = Estate::gateway(&notes.config("notes", "page")).await;
-    let (second, chen) = (second_gateway(&mut estate).await, estate.client("chen").await);
+    let mut stack = Stack::gateway(&notes.config("notes", "page")).await;
+    let (second, chen) = (second_gateway(&mut stack).await, stack.client("chen").await);
     let agent = through(&second, &Agent::connect(&chen, &[]).await);
     let mut changes = listen(&agent).await;
 
     let browser = Browser::without_webmcp().await;
     let (closed, ()) = tokio::join!(
         agent.call("notes_pin", json!({})),
-        browser.set_cookie(&estate.url, chen.cookie.as_ref().unwrap())
+        browser.set_cookie(&stack.url, chen.cookie.as_ref().unwrap())
     );
     assert_eq!(closed["code"], "no_open_tab");
     let url = closed["data"]["url"].as_str().unwrap();
@@ -49,7 +49,7 @@ async fn a_tab_on_another_gateway_runs_each_call_once_without_webmcp() {
     assert_eq!(agent.call("notes_pin", json!({ "text": "tea" })).await, json!({ "pinned": "tea" }));
     assert_eq!(agent.call("call_tool", json!({ "tool": "notes_read" })).await, "Milk.");
     assert_eq!(runs(&one).await + runs(&two).await, 1);
-    let intent = audited(&estate, "intent").await.remove(0);
+    let intent = audited(&stack, "intent").await.remove(0);
     assert_eq!([&intent["tool"], &intent["front_end"]], ["notes_pin", "mcp"]);
     let found = agent.call_ok("find_tools", json!({ "query": "pin" })).await;
     assert_eq!(found["tools"][0]["name"], "notes_pin");

@@ -1,6 +1,6 @@
 //! JSON-RPC over Streamable HTTP, in both eras.
 
-use loggia_tests::{Agent, Answer, Estate, eventually_eq};
+use loggia_tests::{Agent, Answer, Stack, eventually_eq};
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
@@ -18,8 +18,8 @@ fn with(request: RequestBuilder, name: &'static str, value: &str) -> RequestBuil
 #[tokio::test]
 async fn bad_input_gets_the_error_that_the_specification_names() {
     let shop = shop();
-    let estate = Estate::gateway(&two_apps(&shop)).await;
-    let agent = Agent::connect(&estate.client("chen").await, &[]).await;
+    let stack = Stack::gateway(&two_apps(&shop)).await;
+    let agent = Agent::connect(&stack.client("chen").await, &[]).await;
     let raw =
         |body: &str| agent.post().header("content-type", "application/json").body(body.to_owned());
     let open = json!({ "name": "shop_open" });
@@ -55,7 +55,7 @@ async fn bad_input_gets_the_error_that_the_specification_names() {
         (legacy(&agent, "tools/call", json!(["shop_open"])), 200, -32602),
         (legacy(&agent, "tools/list", json!({ "cursor": "x" })), 200, -32602),
         (call().header("origin", "https://other.example"), 403, -32600),
-        (call().header("origin", estate.app_url("shop")), 403, -32600),
+        (call().header("origin", stack.app_url("shop")), 403, -32600),
         (with(call(), "content-type", "text/plain"), 415, -32600),
         (
             agent.client.request(reqwest::Method::DELETE, "/mcp").bearer_auth(&agent.token),
@@ -77,7 +77,7 @@ async fn bad_input_gets_the_error_that_the_specification_names() {
     assert_eq!(declared.send().await.unwrap().status(), 413);
     let twice = r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"shop_open","arguments":{"a":1,"a":2}}}"#;
     assert!(Answer::to(raw(twice)).await.result().to_string().contains("malformed_json"));
-    assert_eq!(outcomes(&estate, "intent").await.len(), 0);
+    assert_eq!(outcomes(&stack, "intent").await.len(), 0);
 
     let encoded = with(call(), "mcp-name", "=?base64?c2hvcF9vcGVu?=");
     assert_eq!(Answer::to(encoded).await.result()["isError"], false);
@@ -86,8 +86,8 @@ async fn bad_input_gets_the_error_that_the_specification_names() {
 #[tokio::test]
 async fn each_older_revision_has_its_handshake_and_needs_no_session() {
     let shop = shop();
-    let estate = Estate::gateway(&two_apps(&shop)).await;
-    let agent = Agent::connect(&estate.client("chen").await, &[]).await;
+    let stack = Stack::gateway(&two_apps(&shop)).await;
+    let agent = Agent::connect(&stack.client("chen").await, &[]).await;
     for (asked, agreed) in
         [("2025-03-26", "2025-03-26"), ("2025-06-18", "2025-06-18"), ("2030-01-01", "2025-11-25")]
     {
@@ -114,8 +114,8 @@ async fn the_list_keeps_to_the_budget_and_listeners_hear_when_it_changes() {
     let rule = format!(
         "[[rules]]\nname = 'no'\ntools = ['depot_{LONG_NAME}']\neffect = 'deny'\nwhen = 'has(args.all)'"
     );
-    let estate = Estate::gateway(&(two_apps(&shop) + &rule)).await;
-    let agent = Agent::connect(&estate.client("chen").await, &[]).await;
+    let stack = Stack::gateway(&(two_apps(&shop) + &rule)).await;
+    let agent = Agent::connect(&stack.client("chen").await, &[]).await;
 
     let list = Answer::to(agent.request("tools/list", json!({}))).await;
     assert_eq!(
@@ -142,7 +142,7 @@ async fn the_list_keeps_to_the_budget_and_listeners_hear_when_it_changes() {
     let (mut modern, mut older) = (listen(&agent).await, get().send().await.unwrap());
     assert!(older.headers().contains_key("x-request-id") && older.headers().contains_key("date"));
     let primed = hear(&mut older, "data:").await;
-    estate.write_config(&format!("surface.max_tools = {}\n{}", names.len() - 1, two_apps(&shop)));
+    stack.write_config(&format!("surface.max_tools = {}\n{}", names.len() - 1, two_apps(&shop)));
     assert!(hear(&mut modern, "tools/list_changed").await.contains("subscriptionId"));
     hear(&mut older, "tools/list_changed").await;
     assert_eq!((agent.tools("shop_").await.len(), agent.tools("depot_").await.len()), (4, 0));
@@ -156,14 +156,14 @@ async fn the_list_keeps_to_the_budget_and_listeners_hear_when_it_changes() {
 
 #[tokio::test]
 async fn a_stream_is_given_up_when_its_client_hangs_up_and_ends_at_a_drain() {
-    let mut estate = Estate::gateway("").await;
-    let agent = Agent::connect(&estate.client("chen").await, &[]).await;
+    let mut stack = Stack::gateway("").await;
+    let agent = Agent::connect(&stack.client("chen").await, &[]).await;
     let sockets = |id: u32| std::fs::read_dir(format!("/proc/{id}/fd")).unwrap().count();
-    let (id, kept) = (estate.process("gateway").id(), listen(&agent).await);
+    let (id, kept) = (stack.process("gateway").id(), listen(&agent).await);
     let streams = futures_util::future::join_all((0..100).map(|_| listen(&agent))).await;
     let open = sockets(id);
     drop(streams);
     eventually_eq("the sockets to close", true, async || sockets(id) < open - 60).await;
-    assert!(estate.process("gateway").terminate().await.success());
+    assert!(stack.process("gateway").terminate().await.success());
     wait_for_end(kept).await;
 }

@@ -11,7 +11,7 @@ use axum::{
     routing::{get, post},
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use loggia_tests::{Estate, Mock};
+use loggia_tests::{Mock, Stack};
 use serde_json::{Value, json};
 
 pub const PAY: &str = "bank_pay";
@@ -35,10 +35,10 @@ pub struct Books {
 type Shared = State<Arc<Mutex<Books>>>;
 
 impl Bank {
-    pub async fn behind_gateway(extra_config: &str) -> (Self, Estate) {
+    pub async fn behind_gateway(extra_config: &str) -> (Self, Stack) {
         let bank = Self::open();
-        let estate = Estate::gateway(&bank.config(extra_config)).await;
-        (bank, estate)
+        let stack = Stack::gateway(&bank.config(extra_config)).await;
+        (bank, stack)
     }
 
     pub fn open() -> Self {

@@ -1,7 +1,7 @@
 //! The person's side, in the browser.
 
 use axum::http::StatusCode;
-use loggia_tests::{Browser, Estate, Tab, button, eventually_eq};
+use loggia_tests::{Browser, Stack, Tab, button, eventually_eq};
 use serde_json::{Value, json};
 
 use super::{
@@ -25,11 +25,11 @@ pub async fn wait_for_no_dialog(tab: &Tab) {
 
 #[tokio::test]
 async fn the_person_answers_from_any_browser_and_the_agent_repeats() {
-    let (bank, estate) = Bank::behind_gateway("").await;
+    let (bank, stack) = Bank::behind_gateway("").await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
-    let phone = estate.open_as(&browser.new_profile().await, "chen", "/").await;
-    let stranger = estate.open_as(&browser.new_profile().await, "patel", "/").await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
+    let phone = stack.open_as(&browser.new_profile().await, "chen", "/").await;
+    let stranger = stack.open_as(&browser.new_profile().await, "patel", "/").await;
 
     let id = agent_asks(&tab, pay(5)).await;
     let shown = tab.text_of(DIALOG).await;
@@ -55,9 +55,9 @@ async fn the_person_answers_from_any_browser_and_the_agent_repeats() {
 
 #[tokio::test]
 async fn an_approval_can_wait_and_then_be_revoked_or_run_from_the_page() {
-    let (bank, estate) = Bank::behind_gateway("").await;
+    let (bank, stack) = Bank::behind_gateway("").await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
 
     let id = agent_asks(&tab, pay(5)).await;
     tab.press("Enter").await;
@@ -85,29 +85,29 @@ async fn an_approval_can_wait_and_then_be_revoked_or_run_from_the_page() {
 
 #[tokio::test]
 async fn a_scripted_click_is_refused_and_recorded() {
-    let (bank, estate) = Bank::behind_gateway("").await;
+    let (bank, stack) = Bank::behind_gateway("").await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/apps/bank/").await;
+    let tab = stack.open_as(&browser, "chen", "/apps/bank/").await;
     let frame = tab.app("bank").await;
     let id = agent_asks(&tab, pay(5)).await;
 
     tab.eval("document.querySelector('dialog.approval button.primary').click()").await;
     tab.wait_for_text("A script pressed Approve").await;
     let approve = format!("/_loggia/approvals/{id}/approve");
-    for address in [format!("{}{approve}", estate.url), approve] {
+    for address in [format!("{}{approve}", stack.url), approve] {
         let options = r#"{method: 'POST', mode: 'no-cors', credentials: 'include', body: '{"trusted": true}'}"#;
         frame.eval(&format!("await fetch({address:?}, {options}).then(() => 0, () => 0)")).await;
     }
     assert_eq!(tab.call(PAY, naming(&id, pay(5))).await["code"], "approval_pending");
-    assert_eq!(outcomes(&estate, "approval").await, ["pending", "scripted_click"]);
+    assert_eq!(outcomes(&stack, "approval").await, ["pending", "scripted_click"]);
     assert!(bank.calls().is_empty());
 }
 
 #[tokio::test]
 async fn a_frames_call_waits_for_the_person() {
-    let (bank, estate) = Bank::behind_gateway("").await;
+    let (bank, stack) = Bank::behind_gateway("").await;
     let browser = Browser::without_webmcp().await;
-    let tab = estate.open_as(&browser, "chen", "/apps/bank/").await;
+    let tab = stack.open_as(&browser, "chen", "/apps/bank/").await;
     let frame = tab.app("bank").await;
     let start =
         "window.result = null; void loggia.call('close', {to: 'Ada'}).then((it) => (result = it))";
@@ -128,9 +128,9 @@ async fn a_frames_call_waits_for_the_person() {
 
 #[tokio::test]
 async fn an_app_cannot_hold_the_page_and_a_lost_answer_can_be_asked_for_again() {
-    let (bank, estate) = Bank::behind_gateway("").await;
+    let (bank, stack) = Bank::behind_gateway("").await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/apps/bank/").await;
+    let tab = stack.open_as(&browser, "chen", "/apps/bank/").await;
     let frame = tab.app("bank").await;
     let start =
         "window.codes ??= []; void loggia.call('pay', {}).then((it) => codes.push(it.code))";
@@ -155,17 +155,17 @@ async fn an_app_cannot_hold_the_page_and_a_lost_answer_can_be_asked_for_again() 
 
 #[tokio::test]
 async fn a_button_and_an_agent_both_sign_a_report_through_the_dialog() {
-    let estate = Estate::with_apps(&["expense"], "").await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::with_apps(&["expense"], "").await;
+    let chen = stack.client("chen").await;
     let report = draft(&chen, "By hand").await;
     let browser = Browser::start().await;
     let path = format!("/apps/expense/reports/{}", report.as_str().unwrap());
-    let tab = estate.open_as(&browser, "chen", &path).await;
+    let tab = stack.open_as(&browser, "chen", &path).await;
 
     tab.app("expense").await.click(button("Review and sign")).await;
     assert!(tab.text_of(DIALOG).await.contains("City Cab Co."));
     tab.click(button("Approve")).await;
-    eventually_eq("the signatures", 1, async || signatures(&estate).await).await;
+    eventually_eq("the signatures", 1, async || signatures(&stack).await).await;
 
     let report = draft(&chen, "By the agent").await;
     tab.call_ok("expense_open_expense_report", json!({ "report_id": report })).await;
@@ -173,7 +173,7 @@ async fn a_button_and_an_agent_both_sign_a_report_through_the_dialog() {
     tab.click(button("Approve")).await;
     tab.wait_for_text("Approved, not yet run").await;
     tab.call_ok(SUBMIT, asked["next"]["input"].clone()).await;
-    assert_eq!(signatures(&estate).await, 2);
+    assert_eq!(signatures(&stack).await, 2);
     browser.assert_no_errors();
 }
 
@@ -183,9 +183,9 @@ async fn markup_stays_text_and_hidden_characters_show() {
     let rule = format!(
         "[[rules]]\nname = \"r\"\ntools = [\"bank_pay\"]\neffect = \"confirm\"\nreason = {markup:?}"
     );
-    let (_bank, estate) = Bank::behind_gateway(&rule).await;
+    let (_bank, stack) = Bank::behind_gateway(&rule).await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
     agent_asks(&tab, json!({ "to": format!("{markup}\u{202e}\u{fe01}\u{3164}") })).await;
 
     let text = tab.eval("document.querySelector('dialog.approval').textContent").await;

@@ -8,7 +8,7 @@ mod relay;
 mod unsent;
 
 use loggia_database::Database;
-use loggia_tests::{Answer, Client, Estate, http_builder};
+use loggia_tests::{Answer, Client, Stack, http_builder};
 use reqwest::header::{HOST, HeaderMap};
 use serde_json::{Value, json};
 
@@ -55,26 +55,26 @@ pub async fn state_of(client: &Client, id: &str) -> Value {
 }
 
 /// The audit log's entries of one kind, oldest first.
-pub async fn audited(estate: &Estate, kind: &str) -> Vec<Value> {
-    let store = Database::open(&estate.database("gateway")).await.unwrap();
-    estate.chain_audit_log().await;
+pub async fn audited(stack: &Stack, kind: &str) -> Vec<Value> {
+    let store = Database::open(&stack.database("gateway")).await.unwrap();
+    stack.chain_audit_log().await;
     let rows = sqlx::query_scalar::<_, String>("SELECT entry FROM audit ORDER BY seq");
     let rows = rows.fetch_all(store.readers()).await.unwrap();
     let entries = rows.iter().map(|row| serde_json::from_str::<Value>(row).unwrap());
     entries.filter(|entry| entry["kind"] == kind).collect()
 }
 
-pub async fn outcomes(estate: &Estate, kind: &str) -> Vec<Value> {
-    audited(estate, kind).await.iter().map(|entry| entry["outcome"].clone()).collect()
+pub async fn outcomes(stack: &Stack, kind: &str) -> Vec<Value> {
+    audited(stack, kind).await.iter().map(|entry| entry["outcome"].clone()).collect()
 }
 
 /// Starts the gateway `second` on the same store. Returns the means to send a client's requests
 /// there, as a load balancer would.
-pub async fn second_gateway(estate: &mut Estate) -> impl Fn(&Client) -> Client + use<> {
-    estate.add_gateway("second", &estate.database("gateway")).await;
-    let host = estate.url.trim_start_matches("http://").parse().unwrap();
+pub async fn second_gateway(stack: &mut Stack) -> impl Fn(&Client) -> Client + use<> {
+    stack.add_gateway("second", &stack.database("gateway")).await;
+    let host = stack.url.trim_start_matches("http://").parse().unwrap();
     let http = http_builder().default_headers(HeaderMap::from_iter([(HOST, host)]));
-    let (http, origin) = (http.build().unwrap(), estate.port("second").url());
+    let (http, origin) = (http.build().unwrap(), stack.port("second").url());
     move |client| Client { http: http.clone(), origin: origin.clone(), ..client.clone() }
 }
 
@@ -94,7 +94,7 @@ async fn add_taxi(client: &Client, merchant: &str) {
 }
 
 /// How many reports have been signed, as an auditor sees it.
-async fn signatures(estate: &Estate) -> usize {
-    let list = estate.client("ruiz").await.call_ok("expense_list_expense_reports", json!({})).await;
+async fn signatures(stack: &Stack) -> usize {
+    let list = stack.client("ruiz").await.call_ok("expense_list_expense_reports", json!({})).await;
     list["reports"].as_array().unwrap().len()
 }

@@ -2,7 +2,7 @@
 
 use axum::http::StatusCode;
 use futures_util::{StreamExt, future::join_all};
-use loggia_tests::{Answer, Client, Estate, WAIT_TIMEOUT, eventually, eventually_eq};
+use loggia_tests::{Answer, Client, Stack, WAIT_TIMEOUT, eventually, eventually_eq};
 use serde_json::{Value, json};
 use tokio::{net::TcpStream, time::timeout};
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
@@ -15,12 +15,12 @@ use super::{
     second_gateway, signatures, state_of,
 };
 
-async fn expense_behind_relay() -> (Estate, Relay) {
-    let mut estate = Estate::with_apps(&["expense"], "").await;
-    let relay = Relay::to(estate.port("expense")).await;
-    estate.write_config(&format!("apps.expense.upstream = {:?}", relay.port.url()));
-    estate.restart("gateway").await;
-    (estate, relay)
+async fn expense_behind_relay() -> (Stack, Relay) {
+    let mut stack = Stack::with_apps(&["expense"], "").await;
+    let relay = Relay::to(stack.port("expense")).await;
+    stack.write_config(&format!("apps.expense.upstream = {:?}", relay.port.url()));
+    stack.restart("gateway").await;
+    (stack, relay)
 }
 
 /// Exactly one of 100 repeats succeeds, and the others carry its result.
@@ -37,19 +37,19 @@ async fn assert_one_success(clients: &[&Client], tool: &str, repeat: Value) {
 
 #[tokio::test]
 async fn a_hundred_concurrent_repeats_share_one_send() {
-    let (estate, relay) = expense_behind_relay().await;
-    let chen = estate.client("chen").await;
+    let (stack, relay) = expense_behind_relay().await;
+    let chen = stack.client("chen").await;
     draft(&chen, "Site visit").await;
     let id = approved(&chen, SUBMIT, json!({})).await;
 
     assert_one_success(&[&chen], SUBMIT, naming(&id, json!({}))).await;
-    assert_eq!((relay.grants_seen(), signatures(&estate).await), (1, 1));
+    assert_eq!((relay.grants_seen(), signatures(&stack).await), (1, 1));
 }
 
 #[tokio::test]
 async fn a_managers_decision_and_a_security_change_run_once_too() {
-    let estate = Estate::demo(&[]).await;
-    let tanaka = estate.client("tanaka").await;
+    let stack = Stack::demo(&[]).await;
+    let tanaka = stack.client("tanaka").await;
     tanaka.call_ok("approvals_triage_batch", json!({})).await;
     for (tool, input) in [
         ("approvals_approve_expense", json!({ "id": "exp-poison" })),
@@ -62,15 +62,15 @@ async fn a_managers_decision_and_a_security_change_run_once_too() {
 
 #[tokio::test]
 async fn a_hundred_repeats_across_three_gateways_run_once() {
-    let mut estate = Estate::with_apps(&["expense"], "").await;
-    let chen = estate.client("chen").await;
-    let via_second = second_gateway(&mut estate).await(&chen);
-    estate.add_gateway("third", &estate.database("gateway")).await;
-    let via_third = Client { origin: estate.port("third").url(), ..via_second.clone() };
+    let mut stack = Stack::with_apps(&["expense"], "").await;
+    let chen = stack.client("chen").await;
+    let via_second = second_gateway(&mut stack).await(&chen);
+    stack.add_gateway("third", &stack.database("gateway")).await;
+    let via_third = Client { origin: stack.port("third").url(), ..via_second.clone() };
     draft(&chen, "Site visit").await;
-    let mut live = format!("ws://{}/_loggia/live", &estate.url[7..]).into_client_request().unwrap();
+    let mut live = format!("ws://{}/_loggia/live", &stack.url[7..]).into_client_request().unwrap();
     live.headers_mut().insert("cookie", chen.cookie.as_ref().unwrap().parse().unwrap());
-    let stream = TcpStream::connect(estate.port("second").address()).await.unwrap();
+    let stream = TcpStream::connect(stack.port("second").address()).await.unwrap();
     let (socket, _) = tokio_tungstenite::client_async(live, stream).await.unwrap();
     let id = ask(&chen, SUBMIT, json!({})).await;
     let pushed = socket.any(async |push| push.unwrap() == r#"{"type":"approvals"}"#.into());
@@ -78,13 +78,13 @@ async fn a_hundred_repeats_across_three_gateways_run_once() {
     assert_eq!(press(&via_second, &id, "approve").await.status, 200);
 
     assert_one_success(&[&chen, &via_second, &via_third], SUBMIT, naming(&id, json!({}))).await;
-    assert_eq!(signatures(&estate).await, 1);
+    assert_eq!(signatures(&stack).await, 1);
 }
 
 #[tokio::test]
 async fn it_runs_once_whichever_server_is_killed_at_whichever_step() {
-    let (mut estate, relay) = expense_behind_relay().await;
-    let chen = estate.client("chen").await;
+    let (mut stack, relay) = expense_behind_relay().await;
+    let chen = stack.client("chen").await;
     let steps = [None, Some(Hold::Call), Some(Hold::Answer)];
     let cases = ["gateway", "expense"].into_iter().flat_map(|victim| steps.map(|at| (victim, at)));
     for (signed, (victim, step)) in cases.enumerate() {
@@ -97,8 +97,8 @@ async fn it_runs_once_whichever_server_is_killed_at_whichever_step() {
             relay.hold(step);
             let first = tokio::spawn(chen.call_request(SUBMIT, &repeat).send());
             relay.wait_until_holding().await;
-            assert_eq!(signatures(&estate).await, signed + usize::from(step == Hold::Answer));
-            estate.process(victim).kill();
+            assert_eq!(signatures(&stack).await, signed + usize::from(step == Hold::Answer));
+            stack.process(victim).kill();
             relay.cut();
             match first.await.unwrap() {
                 Ok(lost) => assert_eq!(
@@ -108,7 +108,7 @@ async fn it_runs_once_whichever_server_is_killed_at_whichever_step() {
                 Err(_) => assert_eq!(victim, "gateway"),
             }
         }
-        estate.restart(victim).await;
+        stack.restart(victim).await;
         assert_eq!(
             state_of(&chen, &id).await,
             if step.is_some() { "forwarded" } else { "approved" }
@@ -117,10 +117,10 @@ async fn it_runs_once_whichever_server_is_killed_at_whichever_step() {
         assert_one_success(&[&chen], SUBMIT, repeat.clone()).await;
 
         // The last step: the outcome is recorded, and the caller may never have got it.
-        estate.restart(victim).await;
+        stack.restart(victim).await;
         assert_eq!(chen.call(SUBMIT, repeat).await.refusal(), (409, "no_change"));
         wait_for_expense(&chen).await;
-        assert_eq!(signatures(&estate).await, signed + 1);
+        assert_eq!(signatures(&stack).await, signed + 1);
     }
 }
 
@@ -136,8 +136,8 @@ async fn wait_for_expense(client: &Client) {
 #[tokio::test]
 async fn a_failing_app_gets_the_same_grant_even_after_it_withdraws_the_tool() {
     let limit = "[[rules]]\nname = \"one\"\ntools = [\"bank_pay\"]\neffect = { calls = 1, per = \"1h\" }\nreason = \"One.\"";
-    let (bank, estate) = Bank::behind_gateway(limit).await;
-    let chen = estate.client("chen").await;
+    let (bank, stack) = Bank::behind_gateway(limit).await;
+    let chen = stack.client("chen").await;
     let id = approved(&chen, PAY, pay(5)).await;
     let repeat = naming(&id, pay(5));
     let keyed = || Answer::to(chen.call_request(PAY, &repeat).header("Idempotency-Key", "k"));
@@ -158,8 +158,8 @@ async fn a_failing_app_gets_the_same_grant_even_after_it_withdraws_the_tool() {
 
 #[tokio::test]
 async fn an_unanswered_call_is_not_approved_twice_and_can_be_given_up() {
-    let (bank, estate) = Bank::behind_gateway("").await;
-    let chen = estate.client("chen").await;
+    let (bank, stack) = Bank::behind_gateway("").await;
+    let chen = stack.client("chen").await;
     let id = approved(&chen, PAY, pay(5)).await;
     bank.books().failing = Some(StatusCode::BAD_GATEWAY);
     chen.call(PAY, naming(&id, pay(5))).await;

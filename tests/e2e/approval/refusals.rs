@@ -1,7 +1,7 @@
 //! Nothing runs without the person's approval of exactly that call.
 
 use loggia_protocol::Digest;
-use loggia_tests::{Answer, Client, Estate, eventually_eq};
+use loggia_tests::{Answer, Client, Stack, eventually_eq};
 use serde_json::{Value, json};
 
 use super::{
@@ -31,14 +31,14 @@ async fn by_button(client: &Client, tool: &str, input: Value) -> Answer {
 
 #[tokio::test]
 async fn an_approved_call_arrives_with_its_grant_and_each_step_is_audited() {
-    let (bank, estate) = Bank::behind_gateway("").await;
-    let chen = estate.client("chen").await;
+    let (bank, stack) = Bank::behind_gateway("").await;
+    let chen = stack.client("chen").await;
     let asked = Answer::to(chen.call_request(PAY, &pay(5)).header("X-Loggia-Context", "a1")).await;
     let id = id_in(asked.result());
     assert_eq!(asked.result()["next"], json!({ "tool": PAY, "input": naming(&id, pay(5)) }));
     assert_eq!(state_of(&chen, &id).await, "pending");
 
-    press(&estate.client("chen").await, &id, "approve").await;
+    press(&stack.client("chen").await, &id, "approve").await;
     assert_eq!(state_of(&chen, &id).await, "approved");
     assert!(bank.calls().is_empty());
     let repeat = json!({ "tool": PAY, "input": naming(&id, json!({ "amount": 5.0 })) });
@@ -46,7 +46,7 @@ async fn an_approved_call_arrives_with_its_grant_and_each_step_is_audited() {
 
     let [call] = &bank.calls()[..] else { panic!("{:?}", bank.calls()) };
     assert_eq!((&call["arguments"], &call["context"]), (&pay(5), &json!("a1")));
-    let entries = audited(&estate, "approval").await;
+    let entries = audited(&stack, "approval").await;
     for (claim, expected) in [
         ("id", json!(id)),
         ("aud", json!("bank")),
@@ -59,7 +59,7 @@ async fn an_approved_call_arrives_with_its_grant_and_each_step_is_audited() {
     ] {
         assert_eq!(call["grant"][claim], expected, "{claim}");
     }
-    assert_eq!(outcomes(&estate, "approval").await, ["pending", "approved", "forwarded", "done"]);
+    assert_eq!(outcomes(&stack, "approval").await, ["pending", "approved", "forwarded", "done"]);
     assert!(entries[1..].iter().all(|entry| entry["detail"]["method"] == "click"));
     let report = chen.call_ok("get_approval_state", json!({})).await;
     assert_eq!(report["approvals"][0]["ran"], true);
@@ -67,8 +67,8 @@ async fn an_approved_call_arrives_with_its_grant_and_each_step_is_audited() {
 
 #[tokio::test]
 async fn an_id_is_good_for_one_session_tool_and_arguments() {
-    let (bank, estate) = Bank::behind_gateway("").await;
-    let (chen, patel) = (estate.client("chen").await, estate.client("patel").await);
+    let (bank, stack) = Bank::behind_gateway("").await;
+    let (chen, patel) = (stack.client("chen").await, stack.client("patel").await);
     assert_refused(&chen, PAY, pay(5), (403, "approval_required")).await;
     assert_refused(&chen, PAY, naming("made-up", pay(5)), (404, "unknown_approval")).await;
     let id = ask(&chen, PAY, naming("", pay(5))).await;
@@ -77,7 +77,7 @@ async fn an_id_is_good_for_one_session_tool_and_arguments() {
     assert_eq!(press(&patel, &id, "decline").await.refusal(), (404, "unknown_approval"));
     press(&chen, &id, "approve").await;
 
-    let elsewhere = estate.client("chen").await;
+    let elsewhere = stack.client("chen").await;
     assert_refused(&patel, PAY, naming(&id, pay(5)), (404, "unknown_approval")).await;
     assert_refused(&elsewhere, PAY, naming(&id, pay(5)), (403, "approval_other_session")).await;
     assert_refused(&chen, "bank_tip", naming(&id, pay(5)), (403, "approval_other_tool")).await;
@@ -98,8 +98,8 @@ async fn an_id_is_good_for_one_session_tool_and_arguments() {
 
 #[tokio::test]
 async fn a_declined_or_revoked_approval_stays_so() {
-    let (bank, estate) = Bank::behind_gateway("").await;
-    let chen = estate.client("chen").await;
+    let (bank, stack) = Bank::behind_gateway("").await;
+    let chen = stack.client("chen").await;
     let declined = ask(&chen, PAY, pay(5)).await;
     press(&chen, &declined, "decline").await;
     let revoked = approved(&chen, PAY, pay(5)).await;
@@ -115,13 +115,13 @@ async fn a_declined_or_revoked_approval_stays_so() {
 #[tokio::test]
 async fn a_request_and_an_unused_approval_both_lapse() {
     for (setting, is_approved) in [("answer_within", false), ("use_within", true)] {
-        let (bank, estate) = Bank::behind_gateway(&format!("approval.{setting} = \"50ms\"")).await;
-        let chen = estate.client("chen").await;
+        let (bank, stack) = Bank::behind_gateway(&format!("approval.{setting} = \"50ms\"")).await;
+        let chen = stack.client("chen").await;
         let id = match is_approved {
             true => approved(&chen, PAY, pay(5)).await,
             false => ask(&chen, PAY, pay(5)).await,
         };
-        let last = async || outcomes(&estate, "approval").await.pop().unwrap();
+        let last = async || outcomes(&stack, "approval").await.pop().unwrap();
         eventually_eq("the last entry", "expired", last).await;
 
         assert_eq!(press(&chen, &id, "approve").await.refusal(), (403, "approval_expired"));
@@ -132,8 +132,8 @@ async fn a_request_and_an_unused_approval_both_lapse() {
 
 #[tokio::test]
 async fn signing_out_ends_the_sessions_requests() {
-    let (_bank, estate) = Bank::behind_gateway("").await;
-    let (chen, elsewhere) = (estate.client("chen").await, estate.client("chen").await);
+    let (_bank, stack) = Bank::behind_gateway("").await;
+    let (chen, elsewhere) = (stack.client("chen").await, stack.client("chen").await);
     let id = ask(&chen, PAY, pay(5)).await;
     chen.post("/_loggia/signout").send().await.unwrap();
     assert_eq!(Answer::to(elsewhere.get("/_loggia/approvals")).await.body["approvals"], json!([]));
@@ -142,8 +142,8 @@ async fn signing_out_ends_the_sessions_requests() {
 
 #[tokio::test]
 async fn asking_again_gives_the_same_request_and_an_app_has_room_for_several() {
-    let (bank, estate) = Bank::behind_gateway("").await;
-    let chen = estate.client("chen").await;
+    let (bank, stack) = Bank::behind_gateway("").await;
+    let chen = stack.client("chen").await;
     assert_eq!(chen.call(PAY, pay(0)).await.refusal(), (422, "nothing_to_pay"));
     let first = ask(&chen, PAY, pay(5)).await;
     assert_eq!(ask(&chen, PAY, pay(5)).await, first);
@@ -165,30 +165,30 @@ async fn asking_again_gives_the_same_request_and_an_app_has_room_for_several() {
 
 #[tokio::test]
 async fn a_rule_asks_for_a_person_and_a_changed_rule_voids_the_approval() {
-    let (bank, mut estate) = Bank::behind_gateway(LARGE_TIPS).await;
-    let chen = estate.client("chen").await;
+    let (bank, mut stack) = Bank::behind_gateway(LARGE_TIPS).await;
+    let chen = stack.client("chen").await;
     let surface = chen.surface().await;
     let takes_an_id = surface["tools"].as_array().unwrap().iter().filter(|tool| {
         tool["app"] == "bank" && tool["inputSchema"]["properties"]["approval_id"].is_object()
     });
     assert_eq!(Vec::from_iter(takes_an_id.map(|tool| &tool["name"])), [PAY, "bank_tip"]);
 
-    let (kept, voided) = (approved(&chen, "bank_tip", pay(500)).await, estate.client("chen").await);
-    estate.restart("gateway").await;
+    let (kept, voided) = (approved(&chen, "bank_tip", pay(500)).await, stack.client("chen").await);
+    stack.restart("gateway").await;
     chen.call_ok("bank_tip", naming(&kept, pay(500))).await;
     assert_eq!(bank.calls()[0]["grant"]["state_digest"], Value::Null);
 
     let id = approved(&voided, "bank_tip", pay(500)).await;
-    estate.write_config(&bank.config(&LARGE_TIPS.replace("100", "200")));
-    estate.restart("gateway").await;
+    stack.write_config(&bank.config(&LARGE_TIPS.replace("100", "200")));
+    stack.restart("gateway").await;
     assert_refused(&voided, "bank_tip", naming(&id, pay(500)), (409, "approval_outdated")).await;
     assert_eq!(bank.calls().len(), 1);
 }
 
 #[tokio::test]
 async fn an_approved_calls_body_is_the_very_bytes_of_its_digest() {
-    let (bank, estate) = Bank::behind_gateway("").await;
-    let (chen, input) = (estate.client("chen").await, json!({ "to": "Zoë", "amount": 1e-6 }));
+    let (bank, stack) = Bank::behind_gateway("").await;
+    let (chen, input) = (stack.client("chen").await, json!({ "to": "Zoë", "amount": 1e-6 }));
     let id = approved(&chen, PAY, input.clone()).await;
     chen.call_ok(PAY, naming(&id, input)).await;
     let (call, body) = (&bank.calls()[0], r#"{"amount":0.000001,"to":"Zoë"}"#);
@@ -198,8 +198,8 @@ async fn an_approved_calls_body_is_the_very_bytes_of_its_digest() {
 
 #[tokio::test]
 async fn what_a_button_began_is_not_the_agents_to_run() {
-    let (bank, estate) = Bank::behind_gateway("").await;
-    let chen = estate.client("chen").await;
+    let (bank, stack) = Bank::behind_gateway("").await;
+    let chen = stack.client("chen").await;
     assert_refused(&chen, "bank_close", json!({}), (403, "person_only")).await;
     let id = id_in(by_button(&chen, "bank_close", json!({ "to": "private" })).await.result());
     press(&chen, &id, "approve").await;
@@ -213,8 +213,8 @@ async fn what_a_button_began_is_not_the_agents_to_run() {
 
 #[tokio::test]
 async fn a_report_edited_after_review_is_not_signed() {
-    let estate = Estate::with_apps(&["expense"], "").await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::with_apps(&["expense"], "").await;
+    let chen = stack.client("chen").await;
     draft(&chen, "Site visit").await;
     let id = approved(&chen, SUBMIT, json!({})).await;
     add_taxi(&chen, "Another Cab Co.").await;
@@ -226,13 +226,13 @@ async fn a_report_edited_after_review_is_not_signed() {
     let again = chen.call(SUBMIT, naming(&id, json!({}))).await;
     assert_eq!(again.refusal(), (409, "no_change"));
     assert_eq!(again.result()["data"]["result"]["code"], "snapshot_mismatch");
-    assert_eq!(signatures(&estate).await, 0);
+    assert_eq!(signatures(&stack).await, 0);
 }
 
 #[tokio::test]
 async fn no_way_around_the_page_signs_a_report() {
-    let estate = Estate::with_apps(&["expense"], "").await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::with_apps(&["expense"], "").await;
+    let chen = stack.client("chen").await;
     let report = draft(&chen, "Site visit").await;
     let input = json!({ "report_id": report });
 
@@ -246,13 +246,13 @@ async fn no_way_around_the_page_signs_a_report() {
     let form = chen.get(&page).send().await.unwrap().text().await.unwrap();
     assert!(form.contains(r#"data-action="submit_expense_report""#));
     assert_eq!(chen.post(&page).form(&input).send().await.unwrap().status(), 405);
-    assert_eq!(signatures(&estate).await, 0);
+    assert_eq!(signatures(&stack).await, 0);
 }
 
 #[tokio::test]
 async fn a_wrong_method_or_path_is_refused_in_the_usual_shape() {
-    let (_bank, estate) = Bank::behind_gateway("").await;
-    let chen = estate.client("chen").await;
+    let (_bank, stack) = Bank::behind_gateway("").await;
+    let chen = stack.client("chen").await;
     let fetched = || chen.get("/_loggia/approvals/1/approve");
     assert_eq!(fetched().send().await.unwrap().headers()["allow"], "POST");
     assert_eq!(Answer::to(fetched()).await.refusal(), (405, "method_not_allowed"));

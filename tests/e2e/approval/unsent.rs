@@ -10,7 +10,7 @@ use axum::{
     routing::{get, post},
 };
 use loggia_database::Database;
-use loggia_tests::{Answer, Estate, Port, eventually_eq};
+use loggia_tests::{Answer, Port, Stack, eventually_eq};
 use serde_json::{Value, json};
 use tokio::{
     net::{TcpListener, TcpStream},
@@ -44,14 +44,14 @@ async fn vanishing_app(port: &Port, is_leaving: Arc<AtomicBool>) {
 async fn a_call_that_was_never_sent_keeps_its_approval_and_its_deadline() {
     let (port, is_leaving) = (Port::reserve(), Arc::<AtomicBool>::default());
     vanishing_app(&port, is_leaving.clone()).await;
-    let estate = Estate::gateway(&format!(
+    let stack = Stack::gateway(&format!(
         "approval.use_within = '10m'\n\
          rules = [{{ name = 'one', tools = ['x_pay'], effect = {{ calls = 1, per = '1h' }} }}]\n\
          [apps.x]\nupstream = '{}'\nroles = ['employee']\ntools = 'server'",
         port.url()
     ))
     .await;
-    let chen = estate.client("chen").await;
+    let chen = stack.client("chen").await;
     let fail_to_send = async |id: &str| {
         // After a change the list is fetched again, and so the app goes between list and call.
         chen.call_ok("x_touch", json!({})).await;
@@ -66,7 +66,7 @@ async fn a_call_that_was_never_sent_keeps_its_approval_and_its_deadline() {
 
     let id = approved(&chen, "x_pay", json!({})).await;
     fail_to_send(&id).await;
-    let store = Database::open(&estate.database("gateway")).await.unwrap();
+    let store = Database::open(&stack.database("gateway")).await.unwrap();
     let mut transaction = store.write().await.unwrap();
     let ten_minutes_pass = sqlx::query("UPDATE approvals SET expires_ms = expires_ms - 600000");
     ten_minutes_pass.execute(&mut *transaction).await.unwrap();
@@ -76,7 +76,7 @@ async fn a_call_that_was_never_sent_keeps_its_approval_and_its_deadline() {
         (403, "approval_expired")
     );
     assert_eq!(
-        outcomes(&estate, "approval").await[..4],
+        outcomes(&stack, "approval").await[..4],
         ["pending", "approved", "forwarded", "not_sent"]
     );
 
@@ -91,8 +91,8 @@ async fn a_call_that_was_never_sent_keeps_its_approval_and_its_deadline() {
 #[tokio::test]
 async fn a_page_tool_has_run_only_once_the_page_says_so() {
     let app = loggia_tests::Mock::serve(Router::new());
-    let estate = Estate::gateway(&app.config("till", "page")).await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::gateway(&app.config("till", "page")).await;
+    let chen = stack.client("chen").await;
     let refund = async |key: &str, input: Value| {
         let tool = json!({ "name": "refund", "description": "Refunds.", "annotations": { "consequentialHint": true } });
         let body = json!({ "frames": { "till": { "tools": [tool] } }, "input": input });
@@ -110,7 +110,7 @@ async fn a_page_tool_has_run_only_once_the_page_says_so() {
     assert_eq!((repeat.refusal(), &repeat.body["run"]), ((409, "outcome_unknown"), &Value::Null));
 
     assert_eq!(lost.body["run"]["approval_id"], id);
-    let other_session = estate.anonymous().sign_in("chen").await;
+    let other_session = stack.anonymous().sign_in("chen").await;
     assert_eq!(press(&other_session, &id, "ran").await.refusal(), (404, "unknown_approval"));
     assert_eq!(press(&chen, &id, "ran").await.status, 200);
     assert_eq!(refund("third", naming(&id, json!({}))).await.refusal(), (409, "no_change"));

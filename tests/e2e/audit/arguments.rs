@@ -31,7 +31,7 @@ async fn kept(reader: &Client, person: &str) -> Value {
 #[tokio::test]
 async fn a_change_keeps_its_arguments_redacted_and_the_chain_tests_no_guess() {
     let fixture = Fixture::start(RULES).await;
-    let [chen, ruiz] = fixture.estate.clients(["chen", "ruiz"]).await;
+    let [chen, ruiz] = fixture.stack.clients(["chen", "ruiz"]).await;
     let secrets =
         json!({ "item": "tea", "word": "SECRET", "to": { "IBAN": "SECRET", "pin": 4711 } });
     let inputs = [secrets, json!({ "item": "SECRET" }), json!({ "item": "gold" })];
@@ -81,12 +81,12 @@ async fn one_person_is_erased_after_they_have_left_and_the_chain_holds() {
     let persona = "signin.demo.personas.p7 = { name = 'Ada Leaver', email = 'ada@example.org', \
                    roles = ['employee'] }";
     let mut fixture = Fixture::start(&format!("{persona}\naudit.arguments = 'all'")).await;
-    let [ada, chen, ruiz] = fixture.estate.clients(["p7", "chen", "ruiz"]).await;
+    let [ada, chen, ruiz] = fixture.stack.clients(["p7", "chen", "ruiz"]).await;
     ada.call_ok("shop_buy", json!({ "item": "Ada's tea" })).await;
     ada.call_ok("shop_look", json!({ "item": "Ada's jam" })).await;
     chen.call_ok("shop_buy", json!({ "item": "bread", "sub": "p7" })).await;
-    fixture.estate.write_config(&fixture.shop.config("shop", "server"));
-    fixture.estate.restart("gateway").await;
+    fixture.stack.write_config(&fixture.shop.config("shop", "server"));
+    fixture.stack.restart("gateway").await;
     let before = json!([["ok", { "item": "Ada's tea" }], ["ok", { "item": "Ada's jam" }]]);
     assert_eq!(kept(&ruiz, "leaver").await, before);
     fixture.save(&["checkpoint"], "kept.json").await;
@@ -100,8 +100,8 @@ async fn one_person_is_erased_after_they_have_left_and_the_chain_holds() {
     assert_eq!(kept(&ruiz, "chen").await[0][1]["item"], "bread");
     assert_eq!(fixture.verify(&["--checkpoint", "kept.json"]).await, "ok from 1");
     assert_eq!(outline(&fixture.entries(0).await).last().unwrap(), "command audit_erased");
-    if fixture.estate.database("gateway").starts_with("sqlite:") {
-        let left = everything_kept(&mut fixture.estate, &[]);
+    if fixture.stack.database("gateway").starts_with("sqlite:") {
+        let left = everything_kept(&mut fixture.stack, &[]);
         assert!(left.contains("bread"));
         for gone in ["Ada's", "Leaver", "ada@example.org"] {
             assert!(!left.contains(gone), "{gone}");
@@ -112,7 +112,7 @@ async fn one_person_is_erased_after_they_have_left_and_the_chain_holds() {
 #[tokio::test]
 async fn arguments_expire_and_entries_only_when_that_is_set() {
     let mut fixture = Fixture::start("audit = { arguments = 'all', keep_arguments = '2s' }").await;
-    let [chen, ruiz] = fixture.estate.clients(["chen", "ruiz"]).await;
+    let [chen, ruiz] = fixture.stack.clients(["chen", "ruiz"]).await;
     fixture.append([old_call(1, "kim", "shop_look", "ok")]).await;
     chen.call_ok("shop_buy", json!({ "item": "tea" })).await;
     eventually_eq("the arguments", json!([["ok", "erased"]]), async || kept(&ruiz, "chen").await)
@@ -122,8 +122,8 @@ async fn arguments_expire_and_entries_only_when_that_is_set() {
     // Damage is evidence, and stays.
     fixture.execute("UPDATE audit SET entry = entry || ' ' WHERE seq = 2").await;
     let shop = fixture.shop.config("shop", "server");
-    fixture.estate.write_config(&format!("audit.keep_entries = '2s'\n{shop}"));
-    fixture.estate.process("gateway").wait_for_line("nothing is pruned").await;
+    fixture.stack.write_config(&format!("audit.keep_entries = '2s'\n{shop}"));
+    fixture.stack.process("gateway").wait_for_line("nothing is pruned").await;
     assert_eq!(fixture.verify(&[]).await, "altered 2");
     fixture.execute("UPDATE audit SET entry = rtrim(entry) WHERE seq = 2").await;
     eventually_eq("the stories", json!([]), async || kept(&ruiz, "chen").await).await;
@@ -136,7 +136,7 @@ async fn an_agent_searches_what_its_person_may_read_and_is_then_distrusted() {
     let rule = "rules = [{ name = 'steered', tools = ['shop_buy'], after_untrusted = ['shop'], \
                 effect = 'deny', reason = 'No.' }]";
     let fixture = Fixture::start(&format!("audit.arguments = 'changing'\n{rule}")).await;
-    let [chen, patel, ruiz] = fixture.estate.clients(["chen", "patel", "ruiz"]).await;
+    let [chen, patel, ruiz] = fixture.stack.clients(["chen", "patel", "ruiz"]).await;
     let long = json!({ "item": "tea", "note": "x".repeat(5000) });
     chen.call_ok("shop_look", json!({})).await;
     chen.call_ok("shop_buy", long.clone()).await;
@@ -185,10 +185,10 @@ async fn an_agent_searches_what_its_person_may_read_and_is_then_distrusted() {
 async fn a_story_names_its_mcp_client_and_a_connection_sees_only_its_apps() {
     let fixture = Fixture::start("audit.arguments = 'changing'").await;
     let config = ["shop", "depot"].map(|id| fixture.shop.config(id, "server")).concat();
-    let mut estate = fixture.estate;
-    estate.write_config(&format!("{}{config}", fixture.config));
-    estate.restart("gateway").await;
-    let [chen, ruiz] = estate.clients(["chen", "ruiz"]).await;
+    let mut stack = fixture.stack;
+    stack.write_config(&format!("{}{config}", fixture.config));
+    stack.restart("gateway").await;
+    let [chen, ruiz] = stack.clients(["chen", "ruiz"]).await;
     chen.call_ok("shop_buy", json!({ "item": "tea" })).await;
     let agent = Agent::connect(&chen, &[("app", "depot")]).await;
     agent.call_ok("depot_buy", json!({ "item": "jam" })).await;

@@ -25,7 +25,7 @@ async fn every_call_is_recorded_and_no_value_is() {
         effect = "deny"
         reason = "No.""#;
     let fixture = Fixture::start(rule).await;
-    let chen = fixture.estate.client("chen").await;
+    let chen = fixture.stack.client("chen").await;
     let item = json!({ "item": "SECRET" });
     chen.call_ok("shop_look", item.clone()).await;
     chen.call_ok("call_tool", json!({ "tool": "shop_buy", "input": item })).await;
@@ -40,7 +40,7 @@ async fn every_call_is_recorded_and_no_value_is() {
     chen.call("call_tool", json!({ "tool": "SECRET_\u{0}\n" })).await;
     let foreign = chen.call_request("shop_buy", &item).header("sec-fetch-site", "same-site");
     let foreign = Answer::to(foreign).await;
-    fixture.estate.anonymous().call("shop_SECRET", item.clone()).await;
+    fixture.stack.anonymous().call("shop_SECRET", item.clone()).await;
     chen.post("/_loggia/signout").send().await.unwrap();
 
     let mut entries = fixture.entries(17).await;
@@ -67,7 +67,7 @@ async fn every_call_is_recorded_and_no_value_is() {
     ];
     assert_eq!(outline(&entries), expected);
     assert!(!json!(entries).to_string().contains("SECRET"));
-    let config = fixture.estate.config_file();
+    let config = fixture.stack.config_file();
     let digest = Digest::of_bytes(fs::read(&config).unwrap());
     assert_eq!(entries[0]["detail"]["files"][config.to_str().unwrap()], json!(digest));
     assert_eq!(entries[4]["arguments"], json!(Digest::of(&item)));
@@ -80,27 +80,27 @@ async fn every_call_is_recorded_and_no_value_is() {
 #[tokio::test]
 async fn a_change_is_on_disk_before_its_app_sees_it_and_its_key_outlives_a_crash() {
     let mut fixture = Fixture::start("").await;
-    let chen = fixture.estate.client("chen").await;
+    let chen = fixture.stack.client("chen").await;
     let closed = fixture.gate.clone().write_owned().await;
     let request = chen.call_request("shop_buy", &json!({ "item": "tea" }));
     let lost = tokio::spawn(request.header("idempotency-key", "k").send());
     eventually_eq("purchases", 1, async || fixture.bought()).await;
-    fixture.estate.process("gateway").kill();
+    fixture.stack.process("gateway").kill();
     assert!(lost.await.unwrap().is_err());
     drop(closed);
     assert_eq!(outline(&fixture.entries(0).await)[2..], ["intent shop_buy forwarding"]);
 
-    fixture.estate.restart("gateway").await;
+    fixture.stack.restart("gateway").await;
     assert_eq!(buy(&chen, "k", "tea").await.refusal(), (409, "outcome_unknown"));
     assert_eq!(buy(&chen, "k", "jam").await.refusal(), (422, "idempotency_key_reused"));
     assert_eq!(fixture.bought(), 1);
-    assert_eq!(buy(&fixture.estate.client("chen").await, "k", "tea").await.status, 200);
+    assert_eq!(buy(&fixture.stack.client("chen").await, "k", "tea").await.status, 200);
 }
 
 #[tokio::test]
 async fn a_read_is_recorded_though_its_caller_hangs_up() {
     let fixture = Fixture::start("").await;
-    let chen = fixture.estate.client("chen").await;
+    let chen = fixture.stack.client("chen").await;
     let _closed = fixture.gate.write().await;
     eventually_eq("an abandoned call", true, async || {
         let request = chen.call_request("shop_look", &json!({}));
@@ -113,7 +113,7 @@ async fn a_read_is_recorded_though_its_caller_hangs_up() {
 #[tokio::test]
 async fn a_call_that_never_reached_its_app_keeps_its_key() {
     let mut fixture = Fixture::start("").await;
-    let chen = fixture.estate.client("chen").await;
+    let chen = fixture.stack.client("chen").await;
     // Of two calls with one key, one is refused and the other then waits for this lock.
     let mut lock = fixture.store().await.write().await.unwrap();
     if !loggia_database::has_one_writer(&lock) {
@@ -130,8 +130,8 @@ async fn a_call_that_never_reached_its_app_keeps_its_key() {
     assert_eq!(waiting.await.refusal().1, "app_unavailable");
 
     fixture.shop = Mock::serve(shop(fixture.bought.clone(), fixture.gate.clone()));
-    fixture.estate.write_config(&(fixture.config.clone() + &fixture.shop.config("shop", "server")));
-    fixture.estate.restart("gateway").await;
+    fixture.stack.write_config(&(fixture.config.clone() + &fixture.shop.config("shop", "server")));
+    fixture.stack.restart("gateway").await;
     assert_eq!(buy(&chen, "k", "tea").await.status, 200);
     assert_eq!(buy(&chen, "k", "tea").await.status, 200);
     assert_eq!(fixture.bought(), 1);
@@ -141,15 +141,15 @@ async fn a_call_that_never_reached_its_app_keeps_its_key() {
 async fn two_gateways_keep_one_chain_and_run_each_key_once() {
     let mut fixture = Fixture::start("").await;
     let port = Port::reserve();
-    let config = fs::read_to_string(fixture.estate.config_file()).unwrap();
-    let config = config.replace(&fixture.estate.port("gateway").to_string(), &port.to_string());
-    let file = fixture.estate.directory().join("second.toml");
+    let config = fs::read_to_string(fixture.stack.config_file()).unwrap();
+    let config = config.replace(&fixture.stack.port("gateway").to_string(), &port.to_string());
+    let file = fixture.stack.directory().join("second.toml");
     fs::write(&file, config).unwrap();
     let mut serve = loggia_tests::binary("loggia");
     serve.arg("serve").arg("--config").arg(file);
     let mut second = Process::serve(serve, &port).await;
 
-    let here = fixture.estate.client("chen").await;
+    let here = fixture.stack.client("chen").await;
     let origin = format!("http://loggia.localhost:{}", port.number());
     let there = Client { origin, ..here.clone() };
     let calls = (0..40).flat_map(|key| [(key, &here), (key, &there), (key, &there)]);
@@ -160,7 +160,7 @@ async fn two_gateways_keep_one_chain_and_run_each_key_once() {
     assert_eq!(fixture.bought(), 40);
 
     second.terminate().await;
-    fixture.estate.process("gateway").terminate().await;
+    fixture.stack.process("gateway").terminate().await;
     let entries = outline(&fixture.entries(0).await);
     let count = |start: &str| entries.iter().filter(|it| it.starts_with(start)).count();
     assert_eq!((count("intent"), count("call shop_buy ok")), (40, 40));
@@ -171,7 +171,7 @@ async fn two_gateways_keep_one_chain_and_run_each_key_once() {
 #[tokio::test]
 async fn a_failing_log_stops_calls_but_not_proxying_and_loses_nothing() {
     let mut fixture = Fixture::start("audit.max_queued = 20").await;
-    let chen = fixture.estate.client("chen").await;
+    let chen = fixture.stack.client("chen").await;
     fixture.execute(BREAK).await;
     assert_eq!(buy(&chen, "k", "tea").await.refusal(), (503, "audit_unavailable"));
     let mut looked = 0;
@@ -186,7 +186,7 @@ async fn a_failing_log_stops_calls_but_not_proxying_and_loses_nothing() {
     fixture.execute(MEND).await;
     fixture.entries(3 + looked).await;
     assert_eq!(buy(&chen, "k", "tea").await.status, 200);
-    fixture.estate.process("gateway").terminate().await;
+    fixture.stack.process("gateway").terminate().await;
     let entries = fixture.entries(0).await;
     let expected = [
         vec!["config started", "signin ok", "refusal shop_buy audit_unavailable"],
@@ -201,12 +201,12 @@ async fn a_failing_log_stops_calls_but_not_proxying_and_loses_nothing() {
 #[tokio::test]
 async fn a_signed_out_flood_is_counted_instead_of_written() {
     let mut fixture = Fixture::start("").await;
-    let nobody = fixture.estate.anonymous();
+    let nobody = fixture.stack.anonymous();
     for _ in 0..150 {
         nobody.call("shop_buy", json!({})).await;
         nobody.call_ok("get_signin_status", json!({})).await;
     }
-    fixture.estate.process("gateway").terminate().await;
+    fixture.stack.process("gateway").terminate().await;
     let entries = fixture.entries(0).await;
     let written = entries.iter().filter(|entry| entry["caller"] == "agent").count() as u64;
     let tallies = entries.iter().filter_map(|entry| entry["detail"]["calls"].as_object());
@@ -218,16 +218,16 @@ async fn a_signed_out_flood_is_counted_instead_of_written() {
 #[tokio::test]
 async fn a_resent_call_is_never_told_that_it_did_not_run() {
     let mut fixture = Fixture::start("").await;
-    let chen = fixture.estate.client("chen").await;
+    let chen = fixture.stack.client("chen").await;
     let first = buy(&chen, "k", "tea").await;
     let rule =
         "rules = [{ name = 'shut', tools = ['shop_buy'], effect = 'deny', reason = 'Shut.' }]";
     let shop = fixture.shop.config("shop", "server");
-    fixture.estate.write_config(&format!("{}{rule}\n{shop}", fixture.config));
+    fixture.stack.write_config(&format!("{}{rule}\n{shop}", fixture.config));
     eventually_eq("the tools", ["shop_look"], async || chen.tools("shop_").await).await;
     assert_eq!(buy(&chen, "k", "tea").await.result(), first.result());
 
-    fixture.estate.restart("gateway").await;
+    fixture.stack.restart("gateway").await;
     assert_eq!(buy(&chen, "k", "tea").await.refusal(), (409, "outcome_unknown"));
     assert_eq!(buy(&chen, "new", "tea").await.refusal(), (403, "denied_by_policy"));
     assert_eq!(fixture.bought(), 1);

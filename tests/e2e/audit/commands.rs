@@ -12,11 +12,11 @@ const KEPT: [&str; 2] = ["--checkpoint", "kept.json"];
 /// Ten entries from a gateway that has stopped, and a checkpoint of them in `kept.json`.
 async fn ten_entries() -> Fixture {
     let mut fixture = Fixture::start("").await;
-    let chen = fixture.estate.client("chen").await;
+    let chen = fixture.stack.client("chen").await;
     for item in 0..8 {
         chen.call_ok("shop_look", json!({ "item": item })).await;
     }
-    fixture.estate.process("gateway").terminate().await;
+    fixture.stack.process("gateway").terminate().await;
     fixture.save(&["checkpoint"], "kept.json").await;
     fixture
 }
@@ -38,7 +38,7 @@ async fn a_checkpoint_kept_elsewhere_catches_what_the_store_alone_hides() {
     let words = fixture.audit(&["verify", KEPT[0], KEPT[1]]).await.output;
     assert!(words.starts_with("FAILED: entry 10 is not the one in the checkpoint"), "{words}");
 
-    let file = fixture.estate.directory().join("kept.json");
+    let file = fixture.stack.directory().join("kept.json");
     let edited = fs::read_to_string(&file).unwrap().replace(r#""seq": 10"#, r#""seq": 4"#);
     fs::write(file, edited).unwrap();
     let refused = fixture.audit(&["verify", KEPT[0], KEPT[1]]).await;
@@ -53,7 +53,7 @@ async fn an_export_verifies_without_a_config_however_it_was_saved() {
     let rest = fixture.save(&["export", "--after", "10"], "rest.jsonl").await;
     assert_eq!(fixture.verify(&["rest.jsonl", KEPT[0], KEPT[1]]).await, "ok from 11");
 
-    let file = fixture.estate.directory().join("joined.jsonl");
+    let file = fixture.stack.directory().join("joined.jsonl");
     fs::write(&file, format!("\u{feff}{start}{rest}\n").replace('\n', "\r\n")).unwrap();
     let mut verify = binary("loggia");
     verify.args(["audit", "verify"]).arg(&file);
@@ -73,10 +73,10 @@ async fn pruning_leaves_a_chain_that_verifies_and_grows() {
     assert!(refused.output.contains("nothing was pruned: entry 7"), "{refused:?}");
     fixture.execute("UPDATE audit SET entry = rtrim(entry) WHERE seq = 7").await;
 
-    fixture.estate.restart("gateway").await;
+    fixture.stack.restart("gateway").await;
     let pruned = fixture.save(&["prune", KEPT[0], KEPT[1]], "pruned").await;
     assert_eq!(pruned, "pruned 2510 entries; the log starts at entry 2511\n");
-    fixture.estate.client("chen").await;
+    fixture.stack.client("chen").await;
     let kept = ["config started", "command audit_pruned", "signin ok"];
     assert_eq!(outline(&fixture.entries(3).await), kept);
     assert_eq!(fixture.verify(&KEPT).await, "ok from 2511");
@@ -93,16 +93,16 @@ async fn pruning_leaves_a_chain_that_verifies_and_grows() {
 #[tokio::test]
 async fn a_missing_store_is_an_error_and_stays_missing() {
     let mut fixture = Fixture::start("").await;
-    fixture.estate.process("gateway").terminate().await;
-    fixture.estate.write_config("store = 'sqlite:absent.db'");
+    fixture.stack.process("gateway").terminate().await;
+    fixture.stack.write_config("store = 'sqlite:absent.db'");
     for command in ["verify", "export", "checkpoint"] {
         let finished = fixture.audit(&[command]).await;
         assert!(!finished.status.success() && finished.output.contains("there is no store at"));
     }
     for command in [&["passkeys", "reset", "chen"][..], &["sessions", "list"], &["keys", "rotate"]]
     {
-        let finished = Process::run(fixture.estate.loggia(command)).await;
+        let finished = Process::run(fixture.stack.loggia(command)).await;
         assert!(!finished.status.success() && finished.output.contains("there is no store at"));
     }
-    assert!(!fixture.estate.directory().join("absent.db").exists());
+    assert!(!fixture.stack.directory().join("absent.db").exists());
 }

@@ -16,22 +16,22 @@ fn numbers(log: &str) -> Vec<i64> {
 #[tokio::test]
 async fn the_log_has_every_entry_across_a_crash_and_no_arguments() {
     let mut fixture = Fixture::start("audit = { log = true, arguments = 'all' }").await;
-    let chen = fixture.estate.client("chen").await;
+    let chen = fixture.stack.client("chen").await;
     chen.call_ok("shop_buy", json!({ "item": "SECRET" })).await;
-    let line = fixture.estate.process("gateway").wait_for_line(r#""kind":"intent""#).await;
+    let line = fixture.stack.process("gateway").wait_for_line(r#""kind":"intent""#).await;
     assert_eq!(serde_json::from_str::<Value>(&line).unwrap()["person"]["name"], "Chen Xiao");
     chen.call_ok("shop_buy", json!({ "item": "SECRET" })).await;
-    fixture.estate.process("gateway").kill();
-    let mut log = fixture.estate.process("gateway").log();
-    fixture.estate.chain_audit_log().await;
+    fixture.stack.process("gateway").kill();
+    let mut log = fixture.stack.process("gateway").log();
+    fixture.stack.chain_audit_log().await;
     fixture.append((0..1100).map(|_| old_call(1, "kim", "shop_look", "ok"))).await;
     // As if its lease had lapsed, in case it died with one.
     fixture.execute("UPDATE audit_feed SET leased_until_ms = 0").await;
 
-    fixture.estate.restart("gateway").await;
+    fixture.stack.restart("gateway").await;
     chen.call_ok("shop_look", json!({})).await;
     let count = fixture.entries(1107).await.len() as i64;
-    let gateway = fixture.estate.process("gateway");
+    let gateway = fixture.stack.process("gateway");
     gateway.wait_for_line(&format!(r#"{{"seq":{count},"#)).await;
     log += &gateway.log();
     assert_eq!(numbers(&log)[..count as usize], Vec::from_iter(1..=count));
@@ -41,14 +41,14 @@ async fn the_log_has_every_entry_across_a_crash_and_no_arguments() {
 #[tokio::test]
 async fn two_gateways_log_each_entry_once_between_them() {
     let mut fixture = Fixture::start("audit.log = true").await;
-    let store = fixture.estate.database("gateway");
-    fixture.estate.add_gateway("second", &store).await;
+    let store = fixture.stack.database("gateway");
+    fixture.stack.add_gateway("second", &store).await;
     fixture.append((0..2100).map(|_| old_call(1, "kim", "shop_look", "ok"))).await;
     let count = fixture.entries(2102).await.len() as i64;
-    let estate = &mut fixture.estate;
+    let stack = &mut fixture.stack;
     let logged = async || {
         let mut all =
-            ["gateway", "second"].map(|name| numbers(&estate.process(name).log())).concat();
+            ["gateway", "second"].map(|name| numbers(&stack.process(name).log())).concat();
         all.sort_unstable();
         all == Vec::from_iter(1..=count)
     };
@@ -58,11 +58,11 @@ async fn two_gateways_log_each_entry_once_between_them() {
 #[tokio::test]
 async fn a_follower_goes_on_from_its_cursor_and_notices_another_log() {
     let mut fixture = Fixture::start("").await;
-    let chen = fixture.estate.client("chen").await;
+    let chen = fixture.stack.client("chen").await;
     let follow = ["audit", "export", "--follow", "--cursor", "siem.cursor"];
-    let cursor = fixture.estate.directory().join("siem.cursor");
-    let mut first = Process::spawn(fixture.estate.loggia(&follow));
-    fixture.estate.restart("gateway").await;
+    let cursor = fixture.stack.directory().join("siem.cursor");
+    let mut first = Process::spawn(fixture.stack.loggia(&follow));
+    fixture.stack.restart("gateway").await;
     chen.call_ok("shop_look", json!({})).await;
     let position = async || fs::read_to_string(&cursor).is_ok_and(|it| it.contains(r#""seq":4,"#));
     eventually_eq("whether the cursor is at the call", true, position).await;
@@ -70,11 +70,11 @@ async fn a_follower_goes_on_from_its_cursor_and_notices_another_log() {
     first.kill();
 
     chen.call_ok("shop_buy", json!({})).await;
-    let mut second = Process::spawn(fixture.estate.loggia(&follow));
+    let mut second = Process::spawn(fixture.stack.loggia(&follow));
     second.wait_for_line(r#"{"seq":6,"#).await;
     assert_eq!((numbers(&first.log()), numbers(&second.log())), (vec![1, 2, 3, 4], vec![5, 6]));
     let joined = [first.log(), second.log()].join("\n");
-    fs::write(fixture.estate.directory().join("joined.jsonl"), joined).unwrap();
+    fs::write(fixture.stack.directory().join("joined.jsonl"), joined).unwrap();
     assert_eq!(fixture.verify(&["joined.jsonl"]).await, "ok from 1");
 
     fixture.execute("UPDATE audit SET hash = substr(hash, 2) WHERE seq = 6").await;

@@ -33,8 +33,8 @@ async fn found(client: &Client, query: &str) -> Vec<usize> {
 #[tokio::test]
 async fn only_an_auditor_reads_other_peoples_entries() {
     let fixture = Fixture::start("").await;
-    let (chen, patel) = (fixture.estate.client("chen").await, fixture.estate.client("patel").await);
-    let ruiz = fixture.estate.client("ruiz").await;
+    let (chen, patel) = (fixture.stack.client("chen").await, fixture.stack.client("patel").await);
+    let ruiz = fixture.stack.client("ruiz").await;
     chen.call_ok("shop_look", json!({})).await;
     patel.call("shop_steal", json!({})).await;
     eventually_eq("everybody's", vec![6, 5, 4, 3, 2, 1], async || found(&ruiz, "").await).await;
@@ -47,7 +47,7 @@ async fn only_an_auditor_reads_other_peoples_entries() {
     }
     assert_eq!(search(&chen, "person=patel").await.refusal(), (403, "role_required"));
     assert_eq!(Answer::to(chen.get("/_loggia/audit/verification")).await.status, 403);
-    assert_eq!(search(&fixture.estate.anonymous(), "").await.status, 401);
+    assert_eq!(search(&fixture.stack.anonymous(), "").await.status, 401);
 }
 
 #[tokio::test]
@@ -55,8 +55,8 @@ async fn a_story_has_its_second_approver_and_its_rules() {
     let rules = "rules = [
         { name = 'two', tools = ['bank_pay'], effect = 'confirm', approvers = ['manager'] },
         { name = 'trial', tools = ['bank_pay'], effect = 'deny', reason = 'No.', observe = true }]";
-    let (_bank, estate) = Bank::behind_gateway(rules).await;
-    let [chen, moreau, ruiz] = estate.clients(["chen", "moreau", "ruiz"]).await;
+    let (_bank, stack) = Bank::behind_gateway(rules).await;
+    let [chen, moreau, ruiz] = stack.clients(["chen", "moreau", "ruiz"]).await;
     let id = ask(&chen, PAY, pay(5)).await;
     press(&chen, &id, "approve").await;
     approve_as_second(&moreau).await;
@@ -84,12 +84,12 @@ async fn the_page_shows_an_auditor_everything_and_a_person_their_own() {
     const MARKUP: &str = "<img src=x onerror=alert(1)>";
     let fixture = Fixture::start("").await;
     fixture.append((0..70).map(|at| old_call(1 + at / 35, MARKUP, "shop_look", "ok"))).await;
-    let chen = fixture.estate.client("chen").await;
+    let chen = fixture.stack.client("chen").await;
     chen.call_ok("shop_buy", json!({})).await;
     chen.call("shop_look", json!({ "fail": "sold_out" })).await;
     fixture.entries(75).await;
     let browser = Browser::start().await;
-    let tab = fixture.estate.open_as(&browser, "ruiz", "/").await;
+    let tab = fixture.stack.open_as(&browser, "ruiz", "/").await;
     let rows = async |count: u64| {
         let counting = "document.querySelectorAll('.audit tbody tr').length";
         eventually_eq("the rows", count, async || tab.eval(counting).await).await;
@@ -130,7 +130,7 @@ async fn the_page_shows_an_auditor_everything_and_a_person_their_own() {
     tab.wait_for_text("entry 73 was altered").await;
 
     let own =
-        fixture.estate.open_as(&browser.new_profile().await, "chen", "/audit?person=ruiz").await;
+        fixture.stack.open_as(&browser.new_profile().await, "chen", "/audit?person=ruiz").await;
     own.wait_for_text("only your own entries").await;
     own.click(link("Show everything")).await;
     own.wait_for_text("shop_buy").await;
@@ -144,7 +144,7 @@ async fn an_auditor_finds_by_name_what_an_agent_changed_last_tuesday() {
     const MARKUP: &str = "</pre><img src=x onerror=alert(1)>";
     let persona = format!("signin.demo.personas.patel.name = {MARKUP:?}");
     let fixture = Fixture::start(&format!("audit.arguments = 'changing'\n{persona}")).await;
-    let [chen, patel] = fixture.estate.clients(["chen", "patel"]).await;
+    let [chen, patel] = fixture.stack.clients(["chen", "patel"]).await;
     let buy = |who: &Client, input| who.call_request("shop_buy", &input);
     Answer::to(buy(&chen, json!({ "item": "tea" }))).await;
     chen.call_ok("shop_look", json!({})).await;
@@ -155,7 +155,7 @@ async fn an_auditor_finds_by_name_what_an_agent_changed_last_tuesday() {
 
     // The same calls again, as if they had been made on that day.
     let browser = Browser::start().await;
-    let tab = fixture.estate.open_as(&browser, "ruiz", "/").await;
+    let tab = fixture.stack.open_as(&browser, "ruiz", "/").await;
     let tuesday = "((day) => (day.setDate(day.getDate() - ((day.getDay() + 4) % 7) - 1),
         day.setHours(12), [day.toJSON(), day.toLocaleDateString('sv')]))(new Date())";
     let [noon, day]: [String; 2] = serde_json::from_value(tab.eval(tuesday).await).unwrap();
@@ -195,7 +195,7 @@ async fn an_auditor_finds_by_name_what_an_agent_changed_last_tuesday() {
     tab.click(link("Link to this")).await;
     eventually_eq("the rows", 1, async || tab.eval(&format!("{rows}.length")).await).await;
 
-    tab.goto(&format!("{}/audit?person=patel&tool=Shop", fixture.estate.url)).await;
+    tab.goto(&format!("{}/audit?person=patel&tool=Shop", fixture.stack.url)).await;
     tab.click(button("Entry ")).await;
     let story = tab.text_of("dialog").await;
     assert!(story.matches(MARKUP).count() == 3 && story.contains(r"\u{202e}"), "{story}");
@@ -205,16 +205,16 @@ async fn an_auditor_finds_by_name_what_an_agent_changed_last_tuesday() {
 
 #[tokio::test]
 async fn one_row_tells_an_approved_call_and_each_step_names_who_acted() {
-    let (_bank, estate) = Bank::behind_gateway("").await;
+    let (_bank, stack) = Bank::behind_gateway("").await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
     for last in ["Run now", "Revoke"] {
         agent_asks(&tab, pay(5)).await;
         tab.click(button("Approve")).await;
         tab.click(button(last)).await;
         tab.wait_for_no_text("Approved, not yet run").await;
     }
-    let script = estate.client("chen").await;
+    let script = stack.client("chen").await;
     approve_and_call(&script, PAY, pay(6)).await;
     ask(&script, PAY, pay(7)).await;
     script.post("/_loggia/signout").send().await.unwrap();
@@ -236,7 +236,7 @@ async fn one_row_tells_an_approved_call_and_each_step_names_who_acted() {
         ("expired", None, "Approval lapsed"),
     ];
     let callers = async |kind| {
-        let entries = audited(&estate, kind).await;
+        let entries = audited(&stack, kind).await;
         Value::from_iter(entries.iter().map(|it| json!([it["outcome"], it["caller"]])))
     };
     let expected = json!(steps.map(|(outcome, caller, _)| (outcome, caller)));
@@ -247,7 +247,7 @@ async fn one_row_tells_an_approved_call_and_each_step_names_who_acted() {
     .await;
     assert_eq!(callers("intent").await, json!([["forwarding", person], ["forwarding", agent]]));
 
-    tab.goto(&format!("{}/audit?tool=bank&caller=agent", estate.url)).await;
+    tab.goto(&format!("{}/audit?tool=bank&caller=agent", stack.url)).await;
     let rows = "[...document.querySelectorAll('.audit [data-label=Outcome]')]
         .map((it) => it.innerText).reverse()";
     let done = "Done\nApproved by Chen Xiao, with a click";

@@ -1,6 +1,6 @@
 //! How often the list changes under an agent.
 
-use loggia_tests::{Browser, Estate, Tab, button, eventually};
+use loggia_tests::{Browser, Stack, Tab, button, eventually};
 use serde_json::{Value, json};
 
 use crate::filing::{ADD_LINE, CREATE, SUBMIT, transport};
@@ -55,9 +55,9 @@ async fn approve(tab: &Tab) {
 
 #[tokio::test]
 async fn an_agent_does_every_job_on_one_page_within_the_budget() {
-    let estate = Estate::demo(&[]).await;
+    let stack = Stack::demo(&[]).await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "tanaka", "/").await;
+    let tab = stack.open_as(&browser, "tanaka", "/").await;
     tab.wait_for_tool(CREATE).await;
     let mut agent = Agent { tab: tab.clone(), lists: Vec::new() };
     let none = || json!({});
@@ -111,9 +111,9 @@ async fn an_agent_does_every_job_on_one_page_within_the_budget() {
 
 #[tokio::test]
 async fn only_an_agent_meets_the_limit_and_the_person_can_lift_it() {
-    let estate = Estate::with_apps(&["identity"], "surface.max_changes = 1").await;
+    let stack = Stack::with_apps(&["identity"], "surface.max_changes = 1").await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
     let (start, link) = ("identity_start_auth_mission", "identity_complete_controlled_magic_link");
     tab.click(button("Inspector")).await;
     tab.click(button(start)).await;

@@ -1,6 +1,6 @@
 //! `find_tools`, over the demo's apps and a thousand tools more.
 
-use loggia_tests::{Client, Estate};
+use loggia_tests::{Client, Stack};
 use serde_json::{Value, json};
 
 use super::company::{self, APPS, is_forbidden};
@@ -23,8 +23,8 @@ fn names(found: &Value) -> Vec<&str> {
 #[tokio::test]
 async fn natural_queries_find_their_tools() {
     let (_mock, config) = company::serve();
-    let estate = Estate::processes(&config).await;
-    let tanaka = estate.client("tanaka").await;
+    let stack = Stack::processes(&config).await;
+    let tanaka = stack.client("tanaka").await;
 
     let mut scores = Vec::new();
     for set in include_str!("queries.txt").split("\n[").skip(1) {
@@ -51,8 +51,8 @@ async fn natural_queries_find_their_tools() {
 #[tokio::test]
 async fn a_permitted_tool_is_found_and_run_in_two_calls_and_no_other() {
     let (_mock, config) = company::serve();
-    let estate = Estate::gateway(&config).await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::gateway(&config).await;
+    let chen = stack.client("chen").await;
 
     let tools: Vec<_> = APPS.iter().flat_map(|app| app.tools()).collect();
     assert_eq!((APPS.len(), tools.len()), (50, 1000));
@@ -76,8 +76,8 @@ async fn a_permitted_tool_is_found_and_run_in_two_calls_and_no_other() {
 
 #[tokio::test]
 async fn a_match_that_the_state_withholds_says_why_and_can_be_called_afterwards() {
-    let estate = Estate::demo(&[]).await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::demo(&[]).await;
+    let chen = stack.client("chen").await;
 
     let found = find(&chen, "add_expense_line").await;
     let best = &found["not_now"][0];
@@ -113,9 +113,9 @@ async fn an_answer_is_bounded_and_never_cuts_a_schema() {
     let list = axum::Json(json!({"tools": Vec::from_iter((0..40).map(tool))}));
     let routes = axum::Router::new().route("/_loggia/tools", axum::routing::get(list));
     let mock = loggia_tests::Mock::serve(routes);
-    let estate = Estate::gateway(&mock.config("large", "server")).await;
+    let stack = Stack::gateway(&mock.config("large", "server")).await;
 
-    let found = find(&estate.client("chen").await, "big").await;
+    let found = find(&stack.client("chen").await, "big").await;
     assert!(found.to_string().len() < 22 * 1024);
     assert_eq!(found["tools"][0]["inputSchema"], schema);
     assert_eq!((&found["matches"], &found["more"][0]), (&json!(40), &json!("large_t1")));

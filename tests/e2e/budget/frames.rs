@@ -1,7 +1,7 @@
 //! Tools from apps' frames count as servers' tools do.
 
 use axum::{Router, response::Html, routing::get};
-use loggia_tests::{Browser, Estate, Mock, button, link};
+use loggia_tests::{Browser, Mock, Stack, button, link};
 use serde_json::json;
 
 /// Twenty tools, of which `grow` adds another each time.
@@ -19,10 +19,10 @@ const APP: &str = "<!doctype html><title>App</title><script>
 async fn page_apps_are_left_out_whole_and_use_up_changes() {
     let mock = Mock::serve(Router::new().route("/", get(Html(APP))));
     let apps = mock.config("garden", "page") + &mock.config("orchard", "page");
-    let estate =
-        Estate::gateway(&format!("[surface]\nmax_tools = 40\nmax_changes = 2\n{apps}")).await;
+    let stack =
+        Stack::gateway(&format!("[surface]\nmax_tools = 40\nmax_changes = 2\n{apps}")).await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/apps/orchard/").await;
+    let tab = stack.open_as(&browser, "chen", "/apps/orchard/").await;
     tab.click(button("Inspector")).await;
     tab.wait_for_text("There is no room for 1 app").await;
     tab.click(link("Garden")).await;

@@ -1,4 +1,4 @@
-//! A large estate fits an agent's limits, and the agent still reaches every tool.
+//! The tools of many apps fit an agent's limits, and the agent still reaches every tool.
 
 mod changes;
 mod company;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use loggia_tests::{Browser, Estate, Mock, Tab, button, eventually_eq, link};
+use loggia_tests::{Browser, Mock, Stack, Tab, button, eventually_eq, link};
 use serde_json::json;
 
 use super::company::{self, DENIED};
@@ -17,14 +17,14 @@ const WATCH: &str = "
     window.changes = 0;
     document.modelContext.addEventListener('toolchange', () => changes++)";
 
-async fn chen_at(path: &str, settings: &str) -> (Mock, Estate, Browser, Tab) {
+async fn chen_at(path: &str, settings: &str) -> (Mock, Stack, Browser, Tab) {
     let (mock, config) = company::serve();
-    let estate = Estate::gateway(&format!("[surface]\n{settings}\n{config}")).await;
+    let stack = Stack::gateway(&format!("[surface]\n{settings}\n{config}")).await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", path).await;
+    let tab = stack.open_as(&browser, "chen", path).await;
     tab.wait_for_tool("find_tools").await;
     tab.eval(WATCH).await;
-    (mock, estate, browser, tab)
+    (mock, stack, browser, tab)
 }
 
 /// Waits until just these apps have tools in the browser's registry.
@@ -46,7 +46,7 @@ async fn move_frame(tab: &Tab, app: &str, query_length: usize) {
 
 #[tokio::test]
 async fn whole_apps_are_left_out_and_the_agent_is_told_how_to_reach_them() {
-    let (_mock, _estate, browser, tab) = chen_at("/apps/travel/", "").await;
+    let (_mock, _stack, browser, tab) = chen_at("/apps/travel/", "").await;
     wait_for_apps(&tab, &["travel", "leave"]).await;
     assert_eq!(tab.tools("").await.len(), 7 + 20 + 19);
 
@@ -85,7 +85,7 @@ async fn whole_apps_are_left_out_and_the_agent_is_told_how_to_reach_them() {
 #[tokio::test]
 async fn the_size_follows_the_address() {
     let settings = "max_tools = 1000\nmax_bytes = 24576";
-    let (_mock, _estate, browser, tab) = chen_at("/apps/travel/", settings).await;
+    let (_mock, _stack, browser, tab) = chen_at("/apps/travel/", settings).await;
     let roomy = ["travel", "leave", "payroll"];
     wait_for_apps(&tab, &roomy).await;
     let assert_within = async || assert!(tab.eval("await size()").await.as_u64() <= Some(24576));

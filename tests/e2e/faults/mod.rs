@@ -7,7 +7,7 @@ mod saboteur;
 use std::{collections::BTreeSet, process::Command};
 
 use loggia_database::Database;
-use loggia_tests::{Estate, Process, eventually, eventually_eq};
+use loggia_tests::{Process, Stack, eventually, eventually_eq};
 use serde_json::{Value, json};
 
 use self::{
@@ -18,17 +18,17 @@ use crate::limits::restart_after;
 
 #[tokio::test]
 async fn no_acknowledged_change_is_lost_or_doubled_and_a_healthy_app_is_served_throughout() {
-    let mut estate = Estate::processes("").await;
-    let expense = Saboteur::before(estate.port("expense")).await;
-    let approvals = Saboteur::before(estate.port("approvals")).await;
+    let mut stack = Stack::processes("").await;
+    let expense = Saboteur::before(stack.port("expense")).await;
+    let approvals = Saboteur::before(stack.port("approvals")).await;
     let (to_expense, to_approvals) = (expense.port.url(), approvals.port.url());
-    estate.write_config(&format!(
+    stack.write_config(&format!(
         "apps.expense.upstream = {to_expense:?}\napps.approvals.upstream = {to_approvals:?}"
     ));
     // A write past the limit on a file's size then fails as on a full disk, without a signal.
-    restart_after(&mut estate, "trap '' XFSZ").await;
-    let (chen, patel) = (estate.client("chen").await, estate.client("patel").await);
-    let (tanaka, moreau) = (estate.client("tanaka").await, estate.client("moreau").await);
+    restart_after(&mut stack, "trap '' XFSZ").await;
+    let (chen, patel) = (stack.client("chen").await, stack.client("patel").await);
+    let (tanaka, moreau) = (stack.client("tanaka").await, stack.client("moreau").await);
 
     let load = Load::default();
     tokio::join!(
@@ -36,22 +36,22 @@ async fn no_acknowledged_change_is_lost_or_doubled_and_a_healthy_app_is_served_t
         load.file_reports(&patel, "Patel"),
         load.browse(&tanaka),
         load.use_healthy_app(&moreau),
-        break_things(&mut estate, [&expense, &approvals], &load),
+        break_things(&mut stack, [&expense, &approvals], &load),
     );
 
-    check_changes(&estate, &load).await;
-    let ruiz = estate.client("ruiz").await;
+    check_changes(&stack, &load).await;
+    let ruiz = stack.client("ruiz").await;
     let day_book = ruiz.call_ok("expense_get_day_book", json!({})).await;
     assert_eq!(day_book["verification"]["intact"], true, "{day_book}");
-    assert!(estate.process("gateway").terminate().await.success());
-    let verified = Process::run(estate.loggia(&["audit", "verify"])).await;
+    assert!(stack.process("gateway").terminate().await.success());
+    let verified = Process::run(stack.loggia(&["audit", "verify"])).await;
     assert!(verified.status.success(), "{verified:?}");
     for server in ["gateway", "expense", "approvals"] {
-        assert!(!estate.process(server).log().contains("panicked"), "{server}");
+        assert!(!stack.process(server).log().contains("panicked"), "{server}");
     }
 }
 
-async fn break_things(estate: &mut Estate, saboteurs: [&Saboteur; 2], load: &Load) {
+async fn break_things(stack: &mut Stack, saboteurs: [&Saboteur; 2], load: &Load) {
     let keep_serving = || advance("the healthy app's answers", 3, || load.served.get());
     let notice = || advance("failures", 3, || load.failures.get());
     let recover = || advance("submissions", 2, || load.submitted.borrow().len());
@@ -65,9 +65,9 @@ async fn break_things(estate: &mut Estate, saboteurs: [&Saboteur; 2], load: &Loa
     }
     for app in ["expense", "approvals"] {
         recover().await;
-        estate.process(app).kill();
+        stack.process(app).kill();
         tokio::join!(notice(), keep_serving());
-        estate.restart(app).await;
+        stack.restart(app).await;
     }
 
     // Killed while an app has acted and its answer is on the way, and then at any moment.
@@ -77,17 +77,17 @@ async fn break_things(estate: &mut Estate, saboteurs: [&Saboteur; 2], load: &Loa
             None => recover().await,
         }
         let _restarting = load.restart.lock().await;
-        estate.process("gateway").kill();
+        stack.process("gateway").kill();
         held.inspect(|saboteur| saboteur.end());
-        estate.restart("gateway").await;
+        stack.restart("gateway").await;
     }
 
     recover().await;
-    limit_file_size(estate, "0").await;
+    limit_file_size(stack, "0").await;
     // Long enough for each kind of write to have failed.
     advance("failures", 12, || load.failures.get()).await;
     keep_serving().await;
-    limit_file_size(estate, "unlimited").await;
+    limit_file_size(stack, "unlimited").await;
     recover().await;
     load.is_over.set(true);
 }
@@ -98,17 +98,17 @@ async fn advance(what: &str, by: usize, count: impl Fn() -> usize) {
     eventually(&format!("{what} to reach {goal}"), probe).await;
 }
 
-async fn limit_file_size(estate: &mut Estate, bytes: &str) {
+async fn limit_file_size(stack: &mut Stack, bytes: &str) {
     loggia_tests::skip_postgres_pass();
     let mut prlimit = Command::new("prlimit");
-    prlimit.arg(format!("--pid={}", estate.process("gateway").id()));
+    prlimit.arg(format!("--pid={}", stack.process("gateway").id()));
     prlimit.arg(format!("--fsize={bytes}:"));
     let finished = Process::run(prlimit).await;
     assert!(finished.status.success(), "{finished:?}");
 }
 
-async fn check_changes(estate: &Estate, load: &Load) {
-    let documents = column(estate, "expense", "SELECT document FROM reports").await;
+async fn check_changes(stack: &Stack, load: &Load) {
+    let documents = column(stack, "expense", "SELECT document FROM reports").await;
     let reports: Vec<Value> = documents.iter().map(|it| it.parse().unwrap()).collect();
     let titles = once_each(reports.iter().map(|report| &report["title"]));
     let lines = reports.iter().flat_map(|report| report["lines"].as_array().unwrap());
@@ -118,13 +118,13 @@ async fn check_changes(estate: &Estate, load: &Load) {
 
     let mut submitted = load.submitted.take();
     submitted.sort();
-    assert_eq!(column(estate, "expense", "SELECT hash FROM day_book").await.len(), submitted.len());
-    let relayed = async || column(estate, "approvals", "SELECT vendor FROM items").await;
+    assert_eq!(column(stack, "expense", "SELECT hash FROM day_book").await.len(), submitted.len());
+    let relayed = async || column(stack, "approvals", "SELECT vendor FROM items").await;
     eventually_eq("what the relay carried", submitted, relayed).await;
 
     // Whatever ran was in the audit log first, even if nobody heard that it ran.
-    estate.chain_audit_log().await;
-    let log = column(estate, "gateway", "SELECT kept FROM audit_arguments").await.concat();
+    stack.chain_audit_log().await;
+    let log = column(stack, "gateway", "SELECT kept FROM audit_arguments").await.concat();
     for title in &titles {
         assert!(
             log.contains(&load::report(title).to_string()),
@@ -142,8 +142,8 @@ fn once_each<'a>(names: impl Iterator<Item = &'a Value>) -> BTreeSet<String> {
 }
 
 /// Sorted.
-async fn column(estate: &Estate, server: &str, query: &'static str) -> Vec<String> {
-    let database = Database::open(&estate.database(server)).await.unwrap();
+async fn column(stack: &Stack, server: &str, query: &'static str) -> Vec<String> {
+    let database = Database::open(&stack.database(server)).await.unwrap();
     let mut values = sqlx::query_scalar(query).fetch_all(database.readers()).await.unwrap();
     values.sort();
     values

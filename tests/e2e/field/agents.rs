@@ -9,8 +9,7 @@ use axum::{
 };
 use futures_util::{SinkExt, StreamExt};
 use loggia_tests::{
-    Agent, Applicant, Browser, Client, Estate, Mock, Port, Process, button, eventually_eq,
-    workspace,
+    Agent, Applicant, Browser, Client, Mock, Port, Process, Stack, button, eventually_eq, workspace,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -47,12 +46,11 @@ fn program(name: &str, home: &Path, model: &str) -> Command {
 }
 
 async fn connect(name: &str) -> String {
-    let (estate, no_model) =
-        (Estate::with_apps(&["expense"], "").await, Mock::serve(Router::new()));
+    let (stack, no_model) = (Stack::with_apps(&["expense"], "").await, Mock::serve(Router::new()));
     let (browser, home) = (Browser::without_webmcp().await, TempDir::new().unwrap());
     let mut node = program("node", home.path(), &no_model.url());
     node.arg(workspace().join("tests/clients/terminal-agents.js")).arg(name);
-    node.arg(format!("http://localhost:{}/mcp", estate.port("gateway").number()));
+    node.arg(format!("http://localhost:{}/mcp", stack.port("gateway").number()));
     let mut client = Process::spawn(node);
     let tab = browser.open(&client.wait_for_line("consent ").await["consent ".len()..]).await;
     tab.click(button("Sign in as Chen Xiao")).await;
@@ -107,12 +105,12 @@ fn conformance_app() -> Mock {
 #[ignore = "needs the conformance suite: run tests/field"]
 async fn the_conformance_suite_passes() {
     let (app, home) = (conformance_app(), TempDir::new().unwrap());
-    let estate = Estate::gateway(&(app.config("test", "mcp") + "mcp.include = ['*']")).await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::gateway(&(app.config("test", "mcp") + "mcp.include = ['*']")).await;
+    let chen = stack.client("chen").await;
     let (agent, port) = (Agent::connect(&chen, &[]).await, Port::reserve());
     let mut proxy = program("node", home.path(), "");
     proxy.arg(workspace().join("tests/clients/add-token.js"));
-    proxy.args([&port, estate.port("gateway")].map(|it| it.number().to_string())).arg(&agent.token);
+    proxy.args([&port, stack.port("gateway")].map(|it| it.number().to_string())).arg(&agent.token);
     let _proxy = Process::serve(proxy, &port).await;
 
     // The others need prompts, resources, logging, sampling, tasks or tools that ask questions.
@@ -143,7 +141,7 @@ async fn the_conformance_suite_passes() {
     }
     assert!(failures.is_empty(), "{failures}");
 
-    let (issuer, callback) = (estate.port("gateway").url(), Port::reserve());
+    let (issuer, callback) = (stack.port("gateway").url(), Port::reserve());
     let applicant = Applicant::register(&Client::new(&issuer), "Conformance").await;
     let mut suite = program("conformance", home.path(), "");
     suite.args(["authorization", "--url", &issuer, "--client-id", &applicant.client_id]);
@@ -161,8 +159,8 @@ async fn the_conformance_suite_passes() {
 #[ignore = "needs Firefox: run tests/field"]
 async fn a_page_tool_runs_in_firefox() {
     let notes = Mock::serve(Router::new().route("/", get(Html(NOTES))));
-    let mut estate = Estate::gateway(&notes.config("notes", "page")).await;
-    let (second, chen) = (second_gateway(&mut estate).await, estate.client("chen").await);
+    let mut stack = Stack::gateway(&notes.config("notes", "page")).await;
+    let (second, chen) = (second_gateway(&mut stack).await, stack.client("chen").await);
     let agent = Agent::connect(&second(&chen), &[]).await;
 
     let (profile, port) = (TempDir::new().unwrap(), Port::reserve());
@@ -189,7 +187,7 @@ async fn a_page_tool_runs_in_firefox() {
     };
     send("session.new", json!({ "capabilities": {} })).await;
     let context = send("browsingContext.create", json!({ "type": "tab" })).await["context"].take();
-    let navigate = json!({ "context": context, "url": estate.url, "wait": "complete" });
+    let navigate = json!({ "context": context, "url": stack.url, "wait": "complete" });
     send("browsingContext.navigate", navigate).await;
     let expression =
         format!("document.cookie = '{}; Secure; Path=/'; location.reload()", chen.cookie.unwrap());

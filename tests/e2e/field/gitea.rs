@@ -5,7 +5,7 @@ use std::{
     process::Command,
 };
 
-use loggia_tests::{Browser, Estate, Port, Process, Tab, button, eventually_eq, http};
+use loggia_tests::{Browser, Port, Process, Stack, Tab, button, eventually_eq, http};
 use nix::unistd::{User, geteuid};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -85,7 +85,7 @@ async fn data(tab: &Tab, name: &str, input: Value) -> Value {
 #[ignore = "needs Gitea: run tests/field"]
 async fn an_agent_works_in_gitea_as_the_person_with_config_alone() {
     let gitea = Gitea::start().await;
-    let estate = Estate::gateway(&format!(
+    let stack = Stack::gateway(&format!(
         r#"[apps.git]
         upstream = "{}"
         roles = ["employee"]
@@ -98,13 +98,13 @@ async fn an_agent_works_in_gitea_as_the_person_with_config_alone() {
         gitea.port.url()
     ))
     .await;
-    let doctor = Process::run(estate.loggia(&["doctor", "--json"])).await;
+    let doctor = Process::run(stack.loggia(&["doctor", "--json"])).await;
     let report: Value = serde_json::from_str(&doctor.output).expect(&doctor.output);
     assert_eq!((&report["ok"], &report["apps"][0]["tools"]), (&json!(true), &json!(467)));
 
     let browser = Browser::start().await;
-    let chen = estate.open_as(&browser, "chen", "/").await;
-    let patel = estate.open_as(&browser.new_profile().await, "patel", "/").await;
+    let chen = stack.open_as(&browser, "chen", "/").await;
+    let patel = stack.open_as(&browser.new_profile().await, "patel", "/").await;
     for tab in [&chen, &patel] {
         tab.wait_for_tool("find_tools").await;
     }
@@ -177,13 +177,13 @@ const REQUESTS: [(&str, &str); 20] = [
 #[ignore = "needs Gitea: run tests/field"]
 async fn requests_in_people_s_words_find_their_operations() {
     let gitea = Gitea::start().await;
-    let estate = Estate::gateway(&format!(
+    let stack = Stack::gateway(&format!(
         "[apps.git]\nupstream = '{}'\nroles = ['employee']\ntools = 'openapi'\n\
          openapi = {{ document = '/swagger.v1.json', include = ['*'] }}",
         gitea.port.url()
     ))
     .await;
-    let chen = estate.client("chen").await;
+    let chen = stack.client("chen").await;
     eventually_eq("the tools", 467, async || chen.tools("git_").await.len()).await;
     let (mut first, mut described) = (0, 0);
     for (query, wanted) in REQUESTS {

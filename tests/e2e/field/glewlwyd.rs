@@ -118,7 +118,7 @@ async fn type_password(tab: &Tab) {
 #[ignore = "needs Glewlwyd: run tests/field"]
 async fn a_person_signs_in_is_invited_and_approves_with_a_passkey() {
     let provider = Glewlwyd::start().await;
-    let (bank, estate) = Bank::behind_gateway(&format!(
+    let (bank, stack) = Bank::behind_gateway(&format!(
         r#"approval.method = "passkey"
         [signin.oidc]
         name = "Glewlwyd"
@@ -131,15 +131,15 @@ async fn a_person_signs_in_is_invited_and_approves_with_a_passkey() {
         provider.issuer()
     ))
     .await;
-    provider.register(&estate.url).await;
+    provider.register(&stack.url).await;
     let mut account = ada("Ada Okafor");
     account["password"] = json!(PASSWORD);
     provider.set(Method::POST, "user/", account).await;
-    let doctor = Process::run(estate.loggia(&["doctor"])).await.output;
+    let doctor = Process::run(stack.loggia(&["doctor"])).await.output;
     assert!(doctor.contains("oidc: ok") && doctor.contains("loggia passkeys invite"), "{doctor}");
 
     let browser = Browser::start().await;
-    let tab = browser.open(&estate.url).await;
+    let tab = browser.open(&stack.url).await;
     tab.add_authenticator().await;
     tab.click(link("Sign in with Glewlwyd")).await;
     tab.fill("#username", "ada").await;
@@ -156,7 +156,7 @@ async fn a_person_signs_in_is_invited_and_approves_with_a_passkey() {
     tab.click("button.btn-success").await;
     tab.wait_for_text("loggia passkeys invite").await;
 
-    let invited = Process::run(estate.loggia(&["passkeys", "invite", "ada@example.com"])).await;
+    let invited = Process::run(stack.loggia(&["passkeys", "invite", "ada@example.com"])).await;
     tab.goto(invited.output.lines().last().unwrap()).await;
     tab.fill(field("Name of a new passkey"), "Laptop").await;
     tab.click(button("Add a passkey")).await;
@@ -165,7 +165,7 @@ async fn a_person_signs_in_is_invited_and_approves_with_a_passkey() {
     wait_for_no_dialog(&tab).await;
     tab.wait_for_tool(PAY).await;
     tab.call_ok(PAY, naming(&id, pay(5))).await;
-    let approvals = audited(&estate, "approval").await;
+    let approvals = audited(&stack, "approval").await;
     let approved = approvals.iter().find(|entry| entry["outcome"] == "approved").unwrap();
     assert_eq!(approved["detail"]["method"], "passkey");
     assert_eq!(bank.calls().len(), 1);

@@ -3,7 +3,7 @@
 use std::{env, fs, path::Path, process::Command};
 
 use axum::{Router, http::HeaderMap, routing::post};
-use loggia_tests::{Answer, Estate, Finished, Mock, Port, Process, eventually, http};
+use loggia_tests::{Answer, Finished, Mock, Port, Process, Stack, eventually, http};
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -31,14 +31,14 @@ async fn git_clones_and_pushes_with_gitea_s_token_and_gitea_s_webhook_arrives() 
     let (delivered, mut deliveries) = mpsc::unbounded_channel();
     let receive = async move |headers: HeaderMap| _ = delivered.send(headers);
     let ci = Mock::serve(Router::new().route("/hooks/gitea", post(receive)));
-    let mut estate = Estate::gateway("").await;
+    let mut stack = Stack::gateway("").await;
     // As its proxy, the gateway gets a request without the app's name being looked up.
     let gitea = Gitea::with(&format!(
         "[webhook]\nALLOWED_HOST_LIST = ci.loggia.localhost\nPROXY_HOSTS = **\nPROXY_URL = {}",
-        estate.port("gateway").url()
+        stack.port("gateway").url()
     ))
     .await;
-    estate.write_config(&format!(
+    stack.write_config(&format!(
         r#"{}
         [apps.git]
         upstream = "{}"
@@ -56,8 +56,8 @@ async fn git_clones_and_pushes_with_gitea_s_token_and_gitea_s_webhook_arrives() 
         ci.config("ci", "none"),
         gitea.port.url()
     ));
-    estate.process("gateway").wait_for_line("a new config is in force").await;
-    let chen = estate.client("chen").await;
+    stack.process("gateway").wait_for_line("a new config is in force").await;
+    let chen = stack.client("chen").await;
     let repo = json!({ "name": "plans", "private": true, "auto_init": true });
     created(chen.post("/apps/git/api/v1/user/repos"), repo).await;
     let token = json!({ "name": "laptop", "scopes": ["write:repository"] });
@@ -66,17 +66,17 @@ async fn git_clones_and_pushes_with_gitea_s_token_and_gitea_s_webhook_arrives() 
     let token = token.as_str().unwrap();
 
     // The API takes that token with no session, and no header in its place.
-    let api = estate.app_url("git") + "/api/v1/repos/chen/plans";
+    let api = stack.app_url("git") + "/api/v1/repos/chen/plans";
     let forged = http().get(&api).header("X-WEBAUTH-USER", "chen").send().await.unwrap();
     assert_eq!(forged.status(), 404);
     let hook = json!({
         "type": "gitea", "events": ["push"], "active": true,
-        "config": { "url": estate.app_url("ci") + "/hooks/gitea", "content_type": "json", "secret": "s" },
+        "config": { "url": stack.app_url("ci") + "/hooks/gitea", "content_type": "json", "secret": "s" },
     });
     created(http().post(api + "/hooks").bearer_auth(token), hook).await;
 
     let folder = TempDir::new().unwrap();
-    let remote = estate.app_url("git") + "/chen/plans.git";
+    let remote = stack.app_url("git") + "/chen/plans.git";
     let forging = ["-c", "http.extraHeader=X-WEBAUTH-USER: chen", "clone", &remote];
     let refused = git(folder.path(), &forging).await;
     assert!(refused.output.contains("could not read Username"), "{refused:?}");
@@ -108,26 +108,26 @@ async fn prometheus_scrapes_an_app_as_a_service() {
     const TOKEN: &str = "the-token-of-the-monitoring-service";
     // The app is Prometheus itself.
     let port = Port::reserve();
-    let estate = Estate::gateway(&format!(
+    let stack = Stack::gateway(&format!(
         "signin.services.monitoring = {{ token = '{TOKEN}', roles = ['monitor'], access = 'apps' }}
          apps.metrics = {{ upstream = 'http://{port}', roles = ['employee', 'monitor'] }}"
     ))
     .await;
-    let target = estate.app_url("metrics").replace("http://", "");
+    let target = stack.app_url("metrics").replace("http://", "");
     // As its proxy, the gateway gets the request without the name being looked up.
     let job = |name, token| {
         json!({
-            "job_name": name, "scrape_interval": "1s", "proxy_url": estate.port("gateway").url(),
+            "job_name": name, "scrape_interval": "1s", "proxy_url": stack.port("gateway").url(),
             "authorization": { "credentials": token }, "static_configs": [{ "targets": [target] }],
         })
     };
     let settings = json!({ "scrape_configs": [job("right", TOKEN), job("wrong", "another")] });
-    fs::write(estate.directory().join("prometheus.yml"), settings.to_string()).unwrap();
+    fs::write(stack.directory().join("prometheus.yml"), settings.to_string()).unwrap();
     let mut command = Command::new(env::var_os("PROMETHEUS").expect("tests/field sets PROMETHEUS"));
-    command.arg(format!("--web.listen-address={port}")).current_dir(estate.directory());
+    command.arg(format!("--web.listen-address={port}")).current_dir(stack.directory());
     let _prometheus = Process::serve(command, &port).await;
 
-    let chen = estate.client("chen").await;
+    let chen = stack.client("chen").await;
     let query = r#"prometheus_build_info{job="right"} and on() up{job="wrong"} == 0"#;
     eventually("a scraped sample", async || {
         let asked = chen.get("/apps/metrics/api/v1/query").query(&[("query", query)]);

@@ -2,7 +2,7 @@
 
 use std::{env, fs, path::Path, process::Command};
 
-use loggia_tests::{Browser, Estate, Frame, Port, Process, Tab, button, eventually, link};
+use loggia_tests::{Browser, Frame, Port, Process, Stack, Tab, button, eventually, link};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -62,7 +62,7 @@ async fn outermost(tab: &Tab) -> Frame {
 #[ignore = "needs Gitea: run tests/field"]
 async fn a_person_files_an_issue_in_gitea_and_reloads_and_downloads() {
     let gitea = Gitea::with("[server]\nPUBLIC_URL_DETECTION = auto").await;
-    let estate = Estate::gateway(&format!(
+    let stack = Stack::gateway(&format!(
         "[apps.git]\nupstream = '{}'\nroles = ['employee']\n\
          claim_headers = {{ X-WEBAUTH-USER = 'username' }}",
         gitea.port.url()
@@ -72,7 +72,7 @@ async fn a_person_files_an_issue_in_gitea_and_reloads_and_downloads() {
     let downloads = TempDir::new().unwrap();
     let saving = json!({"behavior": "allow", "downloadPath": downloads.path()});
     browser.send("Browser.setDownloadBehavior", saving).await;
-    let tab = estate.open_as(&browser, "chen", "/apps/git/repo/create").await;
+    let tab = stack.open_as(&browser, "chen", "/apps/git/repo/create").await;
 
     let git = tab.app("git").await;
     git.fill("#repo_name", "plans").await;
@@ -105,7 +105,7 @@ async fn a_person_files_an_issue_in_gitea_and_reloads_and_downloads() {
     wait_for_address(&tab, "/apps/git/chen/plans/issues").await;
     tab.back().await;
     git.wait_for("location.pathname.endsWith('/issues/1')").await;
-    wait_for_hints(&estate, "git", &[]).await;
+    wait_for_hints(&stack, "git", &[]).await;
 }
 
 #[tokio::test]
@@ -119,13 +119,13 @@ async fn a_person_runs_and_saves_a_notebook_in_jupyterlab() {
     command.arg("--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate");
     command.arg(format!("--port={}", port.number()));
     let _jupyter = Process::serve(command, &port).await;
-    let estate = Estate::gateway(&format!(
+    let stack = Stack::gateway(&format!(
         "[apps.lab]\nupstream = '{}'\nroles = ['employee']\nallow = ['clipboard-read']",
         port.url()
     ))
     .await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/apps/lab/").await;
+    let tab = stack.open_as(&browser, "chen", "/apps/lab/").await;
 
     let lab = tab.app("lab").await;
     lab.click(".jp-LauncherCard[data-category=Notebook]").await;
@@ -145,7 +145,7 @@ async fn a_person_runs_and_saves_a_notebook_in_jupyterlab() {
     tab.close().await;
     second.goto(&address).await;
     second.app("lab").await.wait_for_text("answer 42").await;
-    wait_for_hints(&estate, "lab", &[]).await;
+    wait_for_hints(&stack, "lab", &[]).await;
 }
 
 #[tokio::test]
@@ -160,7 +160,7 @@ async fn a_person_edits_pastes_and_previews_in_code_server() {
     command.args(["--disable-workspace-trust", "--bind-addr", &port.to_string()]).arg(&project);
     command.env("EXTENSIONS_GALLERY", "{}");
     let _server = Process::serve(command, &port).await;
-    let estate = Estate::gateway(&format!(
+    let stack = Stack::gateway(&format!(
         "[apps.code]\nupstream = '{}'\nroles = ['employee']\n\
          allow = ['service-workers', 'clipboard-read']",
         port.url()
@@ -169,7 +169,7 @@ async fn a_person_edits_pastes_and_previews_in_code_server() {
     let browser = Browser::start().await;
     let granted = json!({"permissions": ["clipboardReadWrite", "clipboardSanitizedWrite"]});
     browser.send("Browser.grantPermissions", granted).await;
-    let tab = estate.open_as(&browser, "chen", "/apps/code/").await;
+    let tab = stack.open_as(&browser, "chen", "/apps/code/").await;
 
     let code = outermost(&tab).await;
     code.click(".explorer-item[aria-label*='notes.md']").await;
@@ -195,5 +195,5 @@ async fn a_person_edits_pastes_and_previews_in_code_server() {
     ))
     .await;
     tab.wait_for("location.search.includes('folder=')").await;
-    wait_for_hints(&estate, "code", &[]).await;
+    wait_for_hints(&stack, "code", &[]).await;
 }

@@ -6,7 +6,7 @@ use axum::{
     response::Html,
     routing::{any, get},
 };
-use loggia_tests::{Browser, Estate, Mock, eventually_eq, link};
+use loggia_tests::{Browser, Mock, Stack, eventually_eq, link};
 use serde_json::json;
 
 use super::wait_for_hints;
@@ -53,11 +53,11 @@ async fn a_named_app_fetches_and_embeds_and_no_other_does() {
         app("board", "called_from = ['portal']"),
         app("payroll", "called_from = ['portal']").replace("employee", "manager"),
     ];
-    let estate = Estate::gateway(&config.concat()).await;
+    let stack = Stack::gateway(&config.concat()).await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/apps/portal/").await;
+    let tab = stack.open_as(&browser, "chen", "/apps/portal/").await;
     let portal = tab.app("portal").await;
-    let reach = |id: &str| format!("({REACH})('{}')", estate.app_url(id));
+    let reach = |id: &str| format!("({REACH})('{}')", stack.app_url(id));
     let refused = json!(["refused", "refused", "refused", "refused"]);
 
     let reached = json!(["GET as chen", "PUT as chen", "GET as chen", "ran"]);
@@ -67,11 +67,11 @@ async fn a_named_app_fetches_and_embeds_and_no_other_does() {
     let embed = format!(
         "onmessage = ({{data}}) => (window.heard = data);
          document.body.append(Object.assign(document.createElement('iframe'), {{src: '{}/widget'}}))",
-        estate.app_url("board")
+        stack.app_url("board")
     );
     portal.eval(&embed).await;
     portal.wait_for("window.heard === 'embedded'").await;
-    let handoff = format!("{}/_loggia/enter?person=patel", estate.app_url("api"));
+    let handoff = format!("{}/_loggia/enter?person=patel", stack.app_url("api"));
     let options = "{headers: {Accept: 'application/json'}}";
     assert!(portal.try_eval(&format!("await fetch('{handoff}', {options})")).await.is_err());
 
@@ -87,7 +87,7 @@ async fn a_named_app_fetches_and_embeds_and_no_other_does() {
     };
     eventually_eq("the refusal", true, is_refused).await;
     assert_eq!(rogue.eval("window.heard ?? null").await, json!(null));
-    wait_for_hints(&estate, "board", &[r#"called_from = ["rogue"]"#]).await;
+    wait_for_hints(&stack, "board", &[r#"called_from = ["rogue"]"#]).await;
 
     tab.click(link("Board")).await;
     let board = tab.frame(|url| url.contains("://board.") && url.ends_with('/')).await;

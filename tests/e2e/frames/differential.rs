@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use loggia_tests::{Browser, Estate, Port, Process, workspace};
+use loggia_tests::{Browser, Port, Process, Stack, workspace};
 
 use crate::accessibility::finish;
 
@@ -23,11 +23,11 @@ async fn a_document_does_the_same_alone_and_behind_the_gateway() {
             "apps.{id} = {{ upstream = '{upstream}', roles = ['employee'], tools = '{tools}' }}\n"
         )
     });
-    let estate = Estate::gateway(&apps.concat()).await;
+    let stack = Stack::gateway(&apps.concat()).await;
     let browser = Browser::start().await;
 
     let mut cases = node("differential.js");
-    cases.args([&browser.endpoint, &port.number().to_string(), &estate.url]);
+    cases.args([&browser.endpoint, &port.number().to_string(), &stack.url]);
     let mut cases = Process::spawn(cases);
     assert!(finish(&mut cases).await.success(), "{}", cases.log());
 }

@@ -5,7 +5,7 @@ use axum::{
     response::{Html, Redirect},
     routing::get,
 };
-use loggia_tests::{Browser, Estate, Frame, Mock, eventually_eq, link};
+use loggia_tests::{Browser, Frame, Mock, Stack, eventually_eq, link};
 
 async fn wait_for_removal(frame: &Frame) {
     let is_gone = async || frame.try_eval("0").await.is_err_and(|it| it == "the frame is gone");
@@ -19,10 +19,9 @@ async fn another_site_never_stays_in_a_hidden_frame_and_an_app_s_own_image_comes
     let routes =
         Router::new().route("/logo", get(image)).route("/out", get(Redirect::to(&site.url())));
     let app = Mock::serve(routes.fallback(Html("<!doctype html><a href=/out>Out</a>")));
-    let estate =
-        Estate::gateway(&(app.config("files", "none") + &app.config("wiki", "none"))).await;
+    let stack = Stack::gateway(&(app.config("files", "none") + &app.config("wiki", "none"))).await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/apps/files/logo").await;
+    let tab = stack.open_as(&browser, "chen", "/apps/files/logo").await;
     let first = tab.app("files").await;
 
     tab.click(link("Wiki")).await;

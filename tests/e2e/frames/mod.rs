@@ -7,21 +7,21 @@ mod responses;
 mod settings;
 mod workers;
 
-use loggia_tests::{Answer, Estate, Tab, eventually_eq};
+use loggia_tests::{Answer, Stack, Tab, eventually_eq};
 
 /// Signs `persona` in, as the form does, and loads `path`.
-async fn switch_to(tab: &Tab, estate: &Estate, persona: &str, path: &str) {
+async fn switch_to(tab: &Tab, stack: &Stack, persona: &str, path: &str) {
     // Away from the page, which would start a new document before the answer came.
-    tab.goto(&format!("{}/_loggia/ui.css", estate.url)).await;
+    tab.goto(&format!("{}/_loggia/ui.css", stack.url)).await;
     let request =
         format!("{{method: 'POST', body: new URLSearchParams({{persona: '{persona}'}})}}");
     tab.eval(&format!("await fetch('/_loggia/signin/demo', {request})")).await;
-    tab.goto(&format!("{}{path}", estate.url)).await;
+    tab.goto(&format!("{}{path}", stack.url)).await;
 }
 
 /// Waits until these are the settings that Status suggests for `app`.
-pub async fn wait_for_hints(estate: &Estate, app: &str, expected: &[&str]) {
-    let operator = estate.client("ruiz").await;
+pub async fn wait_for_hints(stack: &Stack, app: &str, expected: &[&str]) {
+    let operator = stack.client("ruiz").await;
     eventually_eq("the suggested settings", expected, async || {
         let status = Answer::to(operator.get("/_loggia/status")).await.body;
         let app = status["apps"].as_array().unwrap().iter().find(|it| it["id"] == app).unwrap();

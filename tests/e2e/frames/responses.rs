@@ -7,13 +7,13 @@ use axum::{
     response::{Html, Redirect},
     routing::get,
 };
-use loggia_tests::{Estate, Mock, http};
+use loggia_tests::{Mock, Stack, http};
 use reqwest::Response;
 
 /// The cookie of an app's host, by the hand-off's redirects.
-async fn app_cookie(estate: &Estate, persona: &str, app: &str) -> String {
-    let mut cookies = vec![estate.client(persona).await.cookie.unwrap()];
-    let mut url = estate.app_url(app);
+async fn app_cookie(stack: &Stack, persona: &str, app: &str) -> String {
+    let mut cookies = vec![stack.client(persona).await.cookie.unwrap()];
+    let mut url = stack.app_url(app);
     for _ in 0..3 {
         let step = navigate(&url, "document", &cookies.join("; ")).await;
         cookies
@@ -37,7 +37,7 @@ async fn only_a_framed_app_s_documents_are_changed() {
     let pdf = ([(header::CONTENT_TYPE, "application/pdf")], "%PDF");
     let app = Mock::serve(Router::new().route("/", get(Html(PAGE))).route("/pdf", get(pdf)));
     let config = app.config("wiki", "none") + &app.config("ide", "none") + "open = 'tab'";
-    let estate = Estate::gateway(&config).await;
+    let stack = Stack::gateway(&config).await;
     for (id, path, dest, own_frame, expected) in [
         ("wiki", "/", "iframe", false, "/_loggia/frame.js"),
         ("wiki", "/", "empty", false, PAGE),
@@ -47,8 +47,8 @@ async fn only_a_framed_app_s_documents_are_changed() {
         ("wiki", "/pdf", "iframe", false, "Open the PDF"),
     ] {
         let mark = if own_frame { "; __Host-loggia-frame=get" } else { "" };
-        let cookies = app_cookie(&estate, "chen", id).await + mark;
-        let response = navigate(&(estate.app_url(id) + path), dest, &cookies).await;
+        let cookies = app_cookie(&stack, "chen", id).await + mark;
+        let response = navigate(&(stack.app_url(id) + path), dest, &cookies).await;
         let seen = all(&response, "content-disposition").concat() + &response.text().await.unwrap();
         let is_whole = expected.contains(['%', '<']);
         assert!(
@@ -62,8 +62,8 @@ async fn only_a_framed_app_s_documents_are_changed() {
 async fn a_redirect_to_its_public_name_gets_the_public_port_and_any_other_passes() {
     let redirect = async |RawQuery(to): RawQuery| Redirect::to(&to.unwrap());
     let app = Mock::serve(Router::new().route("/", get(redirect)));
-    let estate = Estate::gateway(&app.config("wiki", "page")).await;
-    let (own, cookie) = (estate.app_url("wiki"), app_cookie(&estate, "chen", "wiki").await);
+    let stack = Stack::gateway(&app.config("wiki", "page")).await;
+    let (own, cookie) = (stack.app_url("wiki"), app_cookie(&stack, "chen", "wiki").await);
     for (to, is_own) in [
         ("http://wiki.loggia.localhost:8080/docs/", true),
         ("https://wiki.loggia.localhost/docs/", true),
@@ -87,11 +87,11 @@ async fn cookies_for_many_paths_push_out_their_own_kind_and_never_the_gateway_s(
         [(header::SET_COOKIE, format!("{name}=1; Priority=High"))]
     };
     let app = Mock::serve(Router::new().fallback(set));
-    let estate = Estate::gateway(&app.config("wiki", "none")).await;
-    let session = app_cookie(&estate, "chen", "wiki").await;
+    let stack = Stack::gateway(&app.config("wiki", "none")).await;
+    let session = app_cookie(&stack, "chen", "wiki").await;
     let mut notes = Vec::<String>::new();
     for (name, folder) in [("token", 0)].into_iter().chain((1..=80).map(|it| ("seen", it))) {
-        let request = http().get(format!("{}/{folder}/x", estate.app_url("wiki")));
+        let request = http().get(format!("{}/{folder}/x", stack.app_url("wiki")));
         let cookies = format!("{session}; {}", notes.join("; "));
         let response =
             request.header("x-name", name).header("cookie", cookies).send().await.unwrap();

@@ -1,7 +1,7 @@
 //! `allow` and `open = "tab"`, and what an app still cannot do to the page.
 
 use axum::{Router, response::Html, routing::get};
-use loggia_tests::{Browser, Estate, Mock, button, link};
+use loggia_tests::{Browser, Mock, Stack, button, link};
 use serde_json::json;
 
 use super::wait_for_hints;
@@ -20,9 +20,9 @@ async fn a_feature_goes_to_one_app_and_status_names_the_setting_for_the_others()
     let upstream = upstream();
     let allowed = "allow = ['camera', 'clipboard-read']\n";
     let config = upstream.config("studio", "none") + allowed + &upstream.config("plain", "none");
-    let estate = Estate::gateway(&config).await;
+    let stack = Stack::gateway(&config).await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/apps/studio/").await;
+    let tab = stack.open_as(&browser, "chen", "/apps/studio/").await;
     let features = "['camera', 'clipboard-read', 'microphone', 'tools'].map((it) => document.featurePolicy.allowsFeature(it))";
     assert_eq!(tab.app("studio").await.eval(features).await, json!([true, true, false, false]));
 
@@ -44,14 +44,14 @@ async fn a_feature_goes_to_one_app_and_status_names_the_setting_for_the_others()
         r#"open = "tab""#,
         r#"tools = "page""#,
     ];
-    wait_for_hints(&estate, "plain", &settings).await;
-    wait_for_hints(&estate, "studio", &[]).await;
+    wait_for_hints(&stack, "plain", &settings).await;
+    wait_for_hints(&stack, "studio", &[]).await;
 
     // An app that is not in use moves neither the page nor another app, and goes back no further than its own start.
     tab.click(link("Studio")).await;
     let studio = tab.app("studio").await;
     studio.click(button("Go")).await;
-    let elsewhere = json!({"type": "elsewhere", "href": estate.app_url("studio") + "/moved"});
+    let elsewhere = json!({"type": "elsewhere", "href": stack.app_url("studio") + "/moved"});
     plain.eval(&format!("parent.postMessage({elsewhere}, '*'); history.back()")).await;
     studio.eval("history.back(); history.go(-2); history.replaceState(null, '', '/still')").await;
     tab.wait_for("location.pathname === '/apps/studio/still'").await;
@@ -64,18 +64,18 @@ async fn a_feature_goes_to_one_app_and_status_names_the_setting_for_the_others()
 async fn an_app_in_a_tab_has_the_whole_browser_and_no_way_to_the_page() {
     let upstream = upstream();
     let config = upstream.config("wiki", "none") + &upstream.config("ide", "none") + "open = 'tab'";
-    let estate = Estate::gateway(&config).await;
+    let stack = Stack::gateway(&config).await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/apps/wiki/isolated").await;
+    let tab = stack.open_as(&browser, "chen", "/apps/wiki/isolated").await;
     tab.app("wiki").await;
-    wait_for_hints(&estate, "wiki", &[r#"open = "tab""#]).await;
+    wait_for_hints(&stack, "wiki", &[r#"open = "tab""#]).await;
 
     tab.click(link("Ide")).await;
     let ide = tab.popup().await;
     ide.wait_for_text("Go").await;
     assert_eq!(ide.eval("[opener, parent === window]").await, json!([null, true]));
     assert_eq!(tab.eval("location.pathname").await, "/apps/wiki/isolated");
-    for url in [format!("{}/_loggia/surface", estate.url), estate.app_url("wiki")] {
+    for url in [format!("{}/_loggia/surface", stack.url), stack.app_url("wiki")] {
         let read = format!("await fetch('{url}', {{credentials: 'include'}})");
         assert!(ide.try_eval(&read).await.is_err(), "{url}");
     }
@@ -84,7 +84,7 @@ async fn an_app_in_a_tab_has_the_whole_browser_and_no_way_to_the_page() {
     assert!(ide.try_eval(&format!("await {register}")).await.unwrap_err().contains("NotAllowed"));
     ide.close().await;
 
-    tab.goto(&format!("{}/apps/ide/isolated", estate.url)).await;
+    tab.goto(&format!("{}/apps/ide/isolated", stack.url)).await;
     tab.wait_for_text("Ide opens in a tab of its own").await;
     assert!(tab.frames().is_empty());
     tab.click(link("Open Ide")).await;

@@ -6,7 +6,7 @@ use axum::{
     response::Html,
     routing::get,
 };
-use loggia_tests::{Browser, Estate, Mock, eventually_eq, link};
+use loggia_tests::{Browser, Mock, Stack, eventually_eq, link};
 
 use super::switch_to;
 
@@ -32,9 +32,9 @@ async fn a_worker_works_and_never_shows_one_person_s_data_to_the_next() {
         Mock::serve(Router::new().route("/js/sw.js", get((allowed, WORKER))).fallback(page));
     let plain = upstream.config("notes", "none") + "claim_headers = { Remote-User = 'sub' }\n";
     let config = plain.clone() + "allow = ['service-workers']\n";
-    let estate = Estate::gateway(&config).await;
+    let stack = Stack::gateway(&config).await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/apps/notes/").await;
+    let tab = stack.open_as(&browser, "chen", "/apps/notes/").await;
     let install = async |person: &str| {
         let notes = tab.app("notes").await;
         assert!(notes.text().await.contains(&format!("Notes of {person}")));
@@ -52,32 +52,32 @@ async fn a_worker_works_and_never_shows_one_person_s_data_to_the_next() {
     }
     let on_the_page = "navigator.serviceWorker.getRegistrations().then((all) => all.length)";
     assert_eq!(tab.eval(on_the_page).await, 0);
-    switch_to(&tab, &estate, "chen", "/apps/notes/live").await;
+    switch_to(&tab, &stack, "chen", "/apps/notes/live").await;
     tab.app("notes").await.wait_for("Boolean(navigator.serviceWorker.controller)").await;
 
-    switch_to(&tab, &estate, "patel", "/apps/notes/").await;
+    switch_to(&tab, &stack, "patel", "/apps/notes/").await;
     install("patel").await;
 
     // Someone who may not enter, and goes to the app's own host.
-    let chen = estate.client("chen").await;
-    estate.write_config(&config.replace("employee", "analyst"));
+    let chen = stack.client("chen").await;
+    stack.write_config(&config.replace("employee", "analyst"));
     eventually_eq("the locked app", "notes", async || {
         chen.surface().await["locked"][0]["id"].clone()
     })
     .await;
-    switch_to(&tab, &estate, "chen", "/").await;
+    switch_to(&tab, &stack, "chen", "/").await;
     tab.wait_for(
         "performance.getEntriesByType('resource').some((it) => it.name.includes('/enter?'))",
     )
     .await;
-    tab.goto(&estate.app_url("notes")).await;
+    tab.goto(&stack.app_url("notes")).await;
     tab.wait_for_text("app_forbidden").await;
 
     // A worker outlives the setting that allowed it.
-    switch_to(&tab, &estate, "patel", "/apps/notes/").await;
+    switch_to(&tab, &stack, "patel", "/apps/notes/").await;
     install("patel").await;
-    estate.write_config(&plain);
+    stack.write_config(&plain);
     eventually_eq("the app", "notes", async || chen.surface().await["apps"][0]["id"].clone()).await;
-    switch_to(&tab, &estate, "chen", "/apps/notes/").await;
+    switch_to(&tab, &stack, "chen", "/apps/notes/").await;
     assert!(tab.app("notes").await.text().await.contains("Notes of chen"));
 }

@@ -3,7 +3,7 @@
 mod outages;
 mod sharing;
 
-use loggia_tests::{APPS, Client, Estate, Port, Wire, http_builder};
+use loggia_tests::{APPS, Client, Port, Stack, Wire, http_builder};
 use reqwest::header::{HOST, HeaderMap};
 
 const GATEWAYS: [&str; 2] = ["gateway", "second"];
@@ -16,16 +16,16 @@ const RULE: &str = "
     effect = 'deny'";
 
 /// Adds the copies, and the gateway `second`, which reaches the store at `store`.
-async fn double(estate: &mut Estate, store: &str) {
+async fn double(stack: &mut Stack, store: &str) {
     let mut config = String::new();
     for (app, copy) in APPS.into_iter().zip(["expense-2", "approvals-2"]) {
-        estate.add_copy(app, copy).await;
-        let upstreams = [app, copy].map(|name| estate.port(name).url());
+        stack.add_copy(app, copy).await;
+        let upstreams = [app, copy].map(|name| stack.port(name).url());
         config += &format!("apps.{app}.upstream = {upstreams:?}\n");
     }
-    estate.write_config(&(config + RULE));
-    estate.process("gateway").wait_for_line("a new config is in force").await;
-    estate.add_gateway("second", store).await;
+    stack.write_config(&(config + RULE));
+    stack.process("gateway").wait_for_line("a new config is in force").await;
+    stack.add_gateway("second", store).await;
 }
 
 fn host(origin: &str) -> &str {
@@ -40,19 +40,19 @@ pub fn through(gateway: &Port, origin: &str, cookie: Option<String>) -> Client {
 }
 
 /// One new session, as it reaches each gateway.
-async fn on_each<const N: usize>(estate: &Estate, persona: &str, names: [&str; N]) -> [Client; N] {
-    let cookie = estate.client(persona).await.cookie;
-    names.map(|name| through(estate.port(name), &estate.url, cookie.clone()))
+async fn on_each<const N: usize>(stack: &Stack, persona: &str, names: [&str; N]) -> [Client; N] {
+    let cookie = stack.client(persona).await.cookie;
+    names.map(|name| through(stack.port(name), &stack.url, cookie.clone()))
 }
 
-async fn on_both(estate: &Estate, persona: &str) -> [Client; 2] {
-    on_each(estate, persona, GATEWAYS).await
+async fn on_both(stack: &Stack, persona: &str) -> [Client; 2] {
+    on_each(stack, persona, GATEWAYS).await
 }
 
 /// A tab's live socket.
-pub async fn live(estate: &Estate, gateway: &str, client: &Client) -> Wire {
-    let mut socket = Wire::to(estate.port(gateway)).await;
-    let (host, cookie) = (host(&estate.url), client.cookie.as_deref().unwrap());
+pub async fn live(stack: &Stack, gateway: &str, client: &Client) -> Wire {
+    let mut socket = Wire::to(stack.port(gateway)).await;
+    let (host, cookie) = (host(&stack.url), client.cookie.as_deref().unwrap());
     let request = format!(
         "GET /_loggia/live HTTP/1.1\nHost: {host}\nCookie: {cookie}\nConnection: Upgrade\n\
          Upgrade: websocket\nSec-WebSocket-Version: 13\n\

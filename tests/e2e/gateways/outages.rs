@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::{StreamExt, future::join_all, stream::FuturesUnordered};
-use loggia_tests::{APPS, Client, Estate, Postgres, Process, TcpProxy, eventually_eq};
+use loggia_tests::{APPS, Client, Postgres, Process, Stack, TcpProxy, eventually_eq};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
@@ -18,14 +18,14 @@ use crate::{
 const CALL_DEADLINE: Duration = Duration::from_secs(20);
 const REVOCATION_BOUND: Duration = Duration::from_secs(30);
 
-async fn start() -> (Postgres, TcpProxy, Estate) {
+async fn start() -> (Postgres, TcpProxy, Stack) {
     let postgres = Postgres::start().await;
     let link = TcpProxy::to(postgres.port()).await;
-    let mut estate = Estate::on(&postgres, &APPS, "").await;
+    let mut stack = Stack::on(&postgres, &APPS, "").await;
     let (direct, linked) = (format!("@{}/", postgres.port()), format!("@{}/", link.port()));
-    let store = estate.database("gateway").replace(&direct, &linked);
-    double(&mut estate, &store).await;
-    (postgres, link, estate)
+    let store = stack.database("gateway").replace(&direct, &linked);
+    double(&mut stack, &store).await;
+    (postgres, link, stack)
 }
 
 async fn titles(owner: &Client) -> Vec<Value> {
@@ -49,19 +49,19 @@ async fn assert_changes_are_refused(client: &Client) {
     }
 }
 
-async fn assert_the_chain_holds(estate: &Estate) {
-    let verified = Process::run(estate.loggia(&["audit", "verify"])).await;
+async fn assert_the_chain_holds(stack: &Stack) {
+    let verified = Process::run(stack.loggia(&["audit", "verify"])).await;
     assert!(verified.status.success(), "{}", verified.output);
 }
 
 #[tokio::test]
 async fn killing_any_of_three_gateways_loses_nothing_that_it_acknowledged() {
     const GATEWAYS: [&str; 3] = ["gateway", "second", "third"];
-    let (postgres, _link, mut estate) = start().await;
-    estate.add_gateway("third", &estate.database("gateway")).await;
-    let chen = on_each(&estate, "chen", GATEWAYS).await;
-    let moreau = on_each(&estate, "moreau", GATEWAYS).await;
-    let patel = on_each(&estate, "patel", GATEWAYS).await;
+    let (postgres, _link, mut stack) = start().await;
+    stack.add_gateway("third", &stack.database("gateway")).await;
+    let chen = on_each(&stack, "chen", GATEWAYS).await;
+    let moreau = on_each(&stack, "moreau", GATEWAYS).await;
+    let patel = on_each(&stack, "patel", GATEWAYS).await;
     let mut acknowledged = Vec::new();
 
     // The first has the flows to begin with, and another takes them over.
@@ -79,27 +79,27 @@ async fn killing_any_of_three_gateways_loses_nothing_that_it_acknowledged() {
             })
             .collect();
         acknowledged.push(calls.next().await.flatten().expect("one succeeds"));
-        estate.process(name).kill();
+        stack.process(name).kill();
         acknowledged.extend(calls.collect::<Vec<_>>().await.into_iter().flatten());
 
         chen[living].call_ok(SUBMIT, naming(&id, json!({}))).await;
         wait_for_queue(&patel[living], &GATEWAYS[..=dying]).await;
-        estate.restart(name).await;
+        stack.restart(name).await;
     }
 
     let kept = titles(&moreau[0]).await;
     assert!(acknowledged.iter().all(|title| kept.contains(title)), "{acknowledged:?} {kept:?}");
-    let sent = audited(&estate, "intent").await;
+    let sent = audited(&stack, "intent").await;
     let recorded = sent.iter().filter(|it| it["sub"] == "moreau" && it["tool"] == CREATE).count();
     assert!(recorded >= kept.len(), "{recorded} entries for {} changes", kept.len());
-    assert_the_chain_holds(&estate).await;
+    assert_the_chain_holds(&stack).await;
     postgres.assert_every_query_was_understood();
 }
 
 #[tokio::test]
 async fn while_postgres_is_stopped_changes_are_refused_and_then_all_resumes() {
-    let (mut postgres, _link, estate) = start().await;
-    let chen = on_both(&estate, "chen").await;
+    let (mut postgres, _link, stack) = start().await;
+    let chen = on_both(&stack, "chen").await;
     for client in &chen {
         patiently(client, CREATE, report("Before")).await;
     }
@@ -112,17 +112,17 @@ async fn while_postgres_is_stopped_changes_are_refused_and_then_all_resumes() {
     }
     assert_eq!(titles(&chen[1]).await, ["After", "After", "Before", "Before"]);
     file(&chen[1], "City Tram").await;
-    wait_for_queue(&estate.client("patel").await, &["City Tram"]).await;
-    assert_the_chain_holds(&estate).await;
+    wait_for_queue(&stack.client("patel").await, &["City Tram"]).await;
+    assert_the_chain_holds(&stack).await;
 }
 
 #[tokio::test]
 async fn a_gateway_whose_store_hangs_stops_trusting_its_sessions_and_then_resumes() {
-    let (_postgres, link, mut estate) = start().await;
-    let [_, chen] = on_both(&estate, "chen").await;
-    let [elsewhere, revoked] = on_both(&estate, "patel").await;
+    let (_postgres, link, mut stack) = start().await;
+    let [_, chen] = on_both(&stack, "chen").await;
+    let [elsewhere, revoked] = on_both(&stack, "patel").await;
     patiently(&chen, CREATE, report("Before")).await;
-    let socket = live(&estate, "second", &revoked).await;
+    let socket = live(&stack, "second", &revoked).await;
     let status =
         async |client: &Client| client.get("/apps/expense/").send().await.unwrap().status();
 
@@ -140,20 +140,20 @@ async fn a_gateway_whose_store_hangs_stops_trusting_its_sessions_and_then_resume
     patiently(&chen, CREATE, report("After")).await;
     assert_eq!(status(&revoked).await, 401);
     assert_eq!(titles(&chen).await, ["After", "Before"]);
-    estate.process("gateway").kill();
+    stack.process("gateway").kill();
     file(&chen, "City Tram").await;
-    let patel = super::through(estate.port("second"), &estate.url, None).sign_in("patel").await;
+    let patel = super::through(stack.port("second"), &stack.url, None).sign_in("patel").await;
     wait_for_queue(&patel, &["City Tram"]).await;
-    assert_the_chain_holds(&estate).await;
+    assert_the_chain_holds(&stack).await;
 }
 
 #[tokio::test]
 async fn revocations_still_arrive_after_the_store_goes_back_in_time() {
-    let mut estate = Estate::gateway("").await;
-    let store = estate.database("gateway");
-    estate.add_gateway("second", &store).await;
-    let [one, other] = on_both(&estate, "chen").await;
-    let socket = live(&estate, "second", &other).await;
+    let mut stack = Stack::gateway("").await;
+    let store = stack.database("gateway");
+    stack.add_gateway("second", &store).await;
+    let [one, other] = on_both(&stack, "chen").await;
+    let socket = live(&stack, "second", &other).await;
     sign_out(&one).await;
     socket.rest().await;
 
@@ -161,10 +161,10 @@ async fn revocations_still_arrive_after_the_store_goes_back_in_time() {
     let mut restore = database.write().await.unwrap();
     sqlx::query("DELETE FROM notices").execute(&mut *restore).await.unwrap();
     restore.commit().await.unwrap();
-    estate.process("second").wait_for_line("gone back in time").await;
+    stack.process("second").wait_for_line("gone back in time").await;
 
-    let [one, other] = on_both(&estate, "chen").await;
-    let socket = live(&estate, "second", &other).await;
+    let [one, other] = on_both(&stack, "chen").await;
+    let socket = live(&stack, "second", &other).await;
     sign_out(&one).await;
     assert!(socket.rest().await.contains("signed_out"));
 }

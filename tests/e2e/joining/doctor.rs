@@ -11,22 +11,22 @@ use axum::{
     routing::{get, post},
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use loggia_tests::{Estate, Mock, Port, Process};
+use loggia_tests::{Mock, Port, Process, Stack};
 use serde_json::{Value, json};
 
 use super::{codes, examined};
 
 #[tokio::test]
 async fn it_passes_the_three_apps() {
-    let estate = Estate::processes("").await;
-    let (passed, apps) = examined(estate.loggia(&["doctor"])).await;
+    let stack = Stack::processes("").await;
+    let (passed, apps) = examined(stack.loggia(&["doctor"])).await;
     assert!(passed && apps.len() == 3, "{apps:#?}");
     for app in &apps {
         assert!(codes(app).is_empty() && app["tools"].as_u64() > Some(3), "{app:#}");
     }
-    let by_url = Process::run(estate.loggia(&["doctor", &estate.port("expense").url()])).await;
+    let by_url = Process::run(stack.loggia(&["doctor", &stack.port("expense").url()])).await;
     assert!(by_url.status.success() && by_url.output.starts_with("expense at"), "{by_url:?}");
-    let misspelt = Process::run(estate.loggia(&["doctor", "expenses"])).await;
+    let misspelt = Process::run(stack.loggia(&["doctor", "expenses"])).await;
     assert!(misspelt.output.contains("did you mean `expense`"), "{misspelt:?}");
 }
 
@@ -49,9 +49,9 @@ async fn it_names_each_fault_of_a_careless_app_and_runs_no_changing_tool() {
     let app = Router::new().route("/", get("Hello")).route("/_loggia/tools", get(slowly));
     let app = app.route("/_loggia/inbox", post("{}"));
     let app = Mock::serve(app.route("/_loggia/tools/{name}", post(call)));
-    let estate = Estate::gateway(&app.config("bad", "server")).await;
+    let stack = Stack::gateway(&app.config("bad", "server")).await;
 
-    let (passed, apps) = examined(estate.loggia(&["doctor", "bad"])).await;
+    let (passed, apps) = examined(stack.loggia(&["doctor", "bad"])).await;
     assert!(!passed);
     let expected = "dropped_tool dropped_tool no_review long_description slow_list no_change_stream \
                     accepts_missing accepts_unsigned accepts_forged accepts_expired \
@@ -83,9 +83,9 @@ async fn it_names_only_the_check_that_an_app_leaves_out() {
     let (app, absent) = (Mock::serve(Router::new().route("/_loggia/tools", list)), Port::reserve());
     let gone = format!("[apps.gone]\nupstream = {:?}\nroles = [\"employee\"]", absent.url());
     let config = app.config("lax", "server") + &app.config("renamed", "server") + &gone;
-    let estate = Estate::gateway(&config).await;
+    let stack = Stack::gateway(&config).await;
 
-    let (_, apps) = examined(estate.loggia(&["doctor"])).await;
+    let (_, apps) = examined(stack.loggia(&["doctor"])).await;
     assert_eq!(codes(&apps[0]), ["no_change_stream", "accepts_unsigned", "accepts_forged"]);
     assert_eq!(codes(&apps[1]), ["refuses_valid"]);
     assert_eq!(codes(&apps[2]), ["unreachable"]);
@@ -104,9 +104,9 @@ async fn it_tells_a_review_that_refuses_from_an_address_that_the_app_lacks() {
         .route("/_loggia/tools/close/review", post(missing("No such ticket.")))
         .fallback(missing("No such address."));
     let app = Mock::serve(app);
-    let estate = Estate::gateway(&app.config("a", "server")).await;
+    let stack = Stack::gateway(&app.config("a", "server")).await;
 
-    let (_, apps) = examined(estate.loggia(&["doctor"])).await;
+    let (_, apps) = examined(stack.loggia(&["doctor"])).await;
     let findings = apps[0]["findings"].as_array().unwrap().iter();
     let unreviewed: Vec<_> = findings.filter(|it| it["code"] == "no_review").collect();
     assert_eq!(unreviewed.len(), 1, "{apps:#?}");
@@ -118,8 +118,8 @@ async fn it_fails_a_rule_whose_pattern_matches_no_tool() {
     // The first is withheld until there is a draft, and still counts.
     let rule = "[[rules]]\nname = 'no-lines'\neffect = 'deny'\n\
                 tools = ['expense_add_expense_line', '*_report', 'expense_ad_expense_line']";
-    let estate = Estate::with_apps(&["expense"], rule).await;
-    let (passed, apps) = examined(estate.loggia(&["doctor"])).await;
+    let stack = Stack::with_apps(&["expense"], rule).await;
+    let (passed, apps) = examined(stack.loggia(&["doctor"])).await;
     assert_eq!((passed, codes(&apps[0])), (false, vec!["unmatched_pattern"]), "{apps:#?}");
     let finding = apps[0]["findings"][0].to_string();
     for text in ["no-lines", "expense_ad_expense_line", r#"mean \"expense_add_expense_line"#] {

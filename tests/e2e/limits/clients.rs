@@ -14,7 +14,7 @@ use axum::{
     routing::{get, put},
 };
 use futures_util::{StreamExt, stream};
-use loggia_tests::{Answer, Client, Estate, Mock, Wire, eventually_eq, http};
+use loggia_tests::{Answer, Client, Mock, Stack, Wire, eventually_eq, http};
 use reqwest::{RequestBuilder, Response};
 
 use super::{MEMORY_CAP, capped, restart_after};
@@ -27,11 +27,11 @@ const UPGRADE: &str = "Connection: Upgrade\nUpgrade: websocket\nSec-WebSocket-Ve
                        Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\n";
 static MEBIBYTE: [u8; 1 << 20] = [0; 1 << 20];
 
-async fn ask(estate: &Estate, who: &Client, path: &str, headers: &str) -> (Wire, u16) {
+async fn ask(stack: &Stack, who: &Client, path: &str, headers: &str) -> (Wire, u16) {
     let cookie = who.cookie.as_deref().unwrap();
     let head =
         format!("GET {path} HTTP/1.1\nHost: loggia.localhost\nCookie: {cookie}\n{headers}\n");
-    let mut wire = Wire::to(estate.port("gateway")).await;
+    let mut wire = Wire::to(stack.port("gateway")).await;
     wire.send(&head).await;
     let status = wire.head().await.status();
     (wire, status)
@@ -39,13 +39,13 @@ async fn ask(estate: &Estate, who: &Client, path: &str, headers: &str) -> (Wire,
 
 #[tokio::test]
 async fn connections_fill_the_hard_limit_on_files_and_are_then_refused() {
-    let mut estate = Estate::gateway("").await;
-    let chen = estate.client("chen").await;
-    restart_after(&mut estate, &format!("{MEMORY_CAP}; ulimit -Sn 64; ulimit -Hn 256")).await;
+    let mut stack = Stack::gateway("").await;
+    let chen = stack.client("chen").await;
+    restart_after(&mut stack, &format!("{MEMORY_CAP}; ulimit -Sn 64; ulimit -Hn 256")).await;
     let mut sockets = Vec::new();
     for _ in 0..192 {
         // The connection that saw the gateway start may hold a place for a moment yet.
-        let open = async || match ask(&estate, &chen, "/_loggia/live", UPGRADE).await {
+        let open = async || match ask(&stack, &chen, "/_loggia/live", UPGRADE).await {
             (socket, 101) => Ok(socket),
             (_, status) => Err(status.to_string()),
         };
@@ -53,7 +53,7 @@ async fn connections_fill_the_hard_limit_on_files_and_are_then_refused() {
     }
     assert_eq!(Answer::to(chen.get("/")).await.refusal(), (503, "too_many_connections"));
     sockets.pop();
-    eventually_eq("the page", 200, async || ask(&estate, &chen, "/", "").await.1).await;
+    eventually_eq("the page", 200, async || ask(&stack, &chen, "/", "").await.1).await;
 }
 
 #[tokio::test]
@@ -61,28 +61,28 @@ async fn one_sessions_sockets_and_streams_leave_room_for_the_others() {
     let silence = || Body::from_stream(stream::pending::<io::Result<String>>());
     let events = async move || ([("content-type", "text/event-stream")], silence());
     let app = Mock::serve(Router::new().fallback(events));
-    let estate = capped(&app.config("feed", "none")).await;
-    let (chen, other) = (estate.client("chen").await, estate.client("chen").await);
-    let mut open = vec![ask(&estate, &chen, "/apps/feed/", "").await];
+    let stack = capped(&app.config("feed", "none")).await;
+    let (chen, other) = (stack.client("chen").await, stack.client("chen").await);
+    let mut open = vec![ask(&stack, &chen, "/apps/feed/", "").await];
     for _ in 1..512 {
-        open.push(ask(&estate, &chen, "/_loggia/live", UPGRADE).await);
+        open.push(ask(&stack, &chen, "/_loggia/live", UPGRADE).await);
     }
     assert!(open.iter().all(|(_, status)| matches!(status, 101 | 200)));
 
-    assert_eq!(ask(&estate, &chen, "/_loggia/live", UPGRADE).await.1, 429);
+    assert_eq!(ask(&stack, &chen, "/_loggia/live", UPGRADE).await.1, 429);
     assert_eq!(Answer::to(chen.get("/apps/feed/")).await.refusal(), (429, "too_many_sockets"));
-    assert_eq!(ask(&estate, &other, "/apps/feed/", "").await.1, 200);
+    assert_eq!(ask(&stack, &other, "/apps/feed/", "").await.1, 200);
     open.remove(0);
-    eventually_eq("a stream", 200, async || ask(&estate, &chen, "/apps/feed/", "").await.1).await;
+    eventually_eq("a stream", 200, async || ask(&stack, &chen, "/apps/feed/", "").await.1).await;
 }
 
 #[tokio::test]
 async fn heads_and_forms_past_their_limits_are_refused() {
-    let estate = capped("").await;
-    let chen = estate.client("chen").await;
+    let stack = capped("").await;
+    let chen = stack.client("chen").await;
     for (kibibytes, status) in [(60, 200), (65, 431)] {
         let filler = format!("X-Filler: {}\n", "x".repeat(kibibytes << 10));
-        assert_eq!(ask(&estate, &chen, "/", &filler).await.1, status);
+        assert_eq!(ask(&stack, &chen, "/", &filler).await.1, status);
     }
     let form = [("persona", "chen"), ("next", &"x".repeat(65 << 10))];
     let refused = Answer::to(chen.post("/_loggia/signin/demo").form(&form)).await;
@@ -105,8 +105,8 @@ async fn bodies_larger_than_memory_pass_through_and_wait_for_a_client_that_stops
         sizes.fold(0, async |sum, size| sum + size).await.to_string()
     };
     let app = Mock::serve(Router::new().route("/", get(download)).route("/", put(upload)));
-    let estate = capped(&app.config("files", "none")).await;
-    let chen = estate.client("chen").await;
+    let stack = capped(&app.config("files", "none")).await;
+    let chen = stack.client("chen").await;
 
     let mut unread = chen.get("/apps/files/").send().await.unwrap();
     let request = chen.request(reqwest::Method::PUT, "/apps/files/");
@@ -123,8 +123,8 @@ async fn bodies_larger_than_memory_pass_through_and_wait_for_a_client_that_stops
 #[tokio::test]
 async fn a_session_has_only_so_many_tickets_and_app_cookies() {
     let app = Mock::serve(Router::new());
-    let estate = capped(&app.config("wiki", "none")).await;
-    let (chen, http) = (estate.client("chen").await, http());
+    let stack = capped(&app.config("wiki", "none")).await;
+    let (chen, http) = (stack.client("chen").await, http());
     let mark = loggia_protocol::Digest::of_bytes("browser");
     let ticket = || chen.get(&format!("/_loggia/enter?app=wiki&mark={mark}"));
     let trade = |url: &str| http.get(url).header("cookie", "__Host-loggia-browser=browser");
@@ -148,13 +148,13 @@ async fn a_session_has_only_so_many_tickets_and_app_cookies() {
 
 #[tokio::test]
 async fn a_person_has_only_so_many_open_approvals() {
-    let (_bank, mut estate) = Bank::behind_gateway("").await;
-    restart_after(&mut estate, MEMORY_CAP).await;
+    let (_bank, mut stack) = Bank::behind_gateway("").await;
+    restart_after(&mut stack, MEMORY_CAP).await;
     let mut ids = Vec::new();
     for _ in 0..100 {
-        ids.push(approval::ask(&estate.anonymous().sign_in("chen").await, PAY, pay(5)).await);
+        ids.push(approval::ask(&stack.anonymous().sign_in("chen").await, PAY, pay(5)).await);
     }
-    let chen = estate.client("chen").await;
+    let chen = stack.client("chen").await;
     assert_eq!(chen.call(PAY, pay(5)).await.refusal(), (429, "too_many_approvals"));
     approval::press(&chen, &ids[0], "decline").await;
     approval::ask(&chen, PAY, pay(5)).await;

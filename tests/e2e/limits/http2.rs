@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use loggia_tests::{Authority, Client, Estate, WAIT_TIMEOUT};
+use loggia_tests::{Authority, Client, Stack, WAIT_TIMEOUT};
 use rustls::{
     ClientConfig, RootCertStore,
     crypto::aws_lc_rs::default_provider,
@@ -31,14 +31,14 @@ fn frame(kind: u8, flags: u8, stream: u32, payload: &[u8]) -> Vec<u8> {
 }
 
 /// Sends `frames` on a new connection, which the gateway must then close.
-async fn assert_cut(estate: &Estate, authority: &Authority, frames: Vec<u8>) {
+async fn assert_cut(stack: &Stack, authority: &Authority, frames: Vec<u8>) {
     let mut roots = RootCertStore::empty();
     roots.add(CertificateDer::from_pem_slice(authority.pem().as_bytes()).unwrap()).unwrap();
     let config = ClientConfig::builder_with_provider(default_provider().into());
     let config = config.with_safe_default_protocol_versions().unwrap();
     let mut config = config.with_root_certificates(roots).with_no_client_auth();
     config.alpn_protocols = vec![b"h2".into()];
-    let socket = TcpStream::connect(estate.port("gateway").address()).await.unwrap();
+    let socket = TcpStream::connect(stack.port("gateway").address()).await.unwrap();
     let name = "loggia.localhost".try_into().unwrap();
     let socket = TlsConnector::from(Arc::new(config)).connect(name, socket).await.unwrap();
 
@@ -54,13 +54,13 @@ async fn assert_cut(estate: &Estate, authority: &Authority, frames: Vec<u8>) {
 
 #[tokio::test]
 async fn floods_and_huge_headers_are_cut_while_others_are_served() {
-    let (mut estate, authority) = (Estate::gateway("").await, Authority::generate());
-    estate.url = estate.url.replace("http:", "https:");
+    let (mut stack, authority) = (Stack::gateway("").await, Authority::generate());
+    stack.url = stack.url.replace("http:", "https:");
     let names = ["loggia.localhost", "*.loggia.localhost"];
-    estate.write_config(&authority.issue(&estate.directory().join("gateway"), &names));
-    restart_after(&mut estate, MEMORY_CAP).await;
+    stack.write_config(&authority.issue(&stack.directory().join("gateway"), &names));
+    restart_after(&mut stack, MEMORY_CAP).await;
     let http = authority.client().build().unwrap();
-    let chen = Client { http, ..estate.anonymous() }.sign_in("chen").await;
+    let chen = Client { http, ..stack.anonymous() }.sign_in("chen").await;
 
     let resets = (1..20_000).step_by(2).flat_map(|stream| {
         let cancel = frame(RST_STREAM, 0, stream, &8_u32.to_be_bytes());
@@ -71,7 +71,7 @@ async fn floods_and_huge_headers_are_cut_while_others_are_served() {
     };
     let fillers = [&b"\x00\x01x\x7e"[..], &[b'x'; 126]].concat().repeat(100);
     for frames in [resets.collect(), continued(&fillers, 100), continued(&[], 10_000)] {
-        let ((), surface) = tokio::join!(assert_cut(&estate, &authority, frames), chen.surface());
+        let ((), surface) = tokio::join!(assert_cut(&stack, &authority, frames), chen.surface());
         assert_eq!(surface["user"]["sub"], "chen");
     }
     chen.call_ok("get_signin_status", serde_json::json!({})).await;

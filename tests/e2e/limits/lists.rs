@@ -62,8 +62,8 @@ async fn references_neither_stall_nor_crash_the_gateway() {
         tool("wide", json!({ "properties": { "p": optional } })),
     ];
     let app = Mock::serve(fixed(json!({ "tools": tools })));
-    let estate = capped(&app.config("x", "server")).await;
-    let chen = estate.client("chen").await;
+    let stack = capped(&app.config("x", "server")).await;
+    let chen = stack.client("chen").await;
     assert_eq!(chen.tools("x_").await, ["x_long", "x_tree", "x_wide"]);
     let why = chen.call_ok("explain_missing_tool", json!({ "name": "x_loops" })).await;
     assert!(why.to_string().contains("its references loop"), "{why}");
@@ -84,9 +84,9 @@ async fn a_list_full_of_bad_or_withheld_tools_keeps_its_good_one() {
         let withheld = (0..2000).map(|at| json!({ "name": format!("t{at}"), "refusal": refusal }));
         json!({ "tools": tools, "withheld": withheld.collect::<Value>() })
     }));
-    let estate = capped(&app.config("x", "server")).await;
+    let stack = capped(&app.config("x", "server")).await;
     for _ in 0..10 {
-        assert_eq!(estate.client("chen").await.call_ok("x_good", json!({})).await, "done");
+        assert_eq!(stack.client("chen").await.call_ok("x_good", json!({})).await, "done");
     }
 }
 
@@ -98,16 +98,16 @@ async fn a_person_with_a_large_list_for_each_session_runs_out_of_room_alone() {
         json!({ "tools": tools.collect::<Value>() })
     }));
     let modest = Mock::serve(fixed(json!({ "tools": [tool("good", json!({}))] })));
-    let mut estate = capped(&(greedy.config("x", "server") + &modest.config("y", "server"))).await;
+    let mut stack = capped(&(greedy.config("x", "server") + &modest.config("y", "server"))).await;
     let mut codes = Vec::new();
     for _ in 0..18 {
-        let chen = estate.anonymous().sign_in("chen").await;
+        let chen = stack.anonymous().sign_in("chen").await;
         codes.push(chen.call("x_t0", json!({})).await.refusal().1.to_owned());
         chen.call_ok("y_good", json!({})).await;
     }
     assert_eq!([&codes[10], &codes[17]], ["", "app_unavailable"], "{codes:?}");
-    estate.process("gateway").wait_for_line("take all the room").await;
-    estate.client("patel").await.call_ok("x_t0", json!({})).await;
+    stack.process("gateway").wait_for_line("take all the room").await;
+    stack.client("patel").await.call_ok("x_t0", json!({})).await;
 }
 
 #[tokio::test]
@@ -125,10 +125,10 @@ async fn a_change_stream_with_an_endless_line_or_a_flood_costs_no_tool() {
     };
     let routes = fixed(json!({ "tools": [tool("good", json!({}))] }));
     let app = Mock::serve(routes.route("/_loggia/changes", get(changes)));
-    let estate = capped("").await;
-    estate.write_config(&app.config("x", "server"));
+    let stack = capped("").await;
+    stack.write_config(&app.config("x", "server"));
     eventually_eq("the streams opened", 3, async || opened.load(Relaxed)).await;
-    let chen = estate.client("chen").await;
+    let chen = stack.client("chen").await;
     for _ in 0..20 {
         chen.call_ok("x_good", json!({})).await;
     }

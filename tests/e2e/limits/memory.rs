@@ -10,7 +10,7 @@ use axum::{
     routing::{get, post},
 };
 use futures_util::future::join_all;
-use loggia_tests::{Answer, Client, Estate, Mock};
+use loggia_tests::{Answer, Client, Mock, Stack};
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
@@ -33,8 +33,8 @@ fn keyed(client: &Client, tool: &str, key: usize) -> RequestBuilder {
 }
 
 #[track_caller]
-fn assert_modest_memory(estate: &mut Estate) {
-    let status = format!("/proc/{}/status", estate.process("gateway").id());
+fn assert_modest_memory(stack: &mut Stack) {
+    let status = format!("/proc/{}/status", stack.process("gateway").id());
     let status = std::fs::read_to_string(status).unwrap();
     let peak = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
     assert!(peak.parse::<u32>().unwrap() < 200_000, "the gateway took {peak} KB");
@@ -43,14 +43,14 @@ fn assert_modest_memory(estate: &mut Estate) {
 #[tokio::test]
 async fn large_results_are_remembered_as_bytes_and_push_out_only_their_own_person_s() {
     let app = app(|| format!(r#"{{"result": {{"ok": true, "data": {}}}}}"#, zeros(900_000)));
-    let mut estate = Estate::gateway(&app.config("x", "server")).await;
-    let [chen, patel] = estate.clients(["chen", "patel"]).await;
+    let mut stack = Stack::gateway(&app.config("x", "server")).await;
+    let [chen, patel] = stack.clients(["chen", "patel"]).await;
     let status = async |client, key| keyed(client, "x_change", key).send().await.unwrap().status();
     assert_eq!(status(&patel, 0).await, 200);
     for key in 0..60 {
         assert_eq!(status(&chen, key).await, 200);
     }
-    assert_modest_memory(&mut estate);
+    assert_modest_memory(&mut stack);
     let resent = [status(&chen, 0).await, status(&chen, 59).await, status(&patel, 0).await];
     assert_eq!(resent, [409, 200, 200]);
 }
@@ -58,8 +58,8 @@ async fn large_results_are_remembered_as_bytes_and_push_out_only_their_own_perso
 #[tokio::test]
 async fn large_arguments_wait_their_turn() {
     let app = Mock::serve(Router::new());
-    let mut estate = Estate::gateway(&app.config("x", "page")).await;
-    let chen = estate.client("chen").await;
+    let mut stack = Stack::gateway(&app.config("x", "page")).await;
+    let chen = stack.client("chen").await;
     let frames = json!({ "x": { "tools": [{ "name": "draw", "description": "Draws." }] } });
     let body = format!(r#"{{"frames": {frames}, "input": {{"points": {}}}}}"#, zeros(212_000));
     let calls = (0..24).map(|key| {
@@ -70,21 +70,21 @@ async fn large_arguments_wait_their_turn() {
         // On a slow machine the last may give up waiting.
         assert!(matches!(response.unwrap().status().as_u16(), 200 | 429 | 503));
     }
-    assert_modest_memory(&mut estate);
+    assert_modest_memory(&mut stack);
 }
 
 #[tokio::test]
 async fn large_open_approvals_are_held_as_bytes() {
     let app = app(String::new);
-    let mut estate = Estate::gateway(&app.config("x", "server")).await;
-    let (mut chen, body) = (estate.anonymous(), format!(r#"{{"points": {}}}"#, zeros(250_000)));
+    let mut stack = Stack::gateway(&app.config("x", "server")).await;
+    let (mut chen, body) = (stack.anonymous(), format!(r#"{{"points": {}}}"#, zeros(250_000)));
     for _ in 0..12 {
-        chen = estate.anonymous().sign_in("chen").await;
+        chen = stack.anonymous().sign_in("chen").await;
         id_in(Answer::to(chen.post("/_loggia/call/x_pay").body(body.clone())).await.result());
     }
     let list = chen.get("/_loggia/approvals").send().await.unwrap().text().await.unwrap();
     assert_eq!(list.matches(&zeros(250_000)).count(), 12);
-    assert_modest_memory(&mut estate);
+    assert_modest_memory(&mut stack);
 }
 
 #[tokio::test]
@@ -97,15 +97,15 @@ async fn calls_that_each_bring_a_new_list_lock_nobody_out() {
         json!({ "result": { "ok": true }, "list": { "tools": Value::from_iter(tools) } })
             .to_string()
     });
-    let mut estate = Estate::gateway(&app.config("x", "server")).await;
-    let [chen, patel] = estate.clients(["chen", "patel"]).await;
+    let mut stack = Stack::gateway(&app.config("x", "server")).await;
+    let [chen, patel] = stack.clients(["chen", "patel"]).await;
     for key in 0..40 {
         let answer = Answer::to(keyed(&chen, "x_change", key)).await;
         assert_eq!(answer.result()["tools_added"][0], "x_t0", "call {key}");
     }
     let answer = patel.call("x_change", json!({})).await;
     assert_eq!(answer.result()["tools_added"][0], "x_t0");
-    assert_modest_memory(&mut estate);
+    assert_modest_memory(&mut stack);
 }
 
 #[tokio::test]
@@ -117,10 +117,10 @@ async fn compiled_patterns_are_weighed() {
         let tool = json!({ "name": "change", "description": "Changes.", "inputSchema": schema });
         json!({ "result": { "ok": true }, "list": { "tools": [tool] } }).to_string()
     });
-    let mut estate = Estate::gateway(&app.config("x", "server")).await;
-    let chen = estate.client("chen").await;
+    let mut stack = Stack::gateway(&app.config("x", "server")).await;
+    let chen = stack.client("chen").await;
     for _ in 0..200 {
         chen.call_ok("x_change", json!({})).await;
     }
-    assert_modest_memory(&mut estate);
+    assert_modest_memory(&mut stack);
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::{http::StatusCode, response::IntoResponse};
 use futures_util::{StreamExt, stream};
-use loggia_tests::{Estate, eventually_eq};
+use loggia_tests::{Stack, eventually_eq};
 use serde_json::{Value, json};
 
 use super::{
@@ -18,7 +18,7 @@ const RESPONSE: &str =
 
 #[tokio::test]
 async fn a_response_arrives_as_its_bytes_however_it_is_framed() {
-    let (_estate, chen, script, _mock) = Script::behind_gateway("").await;
+    let (_stack, chen, script, _mock) = Script::behind_gateway("").await;
     for frame in [
         "@",
         "[@]",
@@ -38,7 +38,7 @@ async fn a_response_arrives_as_its_bytes_however_it_is_framed() {
 
 #[tokio::test]
 async fn a_request_with_the_calls_own_id_is_answered_and_an_open_stream_is_not_waited_for() {
-    let (_estate, chen, script, _mock) = Script::behind_gateway("").await;
+    let (_stack, chen, script, _mock) = Script::behind_gateway("").await;
     script.on("tools/call", |seen| {
         let messages = [r#"{"id":ID,"method":"elicitation/create"}"#, RESPONSE];
         let messages = messages.map(|message| format!("data: {}\n\n", seen.fill(message)));
@@ -53,7 +53,7 @@ async fn a_request_with_the_calls_own_id_is_answered_and_an_open_stream_is_not_w
 
 #[tokio::test]
 async fn a_failure_is_explained() {
-    let (_estate, chen, script, _mock) = Script::behind_gateway("").await;
+    let (_stack, chen, script, _mock) = Script::behind_gateway("").await;
     let error = |code| format!(r#"{{"id":ID,"error":{{"code":{code},"message":"No such day."}}}}"#);
     for (status, body, refusal, words) in [
         (200, error(-32602), (422, "app_refused"), "No such day."),
@@ -82,8 +82,8 @@ async fn pages_are_followed_up_to_a_bound_and_a_bad_tool_is_left_out_alone() {
         let next = (at + 1 < pages.len()).then(|| (at + 1).to_string());
         seen.result(json!({ "tools": pages[at], "nextCursor": next }))
     });
-    let estate = Estate::gateway(&(config(&[mock.url()]) + "exclude = ['sec*']")).await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::gateway(&(config(&[mock.url()]) + "exclude = ['sec*']")).await;
+    let chen = stack.client("chen").await;
     assert_eq!(chen.tools("hr_").await, ["hr_a", "hr_b"]);
     let task = chen.call("hr_task", json!({})).await;
     assert!(task.result()["message"].as_str().unwrap().contains("only as a task"), "{task:?}");
@@ -92,7 +92,7 @@ async fn pages_are_followed_up_to_a_bound_and_a_bad_tool_is_left_out_alone() {
     script.on("tools/list", |seen| {
         seen.result(json!({ "tools": [], "nextCursor": seen.message["id"].to_string() }))
     });
-    let endless = estate.client("patel").await.call("hr_a", json!({})).await;
+    let endless = stack.client("patel").await.call("hr_a", json!({})).await;
     assert!(endless.result()["message"].as_str().unwrap().contains("pages"), "{endless:?}");
 }
 
@@ -100,7 +100,7 @@ async fn pages_are_followed_up_to_a_bound_and_a_bad_tool_is_left_out_alone() {
 async fn two_servers_with_one_tool_name_both_work() {
     let (other_mock, other) = Script::serve();
     let second = config(&[other_mock.url()]).replace("apps.hr", "apps.it");
-    let (_estate, chen, script, _mock) = Script::behind_gateway(&second).await;
+    let (_stack, chen, script, _mock) = Script::behind_gateway(&second).await;
     for name in ["hr_read", "it_read"] {
         chen.call_ok(name, json!({})).await;
     }
@@ -113,7 +113,7 @@ async fn two_servers_with_one_tool_name_both_work() {
 
 #[tokio::test]
 async fn a_tool_that_stops_being_read_only_needs_approval_though_nobody_said_so() {
-    let (_estate, chen, script, _mock) = Script::behind_gateway("").await;
+    let (_stack, chen, script, _mock) = Script::behind_gateway("").await;
     chen.call_ok("hr_read", json!({})).await;
     script.on("tools/list", |seen| {
         let hints = json!({ "readOnlyHint": true, "destructiveHint": true });
@@ -129,9 +129,9 @@ async fn a_tool_that_stops_being_read_only_needs_approval_though_nobody_said_so(
 async fn a_stream_that_ends_at_once_is_opened_ever_more_rarely() {
     let (mock, script) = Script::serve();
     script.on("GET", |_| events(stream::iter(["retry: 0\n\n".into()])));
-    let estate = Estate::gateway(&config(&[mock.url()])).await;
+    let stack = Stack::gateway(&config(&[mock.url()])).await;
     let began = tokio::time::Instant::now();
-    estate.client("chen").await;
+    stack.client("chen").await;
     eventually_eq("a third stream", true, async || script.seen("GET").len() >= 3).await;
     assert!(began.elapsed() >= Duration::from_secs(1));
 }

@@ -13,7 +13,7 @@ use crate::approval::{ask, naming, press};
 
 #[tokio::test]
 async fn a_call_that_may_have_run_is_never_sent_again() {
-    let (_estate, chen, script, _mock) = Script::behind_gateway("").await;
+    let (_stack, chen, script, _mock) = Script::behind_gateway("").await;
     let cases = [
         (200, None, "outcome_unknown"),
         (200, Some(""), "outcome_unknown"),
@@ -49,7 +49,7 @@ async fn a_call_that_may_have_run_is_never_sent_again() {
 
 #[tokio::test]
 async fn a_call_in_an_expired_session_runs_once_in_a_new_one() {
-    let (_estate, chen, script, _mock) = Script::behind_gateway("").await;
+    let (_stack, chen, script, _mock) = Script::behind_gateway("").await;
     let no_session = r#"{"id":null,"error":{"code":-32000,"message":"No valid session ID"}}"#;
     for (case, (status, body)) in [(404, ""), (400, no_session)].into_iter().enumerate() {
         let input = approved(&chen, "hr_pay", json!({ "case": case })).await;
@@ -71,7 +71,7 @@ async fn a_call_in_an_expired_session_runs_once_in_a_new_one() {
 
 #[tokio::test]
 async fn an_approval_outlives_a_session_that_cannot_be_opened() {
-    let (_estate, chen, script, _mock) = Script::behind_gateway("").await;
+    let (_stack, chen, script, _mock) = Script::behind_gateway("").await;
     let input = approved(&chen, "hr_pay", json!({})).await;
     script.sessions.lock().unwrap().clear();
     script.on("initialize", |_| StatusCode::INTERNAL_SERVER_ERROR.into_response());
@@ -86,10 +86,10 @@ async fn an_approval_outlives_a_session_that_cannot_be_opened() {
 
 #[tokio::test]
 async fn a_kill_at_each_step_runs_it_at_most_once() {
-    let (mut estate, chen, script, _mock) = Script::behind_gateway("").await;
+    let (mut stack, chen, script, _mock) = Script::behind_gateway("").await;
     let mut kill = async || {
-        estate.process("gateway").kill();
-        estate.restart("gateway").await;
+        stack.process("gateway").kill();
+        stack.restart("gateway").await;
     };
     let id = ask(&chen, "hr_pay", json!({})).await;
     kill().await;
@@ -117,8 +117,8 @@ async fn a_kill_at_each_step_runs_it_at_most_once() {
 async fn the_endpoint_is_not_proxied() {
     let app = loggia_tests::Mock::serve(axum::Router::new().fallback(async || "A page."));
     let config = app.config("hr", "mcp") + "\nmcp.include = ['*']";
-    let estate = loggia_tests::Estate::gateway(&config).await;
-    let chen = estate.client("chen").await;
+    let stack = loggia_tests::Stack::gateway(&config).await;
+    let chen = stack.client("chen").await;
     for (path, status) in [("mcp", 404), ("MCP/", 404), ("/%6dcp;x?y", 404), ("mcps", 200)] {
         let response = chen.post(&format!("/apps/hr/{path}")).send().await.unwrap();
         assert_eq!(response.status(), status, "{path}");

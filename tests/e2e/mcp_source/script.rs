@@ -13,7 +13,7 @@ use axum::{
     routing::any,
 };
 use futures_util::{Stream, StreamExt};
-use loggia_tests::{Client, Estate, Mock};
+use loggia_tests::{Client, Mock, Stack};
 use serde_json::{Value, json};
 
 use super::config;
@@ -46,11 +46,11 @@ impl Script {
     }
 
     /// With a gateway in front, where Chen is signed in and has listed the tools.
-    pub async fn behind_gateway(more_config: &str) -> (Estate, Client, Arc<Self>, Mock) {
+    pub async fn behind_gateway(more_config: &str) -> (Stack, Client, Arc<Self>, Mock) {
         let (mock, script) = Self::serve();
-        let estate = Estate::gateway(&(config(&[mock.url()]) + more_config)).await;
-        let chen = estate.client("chen").await;
-        (estate, chen, script, mock)
+        let stack = Stack::gateway(&(config(&[mock.url()]) + more_config)).await;
+        let chen = stack.client("chen").await;
+        (stack, chen, script, mock)
     }
 
     /// Replaces the last exception. Where it gives `None`, the server answers as usual.

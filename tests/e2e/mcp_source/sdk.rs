@@ -4,7 +4,7 @@ use std::process::Command;
 
 use futures_util::future::join_all;
 use loggia_tests::{
-    Answer, Browser, Client, Estate, Port, Process, binary, button, eventually_eq, http, workspace,
+    Answer, Browser, Client, Port, Process, Stack, binary, button, eventually_eq, http, workspace,
 };
 use serde_json::{Value, json};
 
@@ -50,10 +50,10 @@ impl Server {
 }
 
 /// What holds in either era, for two people at once.
-async fn two_people_work(server: &Server) -> (Estate, Client, Client) {
+async fn two_people_work(server: &Server) -> (Stack, Client, Client) {
     let secret = "headers = { Authorization = 'Bearer for-hr' }";
-    let estate = Estate::gateway(&(config(&[server.port.url()]) + secret)).await;
-    let [chen, patel] = estate.clients(["chen", "patel"]).await;
+    let stack = Stack::gateway(&(config(&[server.port.url()]) + secret)).await;
+    let [chen, patel] = stack.clients(["chen", "patel"]).await;
 
     let people = [("chen", &chen), ("patel", &patel)].into_iter().cycle().take(20);
     join_all(people.map(async |(user, client)| {
@@ -89,15 +89,15 @@ async fn two_people_work(server: &Server) -> (Estate, Client, Client) {
     assert_eq!(patel.call("hr_pay_bonus", bonus).await.result()["data"]["result"]["data"], "Paid.");
     let payments = server.control("state").await["payments"].take();
     assert_eq!(payments, json!([{ "user": "patel", "amount": 5 }]));
-    (estate, chen, patel)
+    (stack, chen, patel)
 }
 
 #[tokio::test]
 async fn a_server_with_sessions_has_one_for_each_sign_in() {
     let server = Server::start("legacy").await;
-    let (estate, chen, patel) = two_people_work(&server).await;
+    let (stack, chen, patel) = two_people_work(&server).await;
     chen.call_ok("hr_handbook", json!({})).await;
-    let again = estate.client("chen").await;
+    let again = stack.client("chen").await;
     assert_eq!(server.session_users().await, [r#"["chen"]"#, r#"["chen"]"#, r#"["patel"]"#]);
 
     // It pings on both streams, and asks for what the gateway never declared.
@@ -110,7 +110,7 @@ async fn a_server_with_sessions_has_one_for_each_sign_in() {
     sign_out(&chen).await;
     sign_out(&again).await;
     eventually_eq("the sessions", [r#"["patel"]"#], async || server.session_users().await).await;
-    estate.write_config("");
+    stack.write_config("");
     eventually_eq("the sessions", [""; 0], async || server.session_users().await).await;
     eventually_eq("the streams", 0, async || server.control("state").await["streams"].take()).await;
 }
@@ -118,7 +118,7 @@ async fn a_server_with_sessions_has_one_for_each_sign_in() {
 #[tokio::test]
 async fn a_server_without_sessions_is_watched_once_for_everyone() {
     let server = Server::start("modern").await;
-    let (_estate, chen, _) = two_people_work(&server).await;
+    let (_stack, chen, _) = two_people_work(&server).await;
     assert_eq!(chen.call("hr_survey", json!({})).await.refusal(), (409, "input_required"));
     eventually_eq("the streams", 1, async || server.control("state").await["streams"].take()).await;
 }
@@ -126,10 +126,10 @@ async fn a_server_without_sessions_is_watched_once_for_everyone() {
 #[tokio::test]
 async fn the_page_follows_a_server_through_new_tools_an_upgrade_and_a_rollback() {
     let (mut server, browser) = tokio::join!(Server::start("legacy"), Browser::start());
-    let estate = Estate::gateway(&config(&[server.port.url()])).await;
-    let tab = estate.open_as(&browser, "chen", "/apps/hr/").await;
+    let stack = Stack::gateway(&config(&[server.port.url()])).await;
+    let tab = stack.open_as(&browser, "chen", "/apps/hr/").await;
     tab.wait_for_text("Hr has no pages").await;
-    let script = estate.client("chen").await;
+    let script = stack.client("chen").await;
 
     for next in ["modern", "legacy"] {
         tab.wait_for_tool("hr_pay_bonus").await;
@@ -159,8 +159,8 @@ async fn the_page_follows_a_server_through_new_tools_an_upgrade_and_a_rollback()
 #[tokio::test]
 async fn try_finds_a_server_and_the_doctor_sums_it_up() {
     let server = Server::start("legacy").await;
-    let estate = Estate::gateway(&(config(&[server.port.url()]) + "exclude = ['payslp']")).await;
-    let doctor = Process::run(estate.loggia(&["doctor", "hr"])).await;
+    let stack = Stack::gateway(&(config(&[server.port.url()]) + "exclude = ['payslp']")).await;
+    let doctor = Process::run(stack.loggia(&["doctor", "hr"])).await;
     for words in ["read only (8)", "need approval (1): pay_bonus", r#"did you mean "payslip"?"#] {
         assert!(doctor.output.contains(words), "{doctor:?}");
     }

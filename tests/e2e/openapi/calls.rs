@@ -4,7 +4,7 @@ use super::*;
 
 #[tokio::test]
 async fn a_call_goes_to_the_upstream_as_the_person_with_nothing_of_the_callers() {
-    let (api, estate, chen) = Api::behind_gateway("headers = { X-Key = 'k' }").await;
+    let (api, stack, chen) = Api::behind_gateway("headers = { X-Key = 'k' }").await;
     let request = chen.call_request("api_read", &json!({ "how": "a b?", "q": "c&d" }));
     let answer =
         Answer::to(request.header("Authorization", "Basic eDp5").header("X-Person", "x")).await;
@@ -17,7 +17,7 @@ async fn a_call_goes_to_the_upstream_as_the_person_with_nothing_of_the_callers()
     assert!(headers["x-loggia-assertion"].is_string());
     assert!(headers["authorization"].is_null() && headers["cookie"].is_null());
 
-    let patel = estate.client("patel").await;
+    let patel = stack.client("patel").await;
     assert_eq!(
         patel.call_ok("api_read", how("echo")).await["headers"]["x-person"],
         "patel@example.com"
@@ -32,7 +32,7 @@ async fn a_call_goes_to_the_upstream_as_the_person_with_nothing_of_the_callers()
 
 #[tokio::test]
 async fn whatever_may_change_something_needs_approval_unless_the_config_says_otherwise() {
-    let (api, _estate, chen) = Api::behind_gateway("unattended = ['wr*']").await;
+    let (api, _stack, chen) = Api::behind_gateway("unattended = ['wr*']").await;
     for tool in ["api_remove", "api_act"] {
         let id = crate::approval::ask(&chen, tool, how("echo")).await;
         crate::approval::press(&chen, &id, "decline").await;
@@ -45,7 +45,7 @@ async fn whatever_may_change_something_needs_approval_unless_the_config_says_oth
 
 #[tokio::test]
 async fn an_answer_is_decoded_bounded_and_never_followed() {
-    let (api, _estate, chen) = Api::behind_gateway("unattended = ['write']").await;
+    let (api, _stack, chen) = Api::behind_gateway("unattended = ['write']").await;
     let unzipped = chen.call_request("api_read", &how("gzip")).send().await.unwrap();
     assert!(unzipped.text().await.unwrap().contains(r#""data":[123456789012345678901234567890]"#));
     let ids = chen.call_ok("api_read", json!({ "how": "long", "result_fields": ["id"] })).await;
@@ -64,10 +64,10 @@ async fn an_answer_is_decoded_bounded_and_never_followed() {
 async fn a_roles_route_binds_calls_before_anyone_is_asked_to_approve() {
     let routes = "[[routes]]\napp = 'api'\nmethods = ['POST', 'PUT', 'DELETE']\nroles = ['analyst']\n\
                   [[routes]]\napp = 'api'\npaths = ['/v1/do/secret']\nroles = ['analyst']";
-    let (api, estate, chen) = Api::behind_gateway("").await;
+    let (api, stack, chen) = Api::behind_gateway("").await;
     let source =
         "document = '/openapi.json'\ninclude = ['*']\nchanging = ['act']\nunattended = ['write']";
-    estate.write_config(&format!("{}\n{routes}", api.config(source)));
+    stack.write_config(&format!("{}\n{routes}", api.config(source)));
     wait_for_tools(&chen, &["read"]).await;
     let found = chen.call_ok("find_tools", json!({ "query": "remove operation" })).await;
     assert!(!found.to_string().contains("api_remove"), "{found}");
@@ -77,6 +77,6 @@ async fn a_roles_route_binds_calls_before_anyone_is_asked_to_approve() {
         assert_eq!(chen.call(tool, how(path)).await.refusal(), (403, "role_required"), "{tool}");
     }
     chen.call_ok("api_read", how("echo")).await;
-    estate.client("patel").await.call_ok("api_write", how("echo")).await;
+    stack.client("patel").await.call_ok("api_write", how("echo")).await;
     assert_eq!(api.requests(), ["GET /v1/do/echo", "PUT /v1/do/echo"]);
 }

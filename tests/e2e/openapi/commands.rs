@@ -12,8 +12,8 @@ async fn the_doctor_says_what_is_offered_and_calls_nothing() {
     let api = Api::start();
     let source =
         "document = '/openapi.json'\ninclude = ['*']\nunattended = ['write']\nexclude = ['act']";
-    let estate = Estate::gateway(&api.config(source)).await;
-    let doctor = async || Process::run(estate.loggia(&["doctor"])).await;
+    let stack = Stack::gateway(&api.config(source)).await;
+    let doctor = async || Process::run(stack.loggia(&["doctor"])).await;
     let finished = doctor().await;
     for line in [
         "ok, with 3 tools",
@@ -32,7 +32,7 @@ async fn the_doctor_says_what_is_offered_and_calls_nothing() {
         ("document = '/openapi.json'\nexclude = ['remvoe']", "did you mean \"remove\"?"),
         ("document = '/absent'", "/absent: the app answers 404"),
     ] {
-        estate.write_config(&api.config(&format!("include = ['*']\n{source}")));
+        stack.write_config(&api.config(&format!("include = ['*']\n{source}")));
         let finished = doctor().await;
         assert!(!finished.status.success() && finished.output.contains(problem), "{finished:?}");
     }

@@ -7,7 +7,7 @@ use crate::approval::{ask, naming, press};
 
 #[tokio::test]
 async fn a_served_document_is_followed_and_an_approval_does_not_pass_to_another_operation() {
-    let (api, _estate, chen) = Api::behind_gateway("").await;
+    let (api, _stack, chen) = Api::behind_gateway("").await;
     let id = ask(&chen, "api_remove", how("echo")).await;
     press(&chen, &id, "approve").await;
 
@@ -26,8 +26,8 @@ async fn a_file_is_followed_and_the_last_good_list_stays() {
     let (api, folder) = (Api::start(), TempDir::new().unwrap());
     let file = folder.path().join("api.yaml");
     let source = format!("file = {file:?}\ninclude = ['re*', 'list']\nexclude = ['remove']");
-    let mut estate = Estate::gateway(&api.config(&source)).await;
-    let chen = estate.client("chen").await;
+    let mut stack = Stack::gateway(&api.config(&source)).await;
+    let chen = stack.client("chen").await;
     assert_eq!(chen.call("api_read", how("echo")).await.refusal(), (502, "app_unavailable"));
 
     fs::write(&file, document().to_string()).unwrap();
@@ -47,7 +47,7 @@ async fn a_file_is_followed_and_the_last_good_list_stays() {
         (expanding.to_string(), "expand past 8 MiB"),
     ] {
         fs::write(&file, text).unwrap();
-        estate.process("gateway").wait_for_line(logged).await;
+        stack.process("gateway").wait_for_line(logged).await;
         chen.call_ok("api_read", how("echo")).await;
     }
     fs::write(&file, "swagger: '2.0'\npaths: { /a: { get: { operationId: list } } }").unwrap();

@@ -21,7 +21,7 @@ use axum::{
     routing::{any, get},
 };
 use futures_util::stream;
-use loggia_tests::{Client, Estate, Mock, eventually_eq};
+use loggia_tests::{Client, Mock, Stack, eventually_eq};
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 
@@ -75,14 +75,14 @@ impl Api {
         format!("{app}\nclaim_headers = {{ X-Person = 'email' }}\n[apps.api.openapi]\n{source}")
     }
 
-    async fn behind_gateway(more: &str) -> (Self, Estate, Client) {
+    async fn behind_gateway(more: &str) -> (Self, Stack, Client) {
         let api = Self::start();
         let source =
             format!("document = '/openapi.json'\ninclude = ['*']\nchanging = ['act']\n{more}");
-        let estate = Estate::gateway(&api.config(&source)).await;
-        let chen = estate.client("chen").await;
+        let stack = Stack::gateway(&api.config(&source)).await;
+        let chen = stack.client("chen").await;
         wait_for_tools(&chen, &["act", "read", "remove", "write"]).await;
-        (api, estate, chen)
+        (api, stack, chen)
     }
 
     fn requests(&self) -> Vec<String> {

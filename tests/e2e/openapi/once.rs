@@ -19,8 +19,8 @@ fn has_run(answer: &Answer) -> bool {
 
 #[tokio::test]
 async fn a_hundred_repeats_on_two_gateways_run_it_once() {
-    let (api, mut estate, chen) = Api::behind_gateway("").await;
-    let clients = [second_gateway(&mut estate).await(&chen), chen];
+    let (api, mut stack, chen) = Api::behind_gateway("").await;
+    let clients = [second_gateway(&mut stack).await(&chen), chen];
     wait_for_tools(&clients[0], &["act", "read", "remove", "write"]).await;
     let input = approved(&clients[1], "api_remove", how("echo")).await;
     let repeats = (0..100).map(|at| clients[at % 2].call("api_remove", input.clone()));
@@ -30,7 +30,7 @@ async fn a_hundred_repeats_on_two_gateways_run_it_once() {
 
 #[tokio::test]
 async fn a_lost_answer_stays_lost() {
-    let (api, _estate, chen) = Api::behind_gateway("").await;
+    let (api, _stack, chen) = Api::behind_gateway("").await;
     // Each thread has its own pool, so a read may find no connection there.
     eventually_eq("a read that breaks a pooled connection to be sent again", true, async || {
         chen.call_ok("api_read", how("echo")).await;
@@ -54,10 +54,10 @@ async fn a_lost_answer_stays_lost() {
 
 #[tokio::test]
 async fn a_kill_at_each_step_runs_it_at_most_once() {
-    let (api, mut estate, chen) = Api::behind_gateway("").await;
+    let (api, mut stack, chen) = Api::behind_gateway("").await;
     let mut kill = async || {
-        estate.process("gateway").kill();
-        estate.restart("gateway").await;
+        stack.process("gateway").kill();
+        stack.restart("gateway").await;
         wait_for_tools(&chen, &["act", "read", "remove", "write"]).await;
     };
     let id = ask(&chen, "api_remove", how("echo")).await;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use loggia_tests::{Browser, Estate, Locator, Tab, button, eventually_eq, link};
+use loggia_tests::{Browser, Locator, Stack, Tab, button, eventually_eq, link};
 use serde_json::json;
 
 use crate::approval::{
@@ -39,11 +39,11 @@ async fn double_click(tab: &Tab, target: impl Into<Locator>, second_count: u8) {
 
 #[tokio::test]
 async fn one_request_is_approved_one_is_revoked_and_one_passkey_is_added() {
-    let (_bank, estate) = Bank::behind_gateway("").await;
-    let [one, other] = estate.clients(["chen"; 2]).await;
+    let (_bank, stack) = Bank::behind_gateway("").await;
+    let [one, other] = stack.clients(["chen"; 2]).await;
     let (first, second) = (ask(&one, PAY, pay(5)).await, ask(&other, PAY, pay(5000)).await);
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
 
     double_click(&tab, button("Approve"), 1).await;
     tab.wait_for_text("Approved, not yet run").await;
@@ -67,21 +67,21 @@ async fn one_request_is_approved_one_is_revoked_and_one_passkey_is_added() {
     double_click(&tab, button("Remove Passkey 1"), 1).await;
     tab.wait_for_text("You have no passkey yet").await;
     assert_eq!(tab.text_of("dialog.passkeys [role=alert]").await, "");
-    assert_eq!(outcomes(&estate, "passkey").await, ["added", "removed"]);
+    assert_eq!(outcomes(&stack, "passkey").await, ["added", "removed"]);
     browser.assert_no_errors();
 }
 
 #[tokio::test]
 async fn every_control_of_the_page_and_the_demo_acts_once() {
-    let estate = Estate::demo(&[]).await;
+    let stack = Stack::demo(&[]).await;
     let browser = Browser::start().await;
-    let tab = browser.open(&estate.url).await;
+    let tab = browser.open(&stack.url).await;
     double_click(&tab, button("Sign in as Elena Ruiz"), 2).await;
     tab.wait_for_text("Welcome").await;
-    assert_eq!(outcomes(&estate, "signin").await, ["ok"]);
+    assert_eq!(outcomes(&stack, "signin").await, ["ok"]);
     // Enough entries for a second page.
     for _ in 0..55 {
-        estate.client("chen").await;
+        stack.client("chen").await;
     }
 
     let audit = [link("Audit log"), button("Verify now"), button("Search")];

@@ -1,7 +1,7 @@
 //! Every request ends with a card that names it and says how it ended.
 
 use axum::http::StatusCode;
-use loggia_tests::{Browser, Estate, Tab, button, eventually};
+use loggia_tests::{Browser, Stack, Tab, button, eventually};
 use serde_json::json;
 
 use crate::{
@@ -26,14 +26,14 @@ async fn wait_for_card(tab: &Tab, texts: &[&str]) {
 
 #[tokio::test]
 async fn a_refusal_is_shown_after_the_page_that_asked_has_gone() {
-    let estate = Estate::with_apps(&["expense"], "").await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::with_apps(&["expense"], "").await;
+    let chen = stack.client("chen").await;
     let other = chen.call_ok(CREATE, report("Porto")).await["report_id"].take();
     let signed = chen.call_ok(CREATE, report("Lisbon")).await["report_id"].take();
     chen.call_ok(ADD_LINE, transport("City Tram", 20.0)).await;
     let browser = Browser::start().await;
     let path = format!("/apps/expense/reports/{}", signed.as_str().unwrap());
-    let tab = estate.open_as(&browser, "chen", &path).await;
+    let tab = stack.open_as(&browser, "chen", &path).await;
     let app = tab.app("expense").await;
 
     app.click(button("Review and sign")).await;
@@ -49,9 +49,9 @@ async fn a_refusal_is_shown_after_the_page_that_asked_has_gone() {
 
 #[tokio::test]
 async fn each_ending_has_its_card_and_an_old_success_goes_when_a_new_request_comes() {
-    let (bank, estate) = Bank::behind_gateway("").await;
+    let (bank, stack) = Bank::behind_gateway("").await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
     let to = |name: &str| json!({ "to": name });
     let approve = async |name: &str| {
         let id = agent_asks(&tab, to(name)).await;
@@ -88,9 +88,9 @@ async fn each_ending_has_its_card_and_an_old_success_goes_when_a_new_request_com
 
 #[tokio::test]
 async fn a_request_that_nobody_answers_is_shown_as_lapsed() {
-    let (_bank, estate) = Bank::behind_gateway("approval.answer_within = '3s'").await;
+    let (_bank, stack) = Bank::behind_gateway("approval.answer_within = '3s'").await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
     agent_asks(&tab, json!({ "to": "Ada" })).await;
     wait_for_card(&tab, &["Lapsed", "Pay Ada"]).await;
     tab.click(button("Dismiss")).await;

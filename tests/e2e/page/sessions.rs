@@ -1,6 +1,6 @@
 //! What a tab keeps through a reload, and what it must not keep past its session.
 
-use loggia_tests::{Browser, Estate, button, field, link};
+use loggia_tests::{Browser, Stack, button, field, link};
 use serde_json::json;
 
 use crate::{
@@ -10,10 +10,10 @@ use crate::{
 
 #[tokio::test]
 async fn nothing_of_a_person_outlives_their_session_in_any_tab() {
-    let estate = Estate::demo(&[]).await;
+    let stack = Stack::demo(&[]).await;
     let browser = Browser::start().await;
-    let first = estate.open_as(&browser, "chen", "/").await;
-    let open = async |path: &str| browser.open(&format!("{}{path}", estate.url)).await;
+    let first = stack.open_as(&browser, "chen", "/").await;
+    let open = async |path: &str| browser.open(&format!("{}{path}", stack.url)).await;
 
     let audit = open("/audit?kind=signin&outcome=ok").await;
     audit.click(link("Clear")).await;
@@ -27,7 +27,7 @@ async fn nothing_of_a_person_outlives_their_session_in_any_tab() {
     }
     tabs[5].fill(field("Filter tools"), "typed by Chen").await;
     let change = json!({"issue_id": "account-mfa"});
-    ask(&estate.client("chen").await, "identity_perform_sensitive_change", change).await;
+    ask(&stack.client("chen").await, "identity_perform_sensitive_change", change).await;
     tabs[5].text_of(DIALOG).await;
 
     first.click(button("Later")).await;
@@ -50,9 +50,9 @@ async fn nothing_of_a_person_outlives_their_session_in_any_tab() {
 
 #[tokio::test]
 async fn after_a_reload_the_agent_still_means_its_own_draft() {
-    let estate = Estate::with_apps(&["expense"], "").await;
+    let stack = Stack::with_apps(&["expense"], "").await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/apps/expense/").await;
+    let tab = stack.open_as(&browser, "chen", "/apps/expense/").await;
     tab.wait_for_tool(CREATE).await;
     tab.call_ok(CREATE, report("By the agent")).await;
     let by_hand = format!("await loggia.call('create_expense_report', {})", report("By hand"));

@@ -218,7 +218,7 @@ async fn react_in_strict_mode() {
     tab.click(link("Home")).await;
     assert_eq!(pair.call("read_review", json!({})).await, json!({"review": "Fine"}));
 
-    tab.goto(&format!("{}/apps/app/", pair.scene.estate.url)).await;
+    tab.goto(&format!("{}/apps/app/", pair.scene.stack.url)).await;
     tab.app("app").await.click(link("A book")).await;
     tab.wait_for("location.pathname === '/apps/app/books/1'").await;
     tab.back().await;

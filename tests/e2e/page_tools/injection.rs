@@ -111,12 +111,12 @@ async fn no_cached_copy_lacks_the_bridge_and_an_unchanged_one_is_still_304() {
         (headers, FORM.replace("NAME", "cached")).into_response()
     };
     let scene = Scene::new([("app", running("").route("/cached", get(cached)))], "").await;
-    let Scene { tab, estate, config, .. } = &scene;
+    let Scene { tab, stack, config, .. } = &scene;
     let tools_are = async |source: &str| {
-        estate.write_config(&config.replace("\"page\"", &format!("{source:?}")));
+        stack.write_config(&config.replace("\"page\"", &format!("{source:?}")));
         let served = "(await (await fetch('/_loggia/surface')).json()).apps[0].tools";
         tab.wait_for(&format!("{served} === '{source}'")).await;
-        tab.goto(&format!("{}/apps/app/cached", estate.url)).await;
+        tab.goto(&format!("{}/apps/app/cached", stack.url)).await;
     };
     tools_are("none").await;
     tab.frame(|url| url.ends_with("/cached")).await;
@@ -124,7 +124,7 @@ async fn no_cached_copy_lacks_the_bridge_and_an_unchanged_one_is_still_304() {
     tab.wait_for_tool("app_cached").await;
 
     let before = confirmed.load(SeqCst);
-    tab.goto(&format!("{}/apps/app/cached", estate.url)).await;
+    tab.goto(&format!("{}/apps/app/cached", stack.url)).await;
     tab.wait_for_tool("app_cached").await;
     assert_eq!(confirmed.load(SeqCst), before + 1);
 

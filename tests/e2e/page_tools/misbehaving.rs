@@ -114,9 +114,9 @@ async fn lies_and_floods_cost_a_frame_its_own_tools() {
 
 #[tokio::test]
 async fn a_list_that_keeps_changing_does_not_spend_the_other_apps_changes() {
-    let Scene { tab, estate, config, .. } =
+    let Scene { tab, stack, config, .. } =
         &beside_a_sound_app("tool('first', () => 'found')").await;
-    estate.write_config(&config.replace("max_changes = 0", "max_changes = 8"));
+    stack.write_config(&config.replace("max_changes = 0", "max_changes = 8"));
     let page = |module: &str| format!("(await import('/_loggia/page/{module}.js'))");
     tab.wait_for(&format!("{}.surface.budget.max_changes === 8", page("surface"))).await;
     // Until the frame's first moments are over, in which any change is expected.

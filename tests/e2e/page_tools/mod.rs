@@ -16,7 +16,7 @@ use axum::{
     response::{Html, IntoResponse},
     routing::get,
 };
-use loggia_tests::{Browser, Estate, Mock, Tab, workspace};
+use loggia_tests::{Browser, Mock, Stack, Tab, workspace};
 
 /// Serves a folder of tests/fixtures, to any method.
 fn fixture(folder: &'static str) -> Router {
@@ -48,7 +48,7 @@ fn running(script: &str) -> Router {
 struct Scene {
     tab: Tab,
     browser: Browser,
-    estate: Estate,
+    stack: Stack,
     apps: Vec<Mock>,
     config: String,
 }
@@ -61,9 +61,9 @@ impl Scene {
         let config: String =
             ids.iter().zip(&apps).map(|(id, app)| app.config(id, "page")).collect();
         let config = format!("surface.max_changes = 0\n{config}");
-        let estate = Estate::gateway(&format!("{config}{extra}")).await;
+        let stack = Stack::gateway(&format!("{config}{extra}")).await;
         let browser = Browser::start().await;
-        let tab = estate.open_as(&browser, "chen", "/").await;
-        Self { tab, browser, estate, apps, config }
+        let tab = stack.open_as(&browser, "chen", "/").await;
+        Self { tab, browser, stack, apps, config }
     }
 }

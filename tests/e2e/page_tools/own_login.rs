@@ -72,10 +72,9 @@ async fn the_person_signs_in_through_a_pop_up_and_the_tools_appear() {
 async fn no_other_path_takes_a_post_from_another_site() {
     let provider = provider();
     let app = app_behind(&provider, false);
-    let Scene { tab, estate, .. } =
-        &Scene::new([("app", app)], "callback_paths = ['/other']").await;
+    let Scene { tab, stack, .. } = &Scene::new([("app", app)], "callback_paths = ['/other']").await;
     pass_the_provider(tab).await.wait_for_text("cross_origin").await;
-    crate::frames::wait_for_hints(estate, "app", &["callback_paths"]).await;
+    crate::frames::wait_for_hints(stack, "app", &["callback_paths"]).await;
 }
 
 #[tokio::test]
@@ -142,16 +141,16 @@ async fn nothing_of_one_person_s_is_left_for_the_next() {
         ("", &["__Host-loggia-person", "__Host-loggia"]),
         ("shared_origin = true", &[]),
     ] {
-        let Scene { tab, browser, estate, .. } = &Scene::new([("app", app.clone())], layout).await;
+        let Scene { tab, browser, stack, .. } = &Scene::new([("app", app.clone())], layout).await;
         let sign_in = async |persona: &str| {
             // Away from the page, which would start a new document before the answer came.
-            tab.goto(&format!("{}/_loggia/ui.css", estate.url)).await;
+            tab.goto(&format!("{}/_loggia/ui.css", stack.url)).await;
             let body = format!("new URLSearchParams({{persona: '{persona}'}})");
             tab.eval(&format!(
                 "await fetch('/_loggia/signin/demo', {{method: 'POST', body: {body}}})"
             ))
             .await;
-            tab.goto(&estate.url).await;
+            tab.goto(&stack.url).await;
             tab.wait_for_tool("app_read").await;
             tab.call("app_read", json!({})).await
         };

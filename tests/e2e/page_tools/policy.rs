@@ -41,7 +41,7 @@ async fn runs(tab: &Tab) -> Value {
 
 #[tokio::test]
 async fn rules_decide_what_is_listed_found_and_run_and_the_log_has_it() {
-    let Scene { tab, estate, config, .. } = &till().await;
+    let Scene { tab, stack, config, .. } = &till().await;
     assert_eq!(
         tab.tools("till_").await,
         ["till_either", "till_pay", "till_refund", "till_with_dot"]
@@ -65,7 +65,7 @@ async fn rules_decide_what_is_listed_found_and_run_and_the_log_has_it() {
     assert_eq!(tab.call("till_either", json!({})).await, "did either");
 
     eventually("the calls in the audit log", async || {
-        let log = estate.loggia(&["audit", "export"]).output().unwrap().stdout;
+        let log = stack.loggia(&["audit", "export"]).output().unwrap().stdout;
         let log = String::from_utf8(log).unwrap();
         let has =
             |words: [&str; 2]| log.lines().any(|it| words.iter().all(|word| it.contains(word)));
@@ -75,7 +75,7 @@ async fn rules_decide_what_is_listed_found_and_run_and_the_log_has_it() {
     })
     .await;
 
-    estate.write_config(config);
+    stack.write_config(config);
     tab.wait_for_tool("till_empty").await;
 }
 
@@ -97,16 +97,16 @@ async fn an_approval_runs_its_call_once() {
 
 #[tokio::test]
 async fn each_tab_has_its_own_tools_and_a_script_has_none() {
-    let Scene { tab, browser, estate, .. } = &till().await;
-    let other = browser.open(&estate.url).await;
+    let Scene { tab, browser, stack, .. } = &till().await;
+    let other = browser.open(&stack.url).await;
     other.app("till").await.eval("await tool('only_here', () => 'here')").await;
     other.wait_for_tool("till_only_here").await;
     let only_here = json!({"tool": "till_only_here"});
     assert_eq!(other.call("call_tool", only_here.clone()).await, "here");
     assert_eq!(tab.call("call_tool", only_here).await["code"], "unknown_tool");
 
-    let script = estate.client("chen").await;
+    let script = stack.client("chen").await;
     assert_eq!(script.call("till_pay", json!({})).await.refusal(), (404, "unknown_tool"));
-    let signed_out = http().post(format!("{}/_loggia/surface", estate.url)).body("{}");
+    let signed_out = http().post(format!("{}/_loggia/surface", stack.url)).body("{}");
     assert_eq!(Answer::to(signed_out).await.refusal(), (401, "not_signed_in"));
 }

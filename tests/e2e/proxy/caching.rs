@@ -38,7 +38,7 @@ async fn an_apps_answer_is_private_and_keeps_what_it_tells_the_browser() {
 #[tokio::test]
 async fn the_gateways_own_answers_to_a_session_are_not_stored() {
     let mut rig = Rig::start().await;
-    rig.chen = rig.estate.client("ruiz").await;
+    rig.chen = rig.stack.client("ruiz").await;
     for path in ["surface", "status", "approvals", "passkeys", "audit/entries"] {
         let head = rig.send(&format!("GET /_loggia/{path}"), "").await.head().await;
         assert_eq!((head.status(), head.all("cache-control")), (200, vec!["no-store"]), "{path}");

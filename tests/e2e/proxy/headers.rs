@@ -6,7 +6,7 @@ use super::Rig;
 #[tokio::test]
 async fn the_app_gets_signed_claims_with_only_its_roles_and_never_the_cookie() {
     let mut rig = Rig::start().await;
-    rig.chen = rig.estate.client("tanaka").await;
+    rig.chen = rig.stack.client("tanaka").await;
     let request = rig.received("/apps/wiki/", "Cookie: theme=dark; __Host-loggia-app=x\n").await;
     assert_eq!(request.all("cookie"), ["theme=dark"]);
     assert_eq!(request.all("x-forwarded-prefix"), ["/apps/wiki"]);
@@ -15,7 +15,7 @@ async fn the_app_gets_signed_claims_with_only_its_roles_and_never_the_cookie() {
     let keys: JwkSet = keys.json().await.unwrap();
     let mut validation = Validation::new(Algorithm::ES256);
     validation.set_audience(&["wiki"]);
-    validation.set_issuer(&[&rig.estate.url]);
+    validation.set_issuer(&[&rig.stack.url]);
     let token = request.all("x-loggia-assertion")[0];
     let key = DecodingKey::from_jwk(&keys.keys[0]).unwrap();
     let claims: Claims = jsonwebtoken::decode(token, &key, &validation).unwrap().claims;
@@ -56,7 +56,7 @@ async fn a_trusted_proxy_is_believed_about_its_own_client_only() {
     let mut rig = Rig::with("trusted_proxies = ['127.0.0.1']\nlog.access = true").await;
     let request = rig.received("/apps/wiki/", "X-Forwarded-For: 192.0.2.1, 192.0.2.2\n").await;
     assert_eq!(request.all("x-forwarded-for"), ["192.0.2.2, 127.0.0.1"]);
-    rig.estate.process("gateway").wait_for_line("client=192.0.2.2").await;
+    rig.stack.process("gateway").wait_for_line("client=192.0.2.2").await;
 }
 
 #[tokio::test]
@@ -75,7 +75,7 @@ async fn connection_removes_the_clients_headers_and_none_of_the_gateways() {
 #[tokio::test]
 async fn redirects_are_mapped_to_the_public_address() {
     let mut rig = Rig::start().await;
-    let (public, internal) = (rig.estate.url.clone(), rig.app.port.url());
+    let (public, internal) = (rig.stack.url.clone(), rig.app.port.url());
     for (sent, mapped) in [
         ("/login?next=/a", "/apps/wiki/login?next=/a"),
         ("/apps/wiki/login", "/apps/wiki/login"),
@@ -112,7 +112,7 @@ async fn huge_or_unfinished_headers_hold_up_nobody_else() {
     let mut rig = Rig::start().await;
     let mut unfinished = Vec::new();
     for _ in 0..50 {
-        let mut wire = loggia_tests::Wire::to(rig.estate.port("gateway")).await;
+        let mut wire = loggia_tests::Wire::to(rig.stack.port("gateway")).await;
         wire.send("GET / HTTP/1.1\nX-Slow: ").await;
         unfinished.push(wire);
     }

@@ -11,7 +11,7 @@ mod starvation;
 mod streams;
 mod upstreams;
 
-use loggia_tests::{Answer, Client, Estate, Head, Process, Wire, WireServer, eventually_eq};
+use loggia_tests::{Answer, Client, Head, Process, Stack, Wire, WireServer, eventually_eq};
 use serde_json::Value;
 
 const NO_CONTENT: &str = "HTTP/1.1 204 No Content\nConnection: close\n\n";
@@ -25,13 +25,13 @@ fn config(app: &WireServer, settings: &str) -> String {
 }
 
 /// What Status says of the app at `index`.
-async fn status_of(estate: &Estate, index: usize) -> Value {
-    let operator = estate.anonymous().sign_in("ruiz").await;
+async fn status_of(stack: &Stack, index: usize) -> Value {
+    let operator = stack.anonymous().sign_in("ruiz").await;
     Answer::to(operator.get("/_loggia/status")).await.body["apps"][index].take()
 }
 
 struct Rig {
-    estate: Estate,
+    stack: Stack,
     app: WireServer,
     chen: Client,
 }
@@ -44,26 +44,26 @@ impl Rig {
     /// `settings` are dotted keys of the central file.
     async fn with(settings: &str) -> Self {
         let app = WireServer::start().await;
-        let mut estate = Estate::gateway(&config(&app, settings)).await;
+        let mut stack = Stack::gateway(&config(&app, settings)).await;
         // With one worker thread there is one pool, so a test knows which connection comes next.
-        let mut serve = estate.loggia(&["serve"]);
+        let mut serve = stack.loggia(&["serve"]);
         serve.env("TOKIO_WORKER_THREADS", "1");
-        estate.process("gateway").kill();
-        *estate.process("gateway") = Process::serve(serve, estate.port("gateway")).await;
-        Self { chen: estate.client("chen").await, estate, app }
+        stack.process("gateway").kill();
+        *stack.process("gateway") = Process::serve(serve, stack.port("gateway")).await;
+        Self { chen: stack.client("chen").await, stack, app }
     }
 
     async fn reload(&mut self, settings: &str) {
         let count = |log: String| log.matches("a new config is in force").count();
-        let before = count(self.estate.process("gateway").log());
-        self.estate.write_config(&config(&self.app, settings));
-        let gateway = self.estate.process("gateway");
+        let before = count(self.stack.process("gateway").log());
+        self.stack.write_config(&config(&self.app, settings));
+        let gateway = self.stack.process("gateway");
         eventually_eq("the reload", before + 1, async || count(gateway.log())).await;
     }
 
     /// A request to the app's own host, with no session.
     async fn send_signed_out(&self, method_and_path: &str, headers: &str) -> Wire {
-        let mut client = Wire::to(self.estate.port("gateway")).await;
+        let mut client = Wire::to(self.stack.port("gateway")).await;
         let host = self.host();
         client.send(&format!("{method_and_path} HTTP/1.1\nHost: wiki.{host}\n{headers}\n")).await;
         client
@@ -78,7 +78,7 @@ impl Rig {
     }
 
     fn host(&self) -> &str {
-        self.estate.url.trim_start_matches("http://")
+        self.stack.url.trim_start_matches("http://")
     }
 
     /// A signed-in request's head, which `headers` continues.
@@ -88,7 +88,7 @@ impl Rig {
     }
 
     async fn send(&self, method_and_path: &str, headers: &str) -> Wire {
-        let mut browser = Wire::to(self.estate.port("gateway")).await;
+        let mut browser = Wire::to(self.stack.port("gateway")).await;
         browser.send(&self.head(method_and_path, headers)).await;
         browser
     }

@@ -61,7 +61,7 @@ async fn a_cookie_that_an_app_sets_stays_with_the_app() {
 async fn a_redirect_to_the_app_stays_below_its_mount_and_one_elsewhere_is_kept() {
     let mut rig = Rig::start().await;
     let inside: Url = rig.app.port.url().parse().unwrap();
-    let outside: Url = format!("{}/apps/wiki/", rig.estate.url).parse().unwrap();
+    let outside: Url = format!("{}/apps/wiki/", rig.stack.url).parse().unwrap();
     let pattern = r"(|/|//|/\t/|/\\|\\|http://|HTTP://|https://)(APP|APP|other\.example|)(/a|/|/apps/wikis|\?q|#f|/%2F){0,3}";
     for to in samples(pattern) {
         let to = to.replace("APP", inside.authority());
@@ -85,7 +85,7 @@ async fn only_the_public_name_is_served_as_the_page() {
     let rig = Rig::start().await;
     let pattern = r"(|||wiki\.|x|a@|\.)(loggia|LOGGIA)\.(localhost|LocalHost)(|||\.|\.x|@x|/)(|:|:80|:8x|:1:2)";
     for host in samples(pattern) {
-        let mut wire = loggia_tests::Wire::to(rig.estate.port("gateway")).await;
+        let mut wire = loggia_tests::Wire::to(rig.stack.port("gateway")).await;
         wire.send(&format!("GET /_loggia/site HTTP/1.1\nHost: {host}\n\n")).await;
         let is_public = Url::parse(&format!("http://{host}/probe")).is_ok_and(|url| {
             (url.host_str(), url.username(), url.path()) == (Some("loggia.localhost"), "", "/probe")
@@ -97,7 +97,7 @@ async fn only_the_public_name_is_served_as_the_page() {
 #[tokio::test]
 async fn a_return_address_never_leaves_the_origin() {
     let rig = Rig::start().await;
-    let page: Url = rig.estate.url.parse().unwrap();
+    let page: Url = rig.stack.url.parse().unwrap();
     for next in samples(r"(/|\\|\.|\.\.|\t|\n| |%2F|%09|@|:|http:|HOST|other\.example){1,7}") {
         let next = next.replace("HOST", rig.host());
         let form = [("persona", "ruiz"), ("next", &next)];

@@ -32,7 +32,7 @@ async fn an_open_route_passes_the_apps_own_token_and_no_claim() {
     let answer = client.head().await;
     assert_eq!((answer.all("www-authenticate"), answer.all("set-cookie")), (vec!["Basic"], vec![]));
 
-    let frame = format!("Sec-Fetch-Dest: iframe\nReferer: {}/\n", rig.estate.url);
+    let frame = format!("Sec-Fetch-Dest: iframe\nReferer: {}/\n", rig.stack.url);
     for (request, headers, status) in [
         ("GET /api/../admin", "", 400),
         ("GET /api/_loggia/tools", "", 404),
@@ -44,14 +44,14 @@ async fn an_open_route_passes_the_apps_own_token_and_no_claim() {
         let answer = rig.send_signed_out(request, headers).await.head().await;
         assert_eq!(answer.status(), status, "{request}");
     }
-    let hints = status_of(&rig.estate, 0).await["hints"].to_string();
+    let hints = status_of(&rig.stack, 0).await["hints"].to_string();
     assert!(hints.contains("was refused `GET /admin`"), "{hints}");
 
     // A session is checked as on any other path.
     assert_eq!(rig.received("/apps/wiki/api/me", "").await.all("x-login"), ["chen"]);
     let foreign = rig.chen.post("/apps/wiki/api/me").header("origin", "https://sender.example");
     assert_eq!(Answer::to(foreign).await.refusal(), (403, "cross_origin"));
-    let ruiz = rig.estate.client("ruiz").await;
+    let ruiz = rig.stack.client("ruiz").await;
     assert_eq!(Answer::to(ruiz.get("/apps/wiki/api/me")).await.refusal(), (403, "app_forbidden"));
 }
 
@@ -71,7 +71,7 @@ async fn a_new_roles_route_binds_requests_and_the_streams_that_are_open() {
     assert_eq!(rig.send_signed_out("POST /api/hook", "").await.head().await.status(), 401);
     rig.received("/apps/wiki/", "").await;
 
-    let posted = tokio::spawn(rig.estate.client("patel").await.post("/apps/wiki/").send());
+    let posted = tokio::spawn(rig.stack.client("patel").await.post("/apps/wiki/").send());
     rig.app.accept().await.0.send(NO_CONTENT).await;
     assert_eq!(posted.await.unwrap().unwrap().status(), 204);
 }

@@ -47,7 +47,7 @@ async fn a_token_opens_the_apps_of_its_roles_and_goes_no_further() {
         ("ci", "/_loggia/passkeys", (401, "not_signed_in")),
         ("other", "/_loggia/status", (401, "not_signed_in")),
     ] {
-        let request = rig.estate.anonymous().get(path).bearer_auth(format!("{id:-<32}"));
+        let request = rig.stack.anonymous().get(path).bearer_auth(format!("{id:-<32}"));
         assert_eq!(Answer::to(request).await.refusal(), refusal, "{id} at {path}");
     }
     // Any other token is the app's own business.
@@ -63,7 +63,7 @@ async fn an_origin_that_called_from_names_counts_only_with_that_apps_roles() {
            apps.portal = { upstream = 'http://127.0.0.1:1', roles = ['employee'] }\n\
            routes = [{ app = 'wiki', paths = ['/open'], session = 'optional' }]";
     let mut rig = Rig::with(&settings).await;
-    let origin = format!("Origin: {}\n", rig.estate.app_url("portal"));
+    let origin = format!("Origin: {}\n", rig.stack.app_url("portal"));
     for (request, token, status) in [("GET /", bearer("ci"), 403), ("GET /open", "".into(), 404)] {
         let mut client = rig.send_signed_out(request, &(token + &origin)).await;
         assert_eq!(client.head().await.status(), status, "{request}");

@@ -11,7 +11,7 @@ use std::{
 
 use axum::Router;
 use futures_util::future::join_all;
-use loggia_tests::{Estate, Mock, Process, WAIT_TIMEOUT, Wire, eventually_eq};
+use loggia_tests::{Mock, Process, Stack, WAIT_TIMEOUT, Wire, eventually_eq};
 use tokio::{
     sync::{Barrier, watch},
     time::timeout,
@@ -21,18 +21,18 @@ use crate::limits::restart_after;
 
 #[tokio::test]
 async fn an_unread_log_holds_up_no_request_and_says_how_much_it_lost() {
-    let mut estate = Estate::gateway("log.access = true").await;
-    let pipe = estate.directory().join("log");
+    let mut stack = Stack::gateway("log.access = true").await;
+    let pipe = stack.directory().join("log");
     assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
     let _unread = File::options().read(true).write(true).open(&pipe).unwrap();
-    let serve = estate.loggia(&["serve"]);
+    let serve = stack.loggia(&["serve"]);
     let mut shell = Command::new("sh");
     shell.args(["-c", "exec \"$0\" \"$@\" 2>log"]).arg(serve.get_program());
-    shell.args(serve.get_args()).current_dir(estate.directory());
-    estate.process("gateway").kill();
-    *estate.process("gateway") = Process::serve(shell, estate.port("gateway")).await;
+    shell.args(serve.get_args()).current_dir(stack.directory());
+    stack.process("gateway").kill();
+    *stack.process("gateway") = Process::serve(shell, stack.port("gateway")).await;
 
-    let (client, path) = (estate.anonymous(), format!("/{}", "x".repeat(30_000)));
+    let (client, path) = (stack.anonymous(), format!("/{}", "x".repeat(30_000)));
     for _ in 0..200 {
         timeout(WAIT_TIMEOUT, client.get(&path).send()).await.expect("an answer").unwrap();
     }
@@ -44,7 +44,7 @@ async fn an_unread_log_holds_up_no_request_and_says_how_much_it_lost() {
     for _ in 0..10 {
         client.get(&path).send().await.unwrap();
     }
-    assert!(estate.process("gateway").terminate().await.success());
+    assert!(stack.process("gateway").terminate().await.success());
 }
 
 #[tokio::test]
@@ -62,15 +62,15 @@ async fn a_hung_app_leaves_open_files_for_another() {
     }));
     let together = Arc::new(Barrier::new(AT_ONCE));
     let well = Mock::serve(Router::new().fallback(async move || _ = together.wait().await));
-    let mut estate =
-        Estate::gateway(&(hung.config("hung", "none") + &well.config("well", "none"))).await;
-    let chen = estate.client("chen").await;
-    restart_after(&mut estate, "ulimit -n 1024").await;
+    let mut stack =
+        Stack::gateway(&(hung.config("hung", "none") + &well.config("well", "none"))).await;
+    let chen = stack.client("chen").await;
+    restart_after(&mut stack, "ulimit -n 1024").await;
 
     let cookie = chen.cookie.as_deref().unwrap();
     let head = format!("GET /apps/hung/ HTTP/1.1\nHost: loggia.localhost\nCookie: {cookie}\n\n");
     for _ in 0..HUNG {
-        let mut wire = Wire::to(estate.port("gateway")).await;
+        let mut wire = Wire::to(stack.port("gateway")).await;
         wire.send(&head).await;
         let settled = settled.clone();
         tokio::spawn(async move {

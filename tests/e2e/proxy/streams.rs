@@ -86,7 +86,7 @@ async fn signing_out_closes_sockets_and_streams() {
 async fn expiry_closes_sockets_and_streams() {
     let mut rig = Rig::start().await;
     let open = [socket(&mut rig).await, events(&mut rig).await];
-    let store = loggia_database::Database::open(&rig.estate.database("gateway")).await.unwrap();
+    let store = loggia_database::Database::open(&rig.stack.database("gateway")).await.unwrap();
     let mut transaction = store.write().await.unwrap();
     let age = sqlx::query("UPDATE sessions SET signed_in_ms = 0, expires_ms = 0");
     age.execute(&mut *transaction).await.unwrap();

@@ -23,20 +23,20 @@ async fn the_operator_is_told_of_host_header_and_it_cures_an_ingress() {
         }
     }));
     let config = ingress.config("wiki", "none");
-    let estate = Estate::gateway(&config).await;
-    let chen = estate.client("chen").await;
+    let stack = Stack::gateway(&config).await;
+    let chen = stack.client("chen").await;
     let status = async || chen.get("/apps/wiki/").send().await.unwrap().status().as_u16();
     assert_eq!(status().await, 404);
-    let hinted = async || status_of(&estate, 0).await["hints"][0]["setting"].take();
+    let hinted = async || status_of(&stack, 0).await["hints"][0]["setting"].take();
     eventually_eq("the hint", json!("host_header"), hinted).await;
-    let doctor = Process::run(estate.loggia(&["doctor"])).await;
+    let doctor = Process::run(stack.loggia(&["doctor"])).await;
     assert!(doctor.output.contains(r#"fix: set `host_header = "upstream"`"#), "{}", doctor.output);
 
-    estate.write_config(&format!("{config}host_header = 'upstream'"));
+    stack.write_config(&format!("{config}host_header = 'upstream'"));
     eventually_eq("the page", 200, status).await;
     let page = chen.get("/apps/wiki/").send().await.unwrap().text().await.unwrap();
     assert!(page.contains("loggia.localhost"), "{page}");
-    assert!(Process::run(estate.loggia(&["doctor"])).await.status.success());
+    assert!(Process::run(stack.loggia(&["doctor"])).await.status.success());
 }
 
 #[tokio::test]
@@ -44,11 +44,11 @@ async fn a_request_that_fails_over_has_the_host_of_the_replica_that_gets_it() {
     let mut other = WireServer::start().await;
     let mut rig = Rig::start().await;
     let (first, second) = (rig.app.port.to_string(), other.port.to_string());
-    rig.estate.write_config(&format!(
+    rig.stack.write_config(&format!(
         "[apps.wiki]\nupstream = ['http://{first}', 'http://{second}']\nroles = ['employee']\n\
          host_header = 'upstream'"
     ));
-    rig.estate.process("gateway").wait_for_line("a new config is in force").await;
+    rig.stack.process("gateway").wait_for_line("a new config is in force").await;
 
     // The first replica fails on a kept connection, and then on a new one.
     let mut browser = rig.send("GET /apps/wiki/", "").await;
@@ -74,7 +74,7 @@ async fn timeout_bounds_the_wait_for_an_answer_and_not_the_answer() {
     let mut waiting = rig.send("GET /apps/wiki/report", "").await;
     let _silent = rig.app.accept().await;
     assert_eq!(waiting.head().await.status(), 504);
-    assert_eq!(status_of(&rig.estate, 0).await["hints"][0]["setting"], "timeout");
+    assert_eq!(status_of(&rig.stack, 0).await["hints"][0]["setting"], "timeout");
     app.send("data: late\n\n").await;
     streaming.read_through("late").await;
 }
@@ -91,29 +91,29 @@ async fn a_replica_that_hangs_leaves_the_rotation_and_one_with_a_slow_tool_stays
         json!({ "name": "report", "description": "It.", "inputSchema": { "type": "object" } });
     let routes = Router::new().route("/_loggia/tools", get(Json(json!({ "tools": [tool] }))));
     let slow = Mock::serve(routes.route("/_loggia/tools/report", post(report)));
-    let mut estate = Estate::with_apps(&["identity"], "").await;
-    estate.add_copy("identity", "second").await;
-    let (first, second) = (estate.port("identity").url(), estate.port("second").url());
-    estate.write_config(&format!(
+    let mut stack = Stack::with_apps(&["identity"], "").await;
+    stack.add_copy("identity", "second").await;
+    let (first, second) = (stack.port("identity").url(), stack.port("second").url());
+    stack.write_config(&format!(
         "apps.identity.upstream = [{first:?}, {second:?}]\n\
          apps.alone = {{ upstream = {second:?}, roles = ['employee'] }}\n{}",
         slow.config("slow", "server")
     ));
-    let chen = estate.client("chen").await;
+    let chen = stack.client("chen").await;
     eventually_eq("the slow tool", 1, async || chen.tools("slow_").await.len()).await;
     let slow_call = tokio::spawn(Answer::to(chen.call_request("slow_report", &json!({}))));
 
-    estate.process("second").signal(Signal::SIGSTOP);
-    let state = async |estate: &Estate, app, replica: usize| {
-        status_of(estate, app).await["upstreams"][replica]["state"].take()
+    stack.process("second").signal(Signal::SIGSTOP);
+    let state = async |stack: &Stack, app, replica: usize| {
+        status_of(stack, app).await["upstreams"][replica]["state"].take()
     };
-    eventually_eq("Status", json!("down"), async || state(&estate, 0, 1).await).await;
+    eventually_eq("Status", json!("down"), async || state(&stack, 0, 1).await).await;
     eventually("the sidebar", async || match chen.surface().await["apps"][1].take() {
         app if app["id"] == "alone" && app["status"] == "down" => Ok(()),
         app => Err(app.to_string()),
     })
     .await;
-    assert_eq!(state(&estate, 2, 0).await, "up");
+    assert_eq!(state(&stack, 2, 0).await, "up");
     finish.notify_one();
     assert_eq!(slow_call.await.unwrap().status, 200);
     for _ in 0..4 {
@@ -122,6 +122,6 @@ async fn a_replica_that_hangs_leaves_the_rotation_and_one_with_a_slow_tool_stays
         chen.call_ok("identity_get_run_receipt", json!({})).await;
     }
 
-    estate.process("second").signal(Signal::SIGCONT);
-    eventually_eq("Status", json!("up"), async || state(&estate, 0, 1).await).await;
+    stack.process("second").signal(Signal::SIGCONT);
+    eventually_eq("Status", json!("up"), async || state(&stack, 0, 1).await).await;
 }

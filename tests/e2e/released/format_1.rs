@@ -52,7 +52,7 @@ async fn everything_is_there(postgres: Option<&Postgres>) {
 }
 
 async fn audit_index(old: &Restored) {
-    let ruiz = old.estate.client("ruiz").await;
+    let ruiz = old.stack.client("ruiz").await;
     let outcomes = async |query: &str| {
         let page = Answer::to(ruiz.get(&format!("/_loggia/audit/entries?{query}"))).await.body;
         let lines = page["entries"].as_array().unwrap().iter();
@@ -65,7 +65,7 @@ async fn audit_index(old: &Restored) {
 }
 
 async fn old_entries_read_beside_new(old: &Restored, browser: &Browser) {
-    let ruiz = old.estate.client("ruiz").await;
+    let ruiz = old.stack.client("ruiz").await;
     let signed = stories(&ruiz, "tool=expense_submit_expense_report&kind=intent").await;
     let [newest, oldest] = [&signed[0], signed.last().unwrap()];
     assert!(newest["arguments"].is_object() && oldest["arguments"].is_null(), "{signed:?}");
@@ -74,14 +74,14 @@ async fn old_entries_read_beside_new(old: &Restored, browser: &Browser) {
         assert_eq!(story["answers"][0]["answer"], "approved", "{story}");
     }
     let path = "/audit?person=Chen+Xiao&tool=Expenses&kind=intent";
-    let tab = old.estate.open_as(&browser.new_profile().await, "ruiz", path).await;
+    let tab = old.stack.open_as(&browser.new_profile().await, "ruiz", path).await;
     tab.wait_for_text("Chain verified").await;
     tab.wait_for_text("Approved by Chen Xiao").await;
 }
 
 /// Late Taxi was still in the expense app's outbox.
 async fn approvals_queue(old: &Restored) {
-    let tanaka = old.estate.client("tanaka").await;
+    let tanaka = old.stack.client("tanaka").await;
     let expected = json!({
         "Airport Bus": ["20.00", "rejected"],
         "Atlantic Air": ["640.00", "flagged"],
@@ -107,7 +107,7 @@ async fn reports_and_receipts(old: &Restored) {
     assert_eq!(open["lines"][0]["merchant"], "Oslo Metro");
     assert_eq!(keyed_call(&old.session("chen")).await.refusal(), (409, "outcome_unknown"));
 
-    let chen = old.estate.client("chen").await;
+    let chen = old.stack.client("chen").await;
     let file = chen.get(&format!("/apps/expense/receipts/{}/file", old.note("receipt")));
     assert_eq!(file.send().await.unwrap().text().await.unwrap(), "%PDF-1.7\nunused.pdf");
     let page = chen.get(&format!("/apps/expense/reports/{}", old.note("signed_report")));
@@ -121,7 +121,7 @@ async fn reports_and_receipts(old: &Restored) {
 
 /// City Tram and Grand Airways were approved, and nothing says whether they were paid.
 async fn payments(old: &Restored) {
-    let [chen, moreau] = old.estate.clients(["chen", "moreau"]).await;
+    let [chen, moreau] = old.stack.clients(["chen", "moreau"]).await;
     let report = async || {
         let list = chen.call_ok("expense_list_expense_reports", json!({"search": "Lisbon"})).await;
         list["reports"][0].clone()
@@ -146,25 +146,25 @@ async fn payments(old: &Restored) {
 }
 
 async fn identity(old: &Restored, browser: &Browser) {
-    let [chen, patel] = old.estate.clients(["chen", "patel"]).await;
+    let [chen, patel] = old.stack.clients(["chen", "patel"]).await;
     let run = patel.call_ok("identity_get_run_receipt", json!({})).await;
     assert_eq!(json!([run["gatesPassed"], run["safeRecoveries"]]), json!([2, 1]), "{run}");
     let receipt = chen.call_ok("identity_get_privacy_receipt", json!({})).await;
     assert_eq!(receipt["disclosures_approved"], 5, "{receipt}");
 
     let profile = browser.new_profile().await;
-    let tab = old.estate.open_as(&profile, "moreau", "/apps/approvals/disclosures").await;
+    let tab = old.stack.open_as(&profile, "moreau", "/apps/approvals/disclosures").await;
     tab.app("approvals").await.click(link("Chen Xiao")).await;
     tab.app("approvals").await.wait_for_text("73,918.64").await;
 }
 
 async fn open_approvals_and_passkey(old: &Restored, browser: &Browser) {
-    let waiting = Answer::to(old.estate.client("tanaka").await.get("/_loggia/approvals")).await;
+    let waiting = Answer::to(old.stack.client("tanaka").await.get("/_loggia/approvals")).await;
     assert_eq!(waiting.body["approvals"][0]["tool"], "approvals_approve_expense", "{waiting:?}");
     let paris = naming(old.note("approved"), report("Confirmed Paris"));
     old.session("chen_elsewhere").call_ok(CREATE, paris).await;
 
-    let tab = old.estate.open_as(browser, "chen", "/").await;
+    let tab = old.stack.open_as(browser, "chen", "/").await;
     let (device, passkey) = (tab.add_authenticator().await, &old.notes["passkey"]);
     tab.send("WebAuthn.addCredential", json!({"authenticatorId": device, "credential": passkey}))
         .await;
@@ -176,7 +176,7 @@ async fn open_approvals_and_passkey(old: &Restored, browser: &Browser) {
 }
 
 async fn both_chains_verify_and_grow(old: &Restored) {
-    let [ruiz, patel] = old.estate.clients(["ruiz", "patel"]).await;
+    let [ruiz, patel] = old.stack.clients(["ruiz", "patel"]).await;
     let day_book =
         async || ruiz.call_ok("expense_get_day_book", json!({})).await["verification"].take();
     let before = day_book().await;
@@ -189,8 +189,8 @@ async fn both_chains_verify_and_grow(old: &Restored) {
     assert_eq!(json!([after["intact"], after["head"]["seq"]]), json!([true, 5]), "{after}");
 
     let checkpoint = old.notes["checkpoint"].to_string();
-    fs::write(old.estate.directory().join("kept.json"), checkpoint).unwrap();
-    let verify = old.estate.loggia(&["audit", "verify", "--checkpoint", "kept.json"]);
+    fs::write(old.stack.directory().join("kept.json"), checkpoint).unwrap();
+    let verify = old.stack.loggia(&["audit", "verify", "--checkpoint", "kept.json"]);
     let verified = Process::run(verify).await.output;
     assert!(verified.starts_with("ok: entries 1 to "), "{verified}");
 }

@@ -10,14 +10,14 @@ use std::{
 
 use async_compression::tokio::bufread::ZstdDecoder;
 use loggia_database::{Database, testing::new_schema};
-use loggia_tests::{APPS, Client, Estate, Postgres, workspace};
+use loggia_tests::{APPS, Client, Postgres, Stack, workspace};
 use serde_json::Value;
 use sqlx::AssertSqlSafe;
 use tokio::io::AsyncReadExt;
 
 /// Today's servers, on the stores of one recording.
 struct Restored {
-    estate: Estate,
+    stack: Stack,
     /// What the recorder noted: cookies, ids, a passkey's private half, and the heads of the chains.
     notes: Value,
 }
@@ -35,7 +35,7 @@ impl Restored {
             advance(&folder.with_file_name("advance.sql"), name, &url, age_ms).await;
             url
         };
-        Self { estate: Estate::with_databases(&APPS, config, restore).await, notes }
+        Self { stack: Stack::with_databases(&APPS, config, restore).await, notes }
     }
 
     fn note(&self, name: &str) -> &str {
@@ -44,7 +44,7 @@ impl Restored {
 
     /// A session that was signed in when the stores were recorded.
     fn session(&self, cookie: &str) -> Client {
-        Client { cookie: Some(self.note(cookie).into()), ..self.estate.anonymous() }
+        Client { cookie: Some(self.note(cookie).into()), ..self.stack.anonymous() }
     }
 }
 

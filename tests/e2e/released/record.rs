@@ -6,7 +6,7 @@ use async_compression::{Level, tokio::bufread::ZstdEncoder};
 use axum::Router;
 use loggia_database::Database;
 use loggia_tests::{
-    APPS, Answer, Browser, Client, Estate, Mock, Postgres, Process, button, eventually_eq, field,
+    APPS, Answer, Browser, Client, Mock, Postgres, Process, Stack, button, eventually_eq, field,
 };
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
@@ -33,15 +33,15 @@ async fn record() {
     for postgres in [None, Some(&postgres)] {
         let folder = super::folder(&format, postgres);
         assert!(!folder.exists(), "a released format's fixtures never change");
-        let mut estate = match postgres {
-            Some(postgres) => Estate::on(postgres, &APPS, &config).await,
-            None => Estate::processes(&config).await,
+        let mut stack = match postgres {
+            Some(postgres) => Stack::on(postgres, &APPS, &config).await,
+            None => Stack::processes(&config).await,
         };
-        let notes = work(&mut estate).await;
+        let notes = work(&mut stack).await;
         fs::create_dir_all(&folder).unwrap();
         fs::write(folder.join("notes.json"), format!("{notes:#}\n")).unwrap();
         for name in APPS.into_iter().chain(["gateway"]) {
-            let dump = dump(&estate.database(name), postgres).await;
+            let dump = dump(&stack.database(name), postgres).await;
             let mut packed = Vec::new();
             let mut packer = ZstdEncoder::with_quality(&dump[..], Level::Precise(19));
             packer.read_to_end(&mut packed).await.unwrap();
@@ -51,9 +51,9 @@ async fn record() {
 }
 
 /// Leaves every server stopped, and returns the notes.
-async fn work(estate: &mut Estate) -> Value {
+async fn work(stack: &mut Stack) -> Value {
     let [chen, second, patel, tanaka, ruiz] =
-        estate.clients(["chen", "chen", "patel", "tanaka", "ruiz"]).await;
+        stack.clients(["chen", "chen", "patel", "tanaka", "ruiz"]).await;
     let mut notes = json!({ "chen": chen.cookie, "chen_elsewhere": second.cookie });
     fill_audit_block(&ruiz).await;
 
@@ -84,10 +84,10 @@ async fn work(estate: &mut Estate) -> Value {
     notes["draft"] = draft(&chen, "Oslo Metro").await;
 
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/apps/identity/scholarship").await;
+    let tab = stack.open_as(&browser, "chen", "/apps/identity/scholarship").await;
     let device = json!({ "authenticatorId": tab.add_authenticator().await });
     disclose(&tab).await;
-    tab.goto(&estate.url).await;
+    tab.goto(&stack.url).await;
     tab.click(button("Passkeys")).await;
     tab.fill(field("Name of a new passkey"), "Laptop").await;
     tab.click(button("Add a passkey")).await;
@@ -101,16 +101,16 @@ async fn work(estate: &mut Estate) -> Value {
     fill_audit_block(&ruiz).await;
 
     // Each of these two apps is left with an event that the other has not had.
-    estate.process("expense").terminate().await;
+    stack.process("expense").terminate().await;
     reject(&tanaka, "Airport Bus").await;
-    estate.process("approvals").terminate().await;
-    estate.restart("expense").await;
+    stack.process("approvals").terminate().await;
+    stack.restart("expense").await;
     let day_book = async || patiently(&ruiz, "expense_get_day_book", json!({})).await;
     day_book().await;
     file(&patel, "Late Taxi").await;
     notes["day_book"] = day_book().await["verification"].take();
 
-    let store = Database::open(&estate.database("gateway")).await.unwrap();
+    let store = Database::open(&stack.database("gateway")).await.unwrap();
     eventually_eq("the audit index", 1_i64, async || {
         let count = sqlx::query_scalar::<_, i64>("SELECT COUNT(*) FROM audit_blocks");
         count.fetch_one(store.readers()).await.unwrap()
@@ -118,9 +118,9 @@ async fn work(estate: &mut Estate) -> Value {
     .await;
     store.close().await;
     for name in ["gateway", "expense", "identity"] {
-        estate.process(name).terminate().await;
+        stack.process(name).terminate().await;
     }
-    let checkpoint = Process::run(estate.loggia(&["audit", "checkpoint"])).await.output;
+    let checkpoint = Process::run(stack.loggia(&["audit", "checkpoint"])).await.output;
     notes["checkpoint"] = serde_json::from_str(&checkpoint).unwrap();
     notes["recorded_ms"] = json!(jiff::Timestamp::now().as_millisecond());
     notes

@@ -1,7 +1,7 @@
 //! Rules that need a second person.
 
 use loggia_tests::{
-    Agent, Answer, Browser, Client, Estate, Tab, button, eventually_eq, field, link,
+    Agent, Answer, Browser, Client, Stack, Tab, button, eventually_eq, field, link,
 };
 use serde_json::{Value, json};
 
@@ -34,9 +34,9 @@ async fn enrol(tab: &Tab) {
 }
 
 /// Each step of one request, as its person and its outcome.
-async fn expect_steps(estate: &Estate, id: &str, expected: &[&str]) {
+async fn expect_steps(stack: &Stack, id: &str, expected: &[&str]) {
     eventually_eq("the request's steps", expected, async || {
-        let entries = audited(estate, "approval").await.into_iter();
+        let entries = audited(stack, "approval").await.into_iter();
         let steps = entries.filter(|it| it["detail"]["approval"] == id);
         Vec::from_iter(steps.map(|it| format!("{} {}", it["sub"], it["outcome"]).replace('"', "")))
     })
@@ -45,12 +45,12 @@ async fn expect_steps(estate: &Estate, id: &str, expected: &[&str]) {
 
 #[tokio::test]
 async fn a_payment_runs_only_after_a_second_person_s_passkey() {
-    let (bank, mut estate) =
+    let (bank, mut stack) =
         Bank::behind_gateway(&format!("approval.method = 'passkey'\n{RULES}")).await;
     let browser = Browser::start().await;
     // Both are managers.
-    let asker = estate.open_as(&browser, "tanaka", "/").await;
-    let approver = estate.open_as(&browser.new_profile().await, "moreau", "/").await;
+    let asker = stack.open_as(&browser, "tanaka", "/").await;
+    let approver = stack.open_as(&browser.new_profile().await, "moreau", "/").await;
     enrol(&asker).await;
     enrol(&approver).await;
 
@@ -62,11 +62,11 @@ async fn a_payment_runs_only_after_a_second_person_s_passkey() {
     asker.click(button("Approve")).await;
     asker.wait_for_text("Waiting for someone else").await;
     assert_eq!(asker.call(PAY, repeat.clone()).await["code"], "approval_pending");
-    let other_session = estate.client("tanaka").await;
+    let other_session = stack.client("tanaka").await;
     for step in ["challenge", "approve"] {
         assert_eq!(press(&other_session, &id, step).await.refusal(), (403, "own_request"));
     }
-    let without_passkey = press(&estate.client("moreau").await, &id, "approve").await;
+    let without_passkey = press(&stack.client("moreau").await, &id, "approve").await;
     assert_eq!(without_passkey.refusal(), (403, "passkey_required"));
     asker.click(button("Sign out")).await;
     asker.wait_for_text("Choose a persona").await;
@@ -85,7 +85,7 @@ async fn a_payment_runs_only_after_a_second_person_s_passkey() {
     approver.wait_for_text("Nothing waits for you").await;
 
     // The next morning, by the request's link.
-    asker.goto(&format!("{}/approvals/{id}", estate.url)).await;
+    asker.goto(&format!("{}/approvals/{id}", stack.url)).await;
     asker.click(button("Sign in as Yuki Tanaka")).await;
     asker.wait_for_text("Approved by Luc Moreau").await;
     asker.wait_for_text("The exact call").await;
@@ -109,7 +109,7 @@ async fn a_payment_runs_only_after_a_second_person_s_passkey() {
         "tanaka forwarded",
         "tanaka done",
     ];
-    expect_steps(&estate, &id, &steps).await;
+    expect_steps(&stack, &id, &steps).await;
 
     // A button does not wait for hours, and the asker hears who said no.
     asker.click(link("Bank")).await;
@@ -120,20 +120,20 @@ async fn a_payment_runs_only_after_a_second_person_s_passkey() {
     approver.click(button("Decline")).await;
     wait_for_no_dialog(&approver).await;
     asker.wait_for_text("Luc Moreau declined").await;
-    asker.goto(&format!("{}/approvals", estate.url)).await;
+    asker.goto(&format!("{}/approvals", stack.url)).await;
     asker.wait_for_text("Luc Moreau declined").await;
 
-    ask(&second_gateway(&mut estate).await(&other_session), TIP, pay(1)).await;
+    ask(&second_gateway(&mut stack).await(&other_session), TIP, pay(1)).await;
     approver.wait_for_text("Run bank_tip").await;
     browser.assert_no_errors();
 }
 
 #[tokio::test]
 async fn each_rule_needs_its_approver_in_any_order_and_nobody_else_sees_it() {
-    let (bank, mut estate) = Bank::behind_gateway(RULES).await;
-    let [chen, tanaka, moreau, ruiz] = estate.clients(["chen", "tanaka", "moreau", "ruiz"]).await;
-    let elsewhere = second_gateway(&mut estate).await;
-    let explained = explain(&estate, TIP, &pay(5000)).await;
+    let (bank, mut stack) = Bank::behind_gateway(RULES).await;
+    let [chen, tanaka, moreau, ruiz] = stack.clients(["chen", "tanaka", "moreau", "ruiz"]).await;
+    let elsewhere = second_gateway(&mut stack).await;
+    let explained = explain(&stack, TIP, &pay(5000)).await;
     assert_eq!(
         explained["approvers"][0],
         json!({ "rule": "huge", "roles": ["auditor", "analyst"] })
@@ -153,7 +153,7 @@ async fn each_rule_needs_its_approver_in_any_order_and_nobody_else_sees_it() {
     assert_eq!([one.status.min(other.status), one.status.max(other.status)], [200, 409]);
     assert_eq!(tanaka.call(TIP, naming(&tip, pay(5))).await.refusal(), (404, "unknown_approval"));
     assert_eq!(chen.call(TIP, naming(&tip, pay(6))).await.refusal().1, "approval_other_arguments");
-    let later = elsewhere(&estate.client("chen").await);
+    let later = elsewhere(&stack.client("chen").await);
     assert_eq!(ask(&later, TIP, pay(5)).await, tip);
     let repeat = naming(&tip, pay(5));
     tokio::join!(chen.call(TIP, repeat.clone()), later.call(TIP, repeat.clone()));
@@ -184,13 +184,13 @@ async fn each_rule_needs_its_approver_in_any_order_and_nobody_else_sees_it() {
 
 #[tokio::test]
 async fn an_approval_lapses_and_never_stands_in_for_one_that_it_lacks() {
-    let (bank, mut estate) = Bank::behind_gateway("").await;
-    let [chen, tanaka] = estate.clients(["chen", "tanaka"]).await;
+    let (bank, mut stack) = Bank::behind_gateway("").await;
+    let [chen, tanaka] = stack.clients(["chen", "tanaka"]).await;
     let own_only = ask(&chen, PAY, pay(5)).await;
     press(&chen, &own_only, "approve").await;
     let mut apply = async |config: &str| {
-        estate.write_config(&bank.config(config));
-        estate.restart("gateway").await;
+        stack.write_config(&bank.config(config));
+        stack.restart("gateway").await;
     };
     let repeat = async |tool, id: &str, amount| chen.call(tool, naming(id, pay(amount))).await;
     apply(RULES).await;
@@ -217,7 +217,7 @@ async fn an_approval_lapses_and_never_stands_in_for_one_that_it_lacks() {
     }
 
     let id = ask(&chen, TIP, pay(9)).await;
-    expect_steps(&estate, &id, &["chen pending", "chen expired"]).await;
+    expect_steps(&stack, &id, &["chen pending", "chen expired"]).await;
     assert_eq!(press(&tanaka, &id, "approve").await.refusal(), (403, "approval_expired"));
     assert_eq!(bank.calls().len(), 1);
 }
@@ -230,18 +230,18 @@ async fn a_connected_agent_or_a_service_asks_and_any_later_connection_runs_it() 
         "{rules}\nsignin.services.ci = {{ token = '{token}', roles = ['employee'], access = 'tools' }}
         apps.other = {{ upstream = 'http://127.0.0.1:9', roles = ['employee'] }}"
     );
-    let (bank, estate) = Bank::behind_gateway(&config).await;
-    let [chen, tanaka] = estate.clients(["chen", "tanaka"]).await;
+    let (bank, stack) = Bank::behind_gateway(&config).await;
+    let [chen, tanaka] = stack.clients(["chen", "tanaka"]).await;
     let agent = Agent::connect(&chen, &[]).await;
     let asked = agent.call(TIP, pay(1)).await;
     let (first, second) = (id_in(&asked), id_in(&agent.call(TIP, pay(2)).await));
     assert_eq!(asked["data"]["waits_for_approvers"][0]["roles"], json!(["manager"]));
-    assert_eq!(asked["data"]["url"], format!("{}/approvals/{first}", estate.url));
+    assert_eq!(asked["data"]["url"], format!("{}/approvals/{first}", stack.url));
     let listed = &inbox(&tanaka).await[0];
     assert_eq!([&listed["asker"]["name"], &listed["client_name"]], ["Chen Xiao", "Test agent"]);
     chen.post("/_loggia/signout").send().await.unwrap();
 
-    let chen = estate.client("chen").await;
+    let chen = stack.client("chen").await;
     let reported = async |agent: &Agent| {
         let state = agent.call_ok("get_approval_state", json!({})).await;
         state["approvals"].as_array().unwrap().len()
@@ -273,7 +273,7 @@ async fn a_connected_agent_or_a_service_asks_and_any_later_connection_runs_it() 
     assert_eq!(Value::from_iter(named), expected);
 
     // Each entry names where its own step came from.
-    let entries = audited(&estate, "approval").await;
+    let entries = audited(&stack, "approval").await;
     let step = |outcome: &str| {
         let is_it = |it: &&Value| it["detail"]["approval"] == *second && it["outcome"] == outcome;
         entries.iter().find(is_it).unwrap()
@@ -291,8 +291,8 @@ async fn a_result_that_another_session_reads_marks_that_session() {
     let wary = "rules = [
         { name = 'two', tools = ['bank_tip'], effect = 'confirm', approvers = ['manager'] },
         { name = 'wary', tools = ['bank_save'], after_untrusted = ['bank'], effect = 'deny' }]";
-    let (_bank, estate) = Bank::behind_gateway(wary).await;
-    let [chen, later, tanaka] = estate.clients(["chen", "chen", "tanaka"]).await;
+    let (_bank, stack) = Bank::behind_gateway(wary).await;
+    let [chen, later, tanaka] = stack.clients(["chen", "chen", "tanaka"]).await;
     let id = ask(&chen, TIP, pay(1)).await;
     press(&tanaka, &id, "approve").await;
     chen.call_ok(TIP, naming(&id, pay(1))).await;

@@ -10,9 +10,9 @@ use crate::approval::{
 
 #[tokio::test]
 async fn the_person_answers_several_requests_in_the_order_that_they_choose() {
-    let (bank, estate) = Bank::behind_gateway("").await;
+    let (bank, stack) = Bank::behind_gateway("").await;
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
     tab.wait_for_tool(PAY).await;
     let mut ids = Vec::new();
     for amount in 1..=5 {
@@ -34,7 +34,7 @@ async fn the_person_answers_several_requests_in_the_order_that_they_choose() {
     wait_for_no_dialog(&tab).await;
 
     // A request's link opens that one, and later says how it ended.
-    let phone = estate
+    let phone = stack
         .open_as(&browser.new_profile().await, "chen", &format!("/approvals/{}", ids[4]))
         .await;
     phone.text_of(&*title(4)).await;
@@ -42,7 +42,7 @@ async fn the_person_answers_several_requests_in_the_order_that_they_choose() {
     tab.wait_for_text("Nothing waits for you").await;
     phone.reload().await;
     phone.wait_for_text("This request has ended: Declined.").await;
-    phone.goto(&format!("{}/approvals/another", estate.url)).await;
+    phone.goto(&format!("{}/approvals/another", stack.url)).await;
     phone.wait_for_text("There is no such request for you").await;
 
     for (amount, id) in (1..).zip(&ids) {

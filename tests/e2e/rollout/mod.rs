@@ -5,7 +5,7 @@ mod list;
 mod observe;
 mod pause;
 
-use loggia_tests::{Answer, Client, Estate, Process};
+use loggia_tests::{Answer, Client, Process, Stack};
 use serde_json::{Value, json};
 
 const TIP: &str = "bank_tip";
@@ -20,16 +20,16 @@ async fn as_button(client: &Client, tool: &str, input: Value) -> Answer {
 }
 
 /// The output of a command that must succeed.
-async fn loggia(estate: &Estate, arguments: &[&str]) -> String {
-    let finished = Process::run(estate.loggia(arguments)).await;
+async fn loggia(stack: &Stack, arguments: &[&str]) -> String {
+    let finished = Process::run(stack.loggia(arguments)).await;
     assert!(finished.status.success(), "{arguments:?}: {}", finished.output);
     finished.output
 }
 
-async fn explain(estate: &Estate, tool: &str, input: &Value) -> Value {
+async fn explain(stack: &Stack, tool: &str, input: &Value) -> Value {
     let input = input.to_string();
     let arguments = ["explain", "--json", "--roles", "employee", "--tool", tool, "--args", &input];
-    serde_json::from_str(&loggia(estate, &arguments).await).unwrap()
+    serde_json::from_str(&loggia(stack, &arguments).await).unwrap()
 }
 
 fn wrapped(tool: &str) -> Value {

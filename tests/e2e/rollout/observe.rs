@@ -19,13 +19,13 @@ const RULES: &str = r#"rules = [
 
 #[tokio::test]
 async fn an_observed_rule_stops_nothing_and_status_counts_it_on_every_gateway() {
-    let (bank, mut estate) = Bank::behind_gateway("").await;
-    let [chen, ruiz] = estate.clients(["chen", "ruiz"]).await;
+    let (bank, mut stack) = Bank::behind_gateway("").await;
+    let [chen, ruiz] = stack.clients(["chen", "ruiz"]).await;
     let before = chen.surface().await["tools"].take();
     let id = ask(&chen, PAY, pay(5)).await;
     press(&chen, &id, "approve").await;
 
-    estate.write_config(&bank.config(RULES));
+    stack.write_config(&bank.config(RULES));
     let observed = async || status(&ruiz).await["observed"].as_array().map(Vec::len);
     eventually_eq("the observed rules", Some(3), observed).await;
     assert_eq!(chen.surface().await["tools"], before);
@@ -36,7 +36,7 @@ async fn an_observed_rule_stops_nothing_and_status_counts_it_on_every_gateway() 
     chen.call_ok(PAY, naming(&id, pay(5))).await;
 
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/").await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
     tab.wait_for_tool("bank_save").await;
     for (tool, input) in [
         (TIP, pay(10)),
@@ -48,7 +48,7 @@ async fn an_observed_rule_stops_nothing_and_status_counts_it_on_every_gateway() 
     ] {
         assert_eq!(tab.call_ok(tool, input).await, "paid");
     }
-    second_gateway(&mut estate).await(&chen).call_ok(TIP, pay(12)).await;
+    second_gateway(&mut stack).await(&chen).call_ok(TIP, pay(12)).await;
     assert_eq!(bank.calls().len(), 8);
 
     let would = |rule: &str, would: &str| json!({ "rule": rule, "would": would });
@@ -64,7 +64,7 @@ async fn an_observed_rule_stops_nothing_and_status_counts_it_on_every_gateway() 
         [large],
     ]);
     eventually_eq("the log", expected, async || {
-        let intents = audited(&estate, "intent").await;
+        let intents = audited(&stack, "intent").await;
         Value::from_iter(intents.iter().map(|it| it["detail"]["observed"].clone()))
     })
     .await;
@@ -74,8 +74,8 @@ async fn an_observed_rule_stops_nothing_and_status_counts_it_on_every_gateway() 
         Value::from_iter(rules.as_array().into_iter().flatten().map(|it| it["calls"].clone()))
     };
     eventually_eq("the counts", json!([3, 3, 1]), async || counts(&ruiz).await).await;
-    estate.restart("gateway").await;
-    let operator = estate.open_as(&browser.new_profile().await, "ruiz", "/status").await;
+    stack.restart("gateway").await;
+    let operator = stack.open_as(&browser.new_profile().await, "ruiz", "/status").await;
     operator.wait_for_text("Would have stopped 3 calls").await;
     let shown = operator.text_of("[aria-label='Observed rules']").await;
     for row in ["bank_tip Held for approval 2", "bank_tip Denied 1", "bank_save Rate limited 1"] {
@@ -87,9 +87,9 @@ async fn an_observed_rule_stops_nothing_and_status_counts_it_on_every_gateway() 
     operator.wait_for_text("bank_save").await;
     operator.wait_for("document.querySelectorAll('#stage tbody tr').length === 1").await;
 
-    let explained = explain(&estate, TIP, &pay(11)).await;
+    let explained = explain(&stack, TIP, &pay(11)).await;
     assert_eq!([&explained["decision"], &explained["decision_if_enforced"]], ["allow", "confirm"]);
-    estate.write_config(&bank.config(&RULES.replace("> 10", "> 20")));
+    stack.write_config(&bank.config(&RULES.replace("> 10", "> 20")));
     eventually_eq("an edited rule's count", json!([0, 3, 1]), async || counts(&ruiz).await).await;
     browser.assert_no_errors();
 }

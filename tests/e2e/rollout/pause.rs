@@ -19,17 +19,17 @@ async fn wait_until_paused(client: &Client, tool: &str, is_paused: bool) {
 
 #[tokio::test]
 async fn a_pause_holds_on_every_gateway_and_across_a_restart() {
-    let (bank, mut estate) = Bank::behind_gateway("").await;
-    let chen = estate.client("chen").await;
-    let elsewhere = second_gateway(&mut estate).await(&chen);
+    let (bank, mut stack) = Bank::behind_gateway("").await;
+    let chen = stack.client("chen").await;
+    let elsewhere = second_gateway(&mut stack).await(&chen);
     let id = ask(&chen, PAY, pay(5)).await;
     press(&chen, &id, "approve").await;
     let keyed = || Answer::to(chen.call_request(TIP, &pay(1)).header("idempotency-key", "once"));
     assert_eq!(keyed().await.status, 200);
 
-    loggia(&estate, &["pause", "--reason", "Incident 7."]).await;
+    loggia(&stack, &["pause", "--reason", "Incident 7."]).await;
     wait_until_paused(&elsewhere, TIP, true).await;
-    estate.restart("gateway").await;
+    stack.restart("gateway").await;
     for (tool, input) in [
         (TIP, json!({})),
         (PAY, naming(&id, pay(5))),
@@ -43,15 +43,15 @@ async fn a_pause_holds_on_every_gateway_and_across_a_restart() {
     assert!(chen.call(PAY, naming(&id, pay(5))).await.body.to_string().contains("may have run"));
     // It ran before the pause, so it must not be told that nothing ran.
     assert_eq!(keyed().await.refusal().1, "outcome_unknown");
-    let stranger = estate.anonymous().call("get_signin_status", json!({})).await;
+    let stranger = stack.anonymous().call("get_signin_status", json!({})).await;
     assert!(stranger.refusal() == PAUSED && !stranger.body.to_string().contains("Incident"));
     assert_eq!(as_button(&chen, "call_tool", wrapped(TIP)).await.refusal(), PAUSED);
-    assert_eq!(explain(&estate, TIP, &json!({})).await["code"], "paused");
+    assert_eq!(explain(&stack, TIP, &json!({})).await["code"], "paused");
     assert_eq!(bank.calls().len(), 1);
     assert_eq!(as_button(&chen, TIP, json!({})).await.status, 200);
 
-    assert!(!loggia(&estate, &["pause", "bank_t*", "call_*"]).await.contains("warning"));
-    assert!(loggia(&estate, &["resume"]).await.contains("bank_t*"));
+    assert!(!loggia(&stack, &["pause", "bank_t*", "call_*"]).await.contains("warning"));
+    assert!(loggia(&stack, &["resume"]).await.contains("bank_t*"));
     wait_until_paused(&elsewhere, "bank_save", false).await;
     assert_eq!(as_button(&elsewhere, TIP, json!({})).await.refusal(), PAUSED);
     assert_eq!(elsewhere.call("call_tool", wrapped("bank_save")).await.refusal(), PAUSED);
@@ -64,11 +64,11 @@ async fn a_pause_holds_on_every_gateway_and_across_a_restart() {
         (&["pause", "--reason", "two\nlines"], "one line"),
         (&["resume", TIP], "nothing was resumed"),
     ] {
-        let finished = Process::run(estate.loggia(arguments)).await;
+        let finished = Process::run(stack.loggia(arguments)).await;
         assert!(!finished.status.success(), "{arguments:?}");
         assert!(finished.output.contains(complaint), "{}", finished.output);
     }
-    assert_eq!(loggia(&estate, &["resume", "--all"]).await.trim(), "Nothing is paused.");
+    assert_eq!(loggia(&stack, &["resume", "--all"]).await.trim(), "Nothing is paused.");
     wait_until_paused(&chen, TIP, false).await;
 
     let expected = json!([
@@ -80,28 +80,28 @@ async fn a_pause_holds_on_every_gateway_and_across_a_restart() {
         ["resume", ["call_*"]],
     ]);
     eventually_eq("the log", expected, async || {
-        let commands = audited(&estate, "command").await;
+        let commands = audited(&stack, "command").await;
         Value::from_iter(commands.iter().map(|it| json!([it["outcome"], it["detail"]["tools"]])))
     })
     .await;
-    assert!(loggia(&estate, &["pause", "bank_svae"]).await.contains("did you mean `bank_save`?"));
+    assert!(loggia(&stack, &["pause", "bank_svae"]).await.contains("did you mean `bank_save`?"));
 }
 
 #[tokio::test]
 async fn a_pause_from_status_stops_both_front_ends_and_call_tool() {
-    let (bank, estate) = Bank::behind_gateway("").await;
-    let agent = Agent::connect(&estate.client("chen").await, &[]).await;
-    let manager = estate.client("tanaka").await;
+    let (bank, stack) = Bank::behind_gateway("").await;
+    let agent = Agent::connect(&stack.client("chen").await, &[]).await;
+    let manager = stack.client("tanaka").await;
     for path in ["/_loggia/pause", "/_loggia/resume"] {
         let answer = Answer::to(manager.post(path).json(&json!({ "tools": [] }))).await;
         assert_eq!(answer.refusal(), (403, "role_required"));
     }
     let browser = Browser::start().await;
-    let tab = estate.open_as(&browser, "chen", "/apps/bank/").await;
+    let tab = stack.open_as(&browser, "chen", "/apps/bank/").await;
     let frame = tab.app("bank").await;
     let press_tip = async || frame.eval("await loggia.call('tip', {})").await;
     tab.wait_for_tool(TIP).await;
-    let operator = estate.open_as(&browser.new_profile().await, "ruiz", "/status").await;
+    let operator = stack.open_as(&browser.new_profile().await, "ruiz", "/status").await;
 
     operator.click(button("Pause…")).await;
     operator.fill(field("Reason"), MARKUP).await;
@@ -135,7 +135,7 @@ async fn a_pause_from_status_stops_both_front_ends_and_call_tool() {
     assert_eq!(tab.call_ok(TIP, json!({})).await, "paid");
     assert_eq!(agent.call_ok(TIP, json!({})).await, "paid");
     eventually_eq("who paused", json!("ruiz"), async || {
-        audited(&estate, "command").await.first().map(|it| it["sub"].clone()).unwrap_or_default()
+        audited(&stack, "command").await.first().map(|it| it["sub"].clone()).unwrap_or_default()
     })
     .await;
     browser.assert_no_errors();

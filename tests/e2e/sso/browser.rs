@@ -3,7 +3,7 @@
 use std::{fs, process::Command};
 
 use loggia_tests::{
-    Authority, Browser, Estate, Port, Process, Profile, Tab, binary, button, eventually, field,
+    Authority, Browser, Port, Process, Profile, Stack, Tab, binary, button, eventually, field,
     link, workspace,
 };
 use serde_json::{Value, json};
@@ -16,7 +16,7 @@ use crate::{
 const TRIAGE: &str = "approvals_triage_batch";
 
 struct Company {
-    estate: Estate,
+    stack: Stack,
     provider: Process,
     issuer: String,
     browser: Browser,
@@ -26,9 +26,9 @@ struct Company {
 
 impl Company {
     async fn start() -> Self {
-        let mut estate = Estate::gateway("").await;
-        estate.url = estate.url.replace("http:", "https:");
-        let (folder, url, authority) = (estate.directory(), &estate.url, Authority::generate());
+        let mut stack = Stack::gateway("").await;
+        stack.url = stack.url.replace("http:", "https:");
+        let (folder, url, authority) = (stack.directory(), &stack.url, Authority::generate());
         let names = ["loggia.localhost", "*.loggia.localhost"];
         let tls = authority.issue(&folder.join("gateway"), &names);
         authority.issue(&folder.join("provider"), &["localhost"]);
@@ -46,14 +46,14 @@ impl Company {
         for (app, port) in [("expense", expense), ("approvals", approvals)] {
             let mut command = binary(&format!("loggia-{app}"));
             command.args(["--listen", &port.to_string(), "--issuer", url]);
-            command.args(["--database", &estate.database(app)]);
+            command.args(["--database", &stack.database(app)]);
             command.arg("--data").arg(workspace().join(format!("config/data/{app}.toml")));
             command.env("SSL_CERT_FILE", folder.join("ca.pem"));
             servers.push(Process::serve(command, port).await);
         }
 
         let issuer = format!("https://localhost:{}", provider_port.number());
-        let (listen, store) = (estate.port("gateway"), estate.database("gateway"));
+        let (listen, store) = (stack.port("gateway"), stack.database("gateway"));
         let config = format!(
             r#"public_url = "{url}"
             listen = "{listen}"
@@ -74,22 +74,22 @@ impl Company {
             refresh = "1s"
             roles = {{ employee = "Staff", analyst = "Finance" }}"#
         );
-        fs::write(estate.config_file(), config).unwrap();
-        estate.restart("gateway").await;
+        fs::write(stack.config_file(), config).unwrap();
+        stack.restart("gateway").await;
         let flags = ["--enable-features=WebMCP", "--ignore-certificate-errors"];
         let browser = Browser::with_flags(&flags).await;
-        Self { estate, provider, issuer, browser, _servers: servers, _ports: ports }
+        Self { stack, provider, issuer, browser, _servers: servers, _ports: ports }
     }
 
     /// Replaces the provider's directory.
     fn employ(&self, people: Value) {
-        let draft = self.estate.directory().join("people.draft");
+        let draft = self.stack.directory().join("people.draft");
         fs::write(&draft, people.to_string()).unwrap();
         fs::rename(&draft, draft.with_extension("json")).unwrap();
     }
 
     async fn open(&self, profile: &Profile, path: &str) -> Tab {
-        profile.open(&format!("{}{path}", self.estate.url)).await
+        profile.open(&format!("{}{path}", self.stack.url)).await
     }
 }
 
@@ -113,7 +113,7 @@ async fn a_person_signs_in_loses_a_role_and_signs_out() {
     let second = company.open(&company.browser, "/apps/approvals/").await;
     second.wait_for_text("Account").await;
     enter(&tab, "ada").await;
-    assert_eq!(tab.url().await, format!("{}{deep_link}", company.estate.url));
+    assert_eq!(tab.url().await, format!("{}{deep_link}", company.stack.url));
     enter(&second, "ada").await;
     second.wait_for_tool(TRIAGE).await;
     second.close().await;
@@ -139,7 +139,7 @@ async fn a_person_signs_in_loses_a_role_and_signs_out() {
     elsewhere.click(button("Leave")).await;
     tab.wait_for_tool_count("expense_", 0).await;
     tab.wait_for_text("Sign in with Example ID").await;
-    assert_eq!(outcomes(&company.estate, "signout").await, ["ok", "provider_logout"]);
+    assert_eq!(outcomes(&company.stack, "signout").await, ["ok", "provider_logout"]);
 }
 
 #[tokio::test]
@@ -168,7 +168,7 @@ async fn a_newcomer_files_a_report_signs_it_with_a_first_passkey_and_gets_a_deci
     wait_for_no_dialog(&tab).await;
     tab.wait_for_tool(SUBMIT).await;
     tab.call_ok(SUBMIT, json!({ "approval_id": asked["data"]["approval_id"] })).await;
-    let approvals = audited(&company.estate, "approval").await;
+    let approvals = audited(&company.stack, "approval").await;
     let approved = approvals.iter().find(|entry| entry["outcome"] == "approved").unwrap();
     assert_eq!(approved["detail"]["method"], "passkey");
 

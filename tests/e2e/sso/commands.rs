@@ -8,7 +8,7 @@ use super::rig::{Rig, echo, wait_until_signed_out};
 use crate::approval::outcomes;
 
 async fn json_of(rig: &Rig, arguments: &[&str]) -> Value {
-    let done = Process::run(rig.estate.loggia(&[arguments, &["--json"]].concat())).await;
+    let done = Process::run(rig.stack.loggia(&[arguments, &["--json"]].concat())).await;
     assert!(done.status.success(), "{done:?}");
     serde_json::from_str(&done.output).unwrap()
 }
@@ -17,14 +17,14 @@ async fn json_of(rig: &Rig, arguments: &[&str]) -> Value {
 async fn sessions_are_revoked_by_id_by_person_or_all_at_once() {
     let rig = Rig::start("").await;
     let ada = [rig.sign_in().await, rig.sign_in().await];
-    let chen = rig.estate.client("chen").await;
+    let chen = rig.stack.client("chen").await;
     for client in ada.iter().chain([&chen]) {
         assert_eq!(echo(client).await.status, 200);
     }
     for arguments in
         [&["sessions", "revoke"][..], &["sessions", "revoke", ""], &["sessions", "revoke", "x"]]
     {
-        assert!(!Process::run(rig.estate.loggia(arguments)).await.status.success());
+        assert!(!Process::run(rig.stack.loggia(arguments)).await.status.success());
     }
     let listed = json_of(&rig, &["sessions", "list", "ada"]).await;
     assert_eq!(listed.as_array().unwrap().len(), 2);
@@ -37,18 +37,18 @@ async fn sessions_are_revoked_by_id_by_person_or_all_at_once() {
     assert_eq!(echo(&chen).await.status, 200);
     json_of(&rig, &["sessions", "revoke", "--all"]).await;
     wait_until_signed_out(&chen).await;
-    assert_eq!(outcomes(&rig.estate, "signout").await, ["revoked"; 3]);
+    assert_eq!(outcomes(&rig.stack, "signout").await, ["revoked"; 3]);
 }
 
 #[tokio::test]
 async fn a_new_key_is_published_before_it_signs_and_the_old_one_stays() {
     let rig = Rig::start("").await;
     let signer = async || {
-        let seen = echo(&rig.estate.anonymous().sign_in("chen").await).await.body;
+        let seen = echo(&rig.stack.anonymous().sign_in("chen").await).await.body;
         decode_header(seen["x-loggia-assertion"].as_str().unwrap()).unwrap().kid.unwrap()
     };
     let published = async || {
-        let set = Answer::to(rig.estate.anonymous().get("/.well-known/jwks.json")).await.body;
+        let set = Answer::to(rig.stack.anonymous().get("/.well-known/jwks.json")).await.body;
         Vec::from_iter(set["keys"].as_array().unwrap().iter().map(|key| key["kid"].clone()))
     };
     let old = Value::from(signer().await);
@@ -56,18 +56,18 @@ async fn a_new_key_is_published_before_it_signs_and_the_old_one_stays() {
     eventually_eq("the keys", [old.clone(), later.clone()], published).await;
     assert_eq!(signer().await, old);
 
-    let refused = Process::run(rig.estate.loggia(&["keys", "rotate", "--lead", "0s"])).await;
+    let refused = Process::run(rig.stack.loggia(&["keys", "rotate", "--lead", "0s"])).await;
     assert!(refused.output.contains("from 2s to 168h"), "{refused:?}");
     let soon = json_of(&rig, &["keys", "rotate", "--lead", "2s"]).await["kid"].take();
     eventually_eq("the signer", soon.clone(), signer).await;
     assert_eq!(published().await, [old, soon, later]);
-    assert_eq!(outcomes(&rig.estate, "command").await, ["keys_rotate"; 2]);
+    assert_eq!(outcomes(&rig.stack, "command").await, ["keys_rotate"; 2]);
 }
 
 #[tokio::test]
 async fn check_names_every_mistake_in_the_providers_settings() {
     let rig = Rig::start("").await;
-    rig.estate.write_config(
+    rig.stack.write_config(
         r#"[signin.oidc]
         issuer = "http://login.example.com"
         client_secret = { env = "LOGGIA_TEST_ABSENT" }
@@ -75,7 +75,7 @@ async fn check_names_every_mistake_in_the_providers_settings() {
         parameters = { state = "x" }
         roles = {}"#,
     );
-    let checked = Process::run(rig.estate.loggia(&["check"])).await;
+    let checked = Process::run(rig.stack.loggia(&["check"])).await;
     for mistake in [
         "over https",
         "`client_id` is missing",

@@ -7,14 +7,14 @@ use super::rig::{Rig, location, with_cookies};
 use crate::approval::outcomes;
 
 async fn invite(rig: &Rig, who: &str) -> Finished {
-    Process::run(rig.estate.loggia(&["passkeys", "invite", who, "--json"])).await
+    Process::run(rig.stack.loggia(&["passkeys", "invite", who, "--json"])).await
 }
 
 /// The path of a new link for Ada.
 async fn link(rig: &Rig) -> String {
     let printed = invite(rig, "ada@example.com").await.output;
     let url = serde_json::from_str::<Value>(&printed).expect(&printed)["url"].take();
-    url.as_str().unwrap().strip_prefix(&rig.estate.url).unwrap().into()
+    url.as_str().unwrap().strip_prefix(&rig.stack.url).unwrap().into()
 }
 
 async fn may_enrol(client: &Client) -> bool {
@@ -42,9 +42,9 @@ async fn a_link_works_once_for_one_person_and_until_it_expires() {
 
     // Signed out, it leads through the provider, which is not shown the code.
     rig.provider.script().subject = "ada".into();
-    let opened = rig.estate.anonymous().get(&path).send().await.unwrap();
+    let opened = rig.stack.anonymous().get(&path).send().await.unwrap();
     let query = location(&opened).split_once('?').unwrap().1;
-    let away = rig.set_out(&rig.estate.anonymous(), query).await;
+    let away = rig.set_out(&rig.stack.anonymous(), query).await;
     assert!(!away.at.as_str().contains(path.split_once('=').unwrap().1));
     let back = rig.come_back(&away).await;
     assert_eq!(location(&back), path);
@@ -56,7 +56,7 @@ async fn a_link_works_once_for_one_person_and_until_it_expires() {
     assert_eq!(Answer::to(enrol).await.status, 401, "a copy of the old cookie gains nothing");
     refusal(&elsewhere, &path).await;
 
-    let recorded = outcomes(&rig.estate, "passkey").await;
+    let recorded = outcomes(&rig.stack, "passkey").await;
     let count = |outcome: &str| recorded.iter().filter(|it| *it == outcome).count();
     assert_eq!(["invited", "invitation_used", "unknown_invitation"].map(count), [3, 1, 4]);
 }
@@ -66,12 +66,12 @@ async fn the_page_asks_for_a_link_and_the_link_opens_enrolment() {
     let rig = Rig::start("forced_sign_in = false").await;
     let browser = Browser::start().await;
     let cookies = rig.sign_in().await.cookie.unwrap();
-    browser.set_cookie(&rig.estate.url, cookies.rsplit("; ").next().unwrap()).await;
-    let tab = browser.open(&rig.estate.url).await;
+    browser.set_cookie(&rig.stack.url, cookies.rsplit("; ").next().unwrap()).await;
+    let tab = browser.open(&rig.stack.url).await;
     tab.click(button("Passkeys")).await;
     tab.wait_for_text("loggia passkeys invite oidc:").await;
 
-    let tab = browser.open(&format!("{}{}", rig.estate.url, link(&rig).await)).await;
+    let tab = browser.open(&format!("{}{}", rig.stack.url, link(&rig).await)).await;
     tab.add_authenticator().await;
     tab.fill(field("Name of a new passkey"), "Laptop").await;
     tab.click(button("Add a passkey")).await;

@@ -24,16 +24,16 @@ fn parameters(url: &Url) -> HashMap<String, String> {
 #[tokio::test]
 async fn groups_and_a_refresh_token_are_asked_for_in_the_providers_own_way() {
     let dex = discovering(json!({ "scopes_supported": ["groups", "offline_access"] }), "").await;
-    let asked = parameters(&dex.set_out(&dex.estate.anonymous(), "").await.at);
+    let asked = parameters(&dex.set_out(&dex.stack.anonymous(), "").await.at);
     assert_eq!(asked["scope"], "openid profile email groups offline_access");
     assert!(!asked.contains_key("access_type"));
 
     let mut google = discovering(json!({ "scopes_supported": ["email", "profile"] }), "").await;
-    let asked = parameters(&google.set_out(&google.estate.anonymous(), "").await.at);
+    let asked = parameters(&google.set_out(&google.stack.anonymous(), "").await.at);
     assert_eq!((&*asked["scope"], &*asked["access_type"]), ("openid profile email", "offline"));
     google.provider.script().token_answer = json!({ "refresh_token": null });
     google.sign_in().await;
-    let advice = google.estate.process("gateway").wait_for_line("no refresh token").await;
+    let advice = google.stack.process("gateway").wait_for_line("no refresh token").await;
     assert!(advice.contains(r#"prompt = "consent""#), "{advice}");
 }
 
@@ -68,7 +68,7 @@ async fn an_unverified_address_is_dropped_aloud_unless_it_is_trusted() {
         assert_eq!(report["unverified_email"], email.is_empty());
         assert_eq!(report["value_count"], usize::from(!email.is_empty()), "what can grant a role");
         if email.is_empty() {
-            rig.estate.process("gateway").wait_for_line("trust_unverified_email").await;
+            rig.stack.process("gateway").wait_for_line("trust_unverified_email").await;
         }
     }
 }
@@ -92,7 +92,7 @@ async fn sign_out_names_its_return_both_ways_and_drops_a_hint_that_is_too_long()
 async fn the_doctor_names_what_would_stop_a_sign_in_or_a_first_passkey() {
     let rig = Rig::start("scopes = ['profile']").await;
     let verdict = async || {
-        let doctor = Process::run(rig.estate.loggia(&["doctor", "--json"])).await;
+        let doctor = Process::run(rig.stack.loggia(&["doctor", "--json"])).await;
         let report: Value = serde_json::from_str(&doctor.output).expect(&doctor.output);
         let findings = report["provider"]["findings"].as_array().unwrap().iter();
         let codes = Vec::from_iter(findings.map(|it| it["code"].as_str().unwrap()));

@@ -2,7 +2,7 @@
 
 use axum::{Json, Router, http::HeaderMap};
 use loggia_database::Database;
-use loggia_tests::{Answer, Client, Estate, Mock, eventually_eq};
+use loggia_tests::{Answer, Client, Mock, Stack, eventually_eq};
 use reqwest::{Response, Url};
 use serde_json::Value;
 
@@ -11,7 +11,7 @@ use super::mock::{Provider, SECRET};
 pub const FAST: &str = "refresh = \"1s\"";
 
 pub struct Rig {
-    pub estate: Estate,
+    pub stack: Stack,
     pub provider: Provider,
     /// The app `echo`, which answers with the request's headers.
     _echo: Mock,
@@ -45,7 +45,7 @@ impl Rig {
             roles = {{ employee = ["Staff"], analyst = ["Finance"] }}
             {settings}"#
         );
-        Self { estate: Estate::gateway(&config).await, provider, _echo: echo }
+        Self { stack: Stack::gateway(&config).await, provider, _echo: echo }
     }
 
     pub async fn set_out(&self, browser: &Client, query: &str) -> Away {
@@ -59,7 +59,7 @@ impl Rig {
     }
 
     pub async fn sign_in(&self) -> Client {
-        self.sign_in_from(&self.estate.anonymous(), "").await
+        self.sign_in_from(&self.stack.anonymous(), "").await
     }
 
     pub async fn sign_in_from(&self, browser: &Client, query: &str) -> Client {
@@ -72,14 +72,14 @@ impl Rig {
 
     /// Asserts that a sign-in fails, for a reason that mentions `why`.
     pub async fn assert_refused(&self, query: &str, why: &str) {
-        let back = self.come_back(&self.set_out(&self.estate.anonymous(), query).await).await;
+        let back = self.come_back(&self.set_out(&self.stack.anonymous(), query).await).await;
         assert!(!back.headers().contains_key("set-cookie"), "a session despite {why}");
         let text = back.text().await.unwrap();
         assert!(text.contains(why), "{why} is not in {text}");
     }
 
     pub async fn change_store(&self, statement: &'static str) {
-        let store = Database::open(&self.estate.database("gateway")).await.unwrap();
+        let store = Database::open(&self.stack.database("gateway")).await.unwrap();
         let mut transaction = store.write().await.unwrap();
         sqlx::query(statement).execute(&mut *transaction).await.unwrap();
         transaction.commit().await.unwrap();

@@ -4,7 +4,7 @@ use std::fs;
 
 use futures_util::future::join_all;
 use loggia_database::Database;
-use loggia_tests::{Answer, Client, Estate, Postgres, Wire, WireServer, eventually_eq};
+use loggia_tests::{Answer, Client, Postgres, Stack, Wire, WireServer, eventually_eq};
 use serde_json::{Value, json};
 
 use super::{
@@ -20,7 +20,7 @@ const AN_HOUR_PASSES: &str = "UPDATE oidc_links SET vouched_ms = vouched_ms - 36
     stale_ms = stale_ms - 3600000, due_ms = due_ms - 3600000";
 
 async fn log_out(rig: &Rig, token: &str) -> u16 {
-    let post = rig.estate.anonymous().post("/_loggia/signout/backchannel");
+    let post = rig.stack.anonymous().post("/_loggia/signout/backchannel");
     Answer::to(post.form(&[("logout_token", token)])).await.status
 }
 
@@ -37,7 +37,7 @@ async fn statuses(clients: &[Client]) -> Vec<u16> {
 #[tokio::test]
 async fn two_busy_gateways_never_use_a_rotating_token_twice() {
     let mut rig = Rig::start(FAST).await;
-    let via_second = second_gateway(&mut rig.estate).await;
+    let via_second = second_gateway(&mut rig.stack).await;
     let ada = rig.sign_in().await;
     let clients: Vec<_> = (0..8).flat_map(|_| [ada.clone(), via_second(&ada)]).collect();
     eventually_eq("whether five refreshes were made", true, async || {
@@ -49,7 +49,7 @@ async fn two_busy_gateways_never_use_a_rotating_token_twice() {
 
     rig.provider.script().id_token = json!({ "groups": ["Finance"] });
     eventually_eq("both gateways' answers", [403; 16], async || statuses(&clients).await).await;
-    assert_eq!(outcomes(&rig.estate, "signin").await, ["ok", "roles_changed"]);
+    assert_eq!(outcomes(&rig.stack, "signin").await, ["ok", "roles_changed"]);
 }
 
 #[tokio::test]
@@ -66,7 +66,7 @@ async fn a_lost_role_closes_that_apps_sockets_and_no_others() {
     let cookie = rig.sign_in().await.cookie.unwrap();
     let upgrade = "Connection: Upgrade\nUpgrade: websocket\n\n";
     let mut open = async |id: &str| {
-        let mut browser = Wire::to(rig.estate.port("gateway")).await;
+        let mut browser = Wire::to(rig.stack.port("gateway")).await;
         let head = format!("GET /apps/{id}/ HTTP/1.1\nHost: loggia.localhost\nCookie: {cookie}\n");
         browser.send(&(head + upgrade)).await;
         let (mut app, _) = server.accept().await;
@@ -95,7 +95,7 @@ async fn a_refresh_that_is_refused_or_names_another_party_ends_the_session() {
     rig.provider.script().id_token["sub"] = json!("eve");
     wait_until_signed_out(&ada).await;
     let ends = ["refresh_refused", "refresh_untrusted", "refresh_untrusted"];
-    assert_eq!(outcomes(&rig.estate, "signout").await, ends);
+    assert_eq!(outcomes(&rig.stack, "signout").await, ends);
 }
 
 #[tokio::test]
@@ -104,7 +104,7 @@ async fn a_session_outlasts_an_outage_only_for_the_grace() {
     let ada = rig.sign_in().await;
     rig.provider.script().is_down = true;
     assert_eq!(echo(&ada).await.status, 200);
-    rig.estate.process("gateway").wait_for_line("cannot refresh").await;
+    rig.stack.process("gateway").wait_for_line("cannot refresh").await;
     assert_eq!(echo(&ada).await.status, 200);
 
     rig.provider.script().id_token["name"] = json!("Ada Lindgren");
@@ -117,7 +117,7 @@ async fn a_session_outlasts_an_outage_only_for_the_grace() {
         echo(&ada).await.status
     })
     .await;
-    assert_eq!(outcomes(&rig.estate, "signout").await, ["grace_over"]);
+    assert_eq!(outcomes(&rig.stack, "signout").await, ["grace_over"]);
 }
 
 #[tokio::test]
@@ -142,7 +142,7 @@ async fn only_use_puts_off_the_idle_limit_and_nothing_puts_off_the_lifetime() {
     let busy = rig.sign_in().await;
     eventually_eq("whether one session is left", true, async || {
         assert_eq!(echo(&busy).await.status, 200);
-        let list = rig.estate.loggia(&["sessions", "list"]).output().unwrap();
+        let list = rig.stack.loggia(&["sessions", "list"]).output().unwrap();
         list.stdout.ends_with(b"\n1 live\n")
     })
     .await;
@@ -219,7 +219,7 @@ async fn no_secret_code_or_token_reaches_the_log_or_the_store() {
     rig.provider.script().token_answer = json!({ "token_type": 7 });
     rig.assert_refused("", "not OAuth's JSON").await;
 
-    let kept = everything_kept(&mut rig.estate, &["gateway"]);
+    let kept = everything_kept(&mut rig.stack, &["gateway"]);
     assert!(kept.contains("signed out") && kept.contains("\"kind\":\"signout\""));
     for secret in rig.provider.script().handed_out.iter().map(String::as_str).chain([SECRET]) {
         assert!(!kept.contains(secret), "{secret} was kept");
@@ -232,9 +232,9 @@ async fn a_personas_sessions_follow_the_config_and_leave_the_providers_alone() {
         kim = { name = 'Kim', roles = ['employee'] }
         lee = { name = 'Lee', roles = ['employee'] }";
     let mut rig = Rig::start(guests).await;
-    let ([kim, lee], ada) = (rig.estate.clients(["kim", "lee"]).await, rig.sign_in().await);
+    let ([kim, lee], ada) = (rig.stack.clients(["kim", "lee"]).await, rig.sign_in().await);
     assert_eq!([echo(&kim).await.status, echo(&lee).await.status], [200; 2]);
-    let file = rig.estate.config_file();
+    let file = rig.stack.config_file();
     let change = |persona: &str, roles: Option<&str>| {
         let mut config: toml::Table = fs::read_to_string(&file).unwrap().parse().unwrap();
         let personas = config["signin"]["demo"]["personas"].as_table_mut().unwrap();
@@ -250,18 +250,18 @@ async fn a_personas_sessions_follow_the_config_and_leave_the_providers_alone() {
     change("kim", None);
     wait_until_signed_out(&kim).await;
 
-    rig.estate.process("gateway").kill();
+    rig.stack.process("gateway").kill();
     change("lee", None);
-    rig.estate.restart("gateway").await;
+    rig.stack.restart("gateway").await;
     assert_eq!([echo(&lee).await.status, echo(&ada).await.status], [401, 200]);
-    assert_eq!(outcomes(&rig.estate, "signout").await, ["persona_removed"; 2]);
+    assert_eq!(outcomes(&rig.stack, "signout").await, ["persona_removed"; 2]);
 }
 
 #[tokio::test]
 async fn a_sign_in_whose_query_never_returns_is_refused() {
     let postgres = Postgres::start().await;
-    let estate = Estate::on(&postgres, &[], "").await;
-    let store = Database::open(&estate.database("gateway")).await.unwrap();
+    let stack = Stack::on(&postgres, &[], "").await;
+    let store = Database::open(&stack.database("gateway")).await.unwrap();
     let mut transaction = store.write().await.unwrap();
     let hang = "CREATE FUNCTION hang() RETURNS trigger LANGUAGE plpgsql
             AS 'BEGIN PERFORM pg_sleep(600); RETURN NULL; END';
@@ -269,6 +269,6 @@ async fn a_sign_in_whose_query_never_returns_is_refused() {
     sqlx::raw_sql(hang).execute(&mut *transaction).await.unwrap();
     transaction.commit().await.unwrap();
 
-    let sign_in = estate.anonymous().post("/_loggia/signin/demo").form(&[("persona", "chen")]);
+    let sign_in = stack.anonymous().post("/_loggia/signin/demo").form(&[("persona", "chen")]);
     assert_eq!(Answer::to(sign_in).await.refusal(), (503, "store_unavailable"));
 }

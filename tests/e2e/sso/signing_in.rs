@@ -63,7 +63,7 @@ async fn the_gateway_starts_without_its_provider_and_follows_its_keys() {
     let provider = Provider::start();
     provider.script().is_down = true;
     let rig = Rig::with(provider, "").await;
-    let start = async || Answer::to(rig.estate.anonymous().get("/_loggia/signin/oidc")).await;
+    let start = async || Answer::to(rig.stack.anonymous().get("/_loggia/signin/oidc")).await;
     assert_eq!(start().await.refusal(), (503, "provider_unavailable"));
     rig.provider.script().is_down = false;
     for (change, why) in [
@@ -120,7 +120,7 @@ async fn roles_come_from_user_info_too_and_an_overage_is_named() {
     assert_eq!(echo(&ada).await.refusal(), (403, "app_forbidden"));
     let report = Answer::to(ada.get("/_loggia/signin/claims")).await.body;
     assert_eq!((&report["overage"], &report["claims"][0]), (&json!(true), &json!("_claim_names")));
-    assert!(rig.estate.process("gateway").wait_for_line("overage").await.contains("app roles"));
+    assert!(rig.stack.process("gateway").wait_for_line("overage").await.contains("app roles"));
 }
 
 #[tokio::test]
@@ -142,12 +142,12 @@ async fn identity_is_issuer_and_subject_and_an_unverified_address_is_dropped() {
 #[tokio::test]
 async fn tabs_share_one_cookie_and_any_gateway_finishes_their_sign_in() {
     let mut rig = Rig::start("").await;
-    let via_second = second_gateway(&mut rig.estate).await;
+    let via_second = second_gateway(&mut rig.stack).await;
     for path in ["/_loggia/surface", "/apps/echo/", "/_loggia/approvals"] {
-        let polled = rig.estate.anonymous().get(path).send().await.unwrap();
+        let polled = rig.stack.anonymous().get(path).send().await.unwrap();
         assert!(!polled.status().is_redirection() && !polled.headers().contains_key("set-cookie"));
     }
-    let one = rig.set_out(&rig.estate.anonymous(), "next=/apps/echo/one").await;
+    let one = rig.set_out(&rig.stack.anonymous(), "next=/apps/echo/one").await;
     let two = rig.set_out(&one.browser, "next=/apps/echo/two").await;
     assert_eq!(one.browser.cookie, two.browser.cookie);
     let two = Away { browser: via_second(&two.browser), ..two };
@@ -161,7 +161,7 @@ async fn tabs_share_one_cookie_and_any_gateway_finishes_their_sign_in() {
 #[tokio::test]
 async fn a_code_works_once_and_only_in_the_browser_that_asked() {
     let rig = Rig::start("").await;
-    let stranger = rig.estate.anonymous();
+    let stranger = rig.stack.anonymous();
     let (one, two) =
         (rig.set_out(&stranger, "next=/audit").await, rig.set_out(&stranger, "").await);
 
@@ -192,7 +192,7 @@ async fn a_return_address_stays_on_our_origin() {
     for next in
         ["//other.example", "/%5Cother.example", "/%09/other.example", "%20https://o.example"]
     {
-        let away = rig.set_out(&rig.estate.anonymous(), &format!("next={next}")).await;
+        let away = rig.set_out(&rig.stack.anonymous(), &format!("next={next}")).await;
         assert_eq!(location(&rig.come_back(&away).await), "/", "{next}");
     }
 }
@@ -228,7 +228,7 @@ async fn only_a_forced_sign_in_that_happened_allows_a_first_passkey() {
 #[tokio::test]
 async fn tabs_that_come_back_together_share_a_session_and_one_sign_out_ends_it() {
     let rig = Rig::start("").await;
-    let one = rig.set_out(&rig.estate.anonymous(), "").await;
+    let one = rig.set_out(&rig.stack.anonymous(), "").await;
     let two = rig.set_out(&one.browser, "").await;
     let first = with_cookies(&one.browser, &rig.come_back(&one).await);
     let second = with_cookies(&two.browser, &rig.come_back(&two).await);
@@ -245,15 +245,15 @@ async fn failed_sign_ins_are_recorded_until_they_would_fill_the_log() {
     let mut rig = Rig::start("").await;
     rig.provider.script().id_token = json!({ "aud": "other" });
     rig.assert_refused("", "`aud`").await;
-    let stranger = rig.estate.anonymous();
+    let stranger = rig.stack.anonymous();
     let form = stranger.post("/_loggia/signin/demo").body("persona=nobody");
     Answer::to(form.header("content-type", "application/x-www-form-urlencoded")).await;
     for _ in 0..20 {
         Answer::to(stranger.get("/_loggia/signin/callback?state=x")).await;
     }
-    assert!(rig.estate.process("gateway").terminate().await.success());
-    let recorded = outcomes(&rig.estate, "signin").await;
+    assert!(rig.stack.process("gateway").terminate().await.success());
+    let recorded = outcomes(&rig.stack, "signin").await;
     assert_eq!(recorded[..3], ["provider_untrusted", "unknown_persona", "bad_state"]);
     assert_eq!(recorded.len(), 10);
-    assert_eq!(outcomes(&rig.estate, "tally").await, ["counted"]);
+    assert_eq!(outcomes(&rig.stack, "tally").await, ["counted"]);
 }

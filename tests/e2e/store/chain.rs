@@ -7,7 +7,7 @@ use std::{
 
 use futures_util::future::join_all;
 use loggia_database::Database;
-use loggia_tests::{Client, Estate, Postgres, eventually, eventually_eq};
+use loggia_tests::{Client, Postgres, Stack, eventually, eventually_eq};
 use nix::sys::signal::Signal;
 
 use super::{TIP, entries, gateway_on, number, tip};
@@ -38,7 +38,7 @@ impl Load {
 }
 
 /// Signals the gateway that has taken entries out of the backlog and not yet put them in the chain.
-async fn catch_the_chainer(estate: &mut Estate, store: &Database, signal: Signal) -> &'static str {
+async fn catch_the_chainer(stack: &mut Stack, store: &Database, signal: Signal) -> &'static str {
     let mut gate = store.write_locking(&[]).await.unwrap();
     sqlx::raw_sql("LOCK TABLE audit IN EXCLUSIVE MODE").execute(&mut *gate).await.unwrap();
     let name = eventually("a gateway to be chaining", async || {
@@ -50,7 +50,7 @@ async fn catch_the_chainer(estate: &mut Estate, store: &Database, signal: Signal
         GATEWAYS.into_iter().find(|it| Some(*it) == name.as_deref()).ok_or(format!("{name:?}"))
     })
     .await;
-    estate.process(name).signal(signal);
+    stack.process(name).signal(signal);
     gate.commit().await.unwrap();
     name
 }
@@ -65,25 +65,26 @@ async fn wait_until_the_backlog_is_chained(store: &Database) {
 async fn no_entry_is_lost_doubled_or_left_unchained_when_the_chainer_dies_or_is_suspended() {
     let postgres = Postgres::start().await;
     let named = |name| format!("{}&application_name={name}", postgres.url());
-    let (bank, mut estate) = gateway_on(&named("gateway"), "audit.arguments = 'digest'").await;
+    let (bank, mut stack) = gateway_on(&named("gateway"), "audit.arguments = 'digest'").await;
     for name in &GATEWAYS[1..] {
-        estate.add_gateway(name, &named(name)).await;
+        stack.add_gateway(name, &named(name)).await;
     }
     let store = Database::open(&postgres.url()).await.unwrap();
-    let (cookie, load) = (estate.client("chen").await.cookie, Load::default());
-    let callers = GATEWAYS.repeat(2).into_iter().map(|name| {
-        load.keep_calling(name, through(estate.port(name), &estate.url, cookie.clone()))
-    });
+    let (cookie, load) = (stack.client("chen").await.cookie, Load::default());
+    let callers = GATEWAYS
+        .repeat(2)
+        .into_iter()
+        .map(|name| load.keep_calling(name, through(stack.port(name), &stack.url, cookie.clone())));
     let callers = join_all(Vec::from_iter(callers));
 
     let faults = async {
-        let killed = catch_the_chainer(&mut estate, &store, Signal::SIGKILL).await;
+        let killed = catch_the_chainer(&mut stack, &store, Signal::SIGKILL).await;
         wait_until_the_backlog_is_chained(&store).await;
-        estate.restart(killed).await;
+        stack.restart(killed).await;
 
-        let suspended = catch_the_chainer(&mut estate, &store, Signal::SIGSTOP).await;
+        let suspended = catch_the_chainer(&mut stack, &store, Signal::SIGSTOP).await;
         wait_until_the_backlog_is_chained(&store).await;
-        estate.process(suspended).signal(Signal::SIGCONT);
+        stack.process(suspended).signal(Signal::SIGCONT);
         let served = || load.acknowledged.borrow().iter().filter(|it| it.1 == suspended).count();
         let before = served();
         eventually_eq("calls after resuming", true, async || served() > before + 10).await;
@@ -92,11 +93,11 @@ async fn no_entry_is_lost_doubled_or_left_unchained_when_the_chainer_dies_or_is_
     };
     let (_, killed) = tokio::join!(callers, faults);
     for name in GATEWAYS {
-        assert!(estate.process(name).terminate().await.success());
+        assert!(stack.process(name).terminate().await.success());
     }
     assert_eq!(number(&store, "SELECT COUNT(*) FROM audit_pending").await, 0);
 
-    let (log, mut counts) = (entries(&estate).await, HashMap::<_, usize>::new());
+    let (log, mut counts) = (entries(&stack).await, HashMap::<_, usize>::new());
     for entry in log.iter().filter(|entry| entry["tool"] == TIP) {
         let (kind, arguments) = (entry["kind"].as_str().unwrap(), &entry["arguments"]);
         *counts.entry((kind, arguments.as_str().unwrap().to_owned())).or_default() += 1;

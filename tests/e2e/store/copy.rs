@@ -15,8 +15,8 @@ use crate::approval::{
 async fn a_sqlite_store_moves_whole_and_the_gateway_carries_on() {
     let (postgres, bank) = (Postgres::start().await, Bank::open());
     let sqlite = async |file: &std::path::Path| format!("sqlite:{}", file.display());
-    let mut estate = loggia_tests::Estate::with_databases(&[], &bank.config(""), sqlite).await;
-    let chen = estate.client("chen").await;
+    let mut stack = loggia_tests::Stack::with_databases(&[], &bank.config(""), sqlite).await;
+    let chen = stack.client("chen").await;
     assert_eq!(tip_status(&chen, 1).await, 200);
     pay_with_approval(&chen, 2).await;
     let waiting = ask(&chen, PAY, pay(3)).await;
@@ -24,7 +24,7 @@ async fn a_sqlite_store_moves_whole_and_the_gateway_carries_on() {
     let published = keys().await.unwrap();
 
     let url = postgres.url();
-    let command = || estate.loggia(&["store", "copy", &url]);
+    let command = || stack.loggia(&["store", "copy", &url]);
     let (early, damaged, again) = (command(), command(), command());
     let refusal = async |command| {
         let finished = Process::run(command).await;
@@ -32,37 +32,37 @@ async fn a_sqlite_store_moves_whole_and_the_gateway_carries_on() {
         finished.output
     };
     assert!(refusal(early).await.contains("stop it first"));
-    estate.process("gateway").terminate().await;
+    stack.process("gateway").terminate().await;
 
     // PostgreSQL takes no NUL, and this table comes after others that it has taken.
-    let source = Database::open(&estate.database("gateway")).await.unwrap();
+    let source = Database::open(&stack.database("gateway")).await.unwrap();
     execute(&source, "INSERT INTO tool_definitions VALUES ('a', 'b', 'c' || char(0))").await;
     source.close().await;
     assert!(refusal(damaged).await.contains("cannot copy `tool_definitions`"));
     let awkward = r#"WITH RECURSIVE numbers (n) AS (SELECT 1 UNION SELECT n + 1 FROM numbers WHERE n < 5000)
         INSERT INTO tool_definitions SELECT 'NULL', n, '{"é\", \\}' || char(10) FROM numbers;
         UPDATE tool_definitions SET digest = ''  WHERE app = 'a'"#;
-    let source = Database::open(&estate.database("gateway")).await.unwrap();
+    let source = Database::open(&stack.database("gateway")).await.unwrap();
     execute(&source, awkward).await;
     let tables = "SELECT COUNT(*) FROM sqlite_schema WHERE type = 'table' AND name <> 'migrations'";
     let tables = number(&source, tables).await;
     source.close().await;
 
-    let before = entries(&estate).await;
-    let output = run(&estate, &["store", "copy", "--json", &url]).await;
+    let before = entries(&stack).await;
+    let output = run(&stack, &["store", "copy", "--json", &url]).await;
     let report: Value = serde_json::from_str(&output[output.find('{').unwrap()..]).unwrap();
     assert_eq!(report["tables"].as_object().unwrap().len() as i64, tables);
     assert_eq!(report["tables"]["tool_definitions"], 5001);
     assert_eq!(report["audit"]["ok"], true);
     assert!(refusal(again).await.contains("give an empty one"));
 
-    estate.write_config(&bank.config(&format!("store = {url:?}")));
-    estate.restart("gateway").await;
+    stack.write_config(&bank.config(&format!("store = {url:?}")));
+    stack.restart("gateway").await;
     assert_eq!(keys().await.unwrap(), published);
     assert_eq!(tip_status(&chen, 1).await, 409);
     assert_eq!(press(&chen, &waiting, "approve").await.status, 200);
     chen.call_ok(PAY, naming(&waiting, pay(3))).await;
-    let after = entries(&estate).await;
+    let after = entries(&stack).await;
     assert_eq!(after[..before.len()], before);
     assert_eq!(after[before.len()]["outcome"], "store_copy");
 }

@@ -16,10 +16,10 @@ const DISCONNECT: &str = "SELECT COUNT(pg_terminate_backend(pid)) FROM pg_stat_a
 async fn a_read_only_store_and_a_locked_log_show_and_writes_resume_by_themselves() {
     let (postgres, admin) = (Postgres::start().await, Port::reserve());
     let url = postgres.url() + "&application_name=gateway";
-    let (_bank, estate) = gateway_on(&url, &format!("admin.listen = '{admin}'")).await;
+    let (_bank, stack) = gateway_on(&url, &format!("admin.listen = '{admin}'")).await;
     let writable = postgres.url() + "&options[default_transaction_read_only]=off";
     let store = Database::open(&writable).await.unwrap();
-    let [chen, ruiz] = estate.clients(["chen", "ruiz"]).await;
+    let [chen, ruiz] = stack.clients(["chen", "ruiz"]).await;
     let amounts = AtomicU32::new(0);
     let change = async || tip_status(&chen, amounts.fetch_add(1, Relaxed)).await;
     let get = async |path| http().get(admin.url() + path).send().await.unwrap();
@@ -57,5 +57,5 @@ async fn a_read_only_store_and_a_locked_log_show_and_writes_resume_by_themselves
     lock.rollback().await.unwrap();
     wait_for("loggia_store_writable 1").await;
     assert_eq!(change().await, 200);
-    assert!(entries(&estate).await.iter().any(|it| it["outcome"] == "audit_unavailable"));
+    assert!(entries(&stack).await.iter().any(|it| it["outcome"] == "audit_unavailable"));
 }

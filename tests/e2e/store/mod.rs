@@ -8,7 +8,7 @@ mod stalls;
 mod upgrade;
 
 use loggia_database::Database;
-use loggia_tests::{Answer, Client, Estate, Process};
+use loggia_tests::{Answer, Client, Process, Stack};
 use serde_json::Value;
 use sqlx::AssertSqlSafe;
 
@@ -21,10 +21,10 @@ use crate::approval::{
 const TIP: &str = "bank_tip";
 
 /// A gateway on `store`, in front of the bank.
-async fn gateway_on(store: &str, extra_config: &str) -> (Bank, Estate) {
+async fn gateway_on(store: &str, extra_config: &str) -> (Bank, Stack) {
     let bank = Bank::open();
     let config = bank.config(extra_config);
-    (bank, Estate::with_databases(&[], &config, async |_| store.into()).await)
+    (bank, Stack::with_databases(&[], &config, async |_| store.into()).await)
 }
 
 /// A changing call, whose amount is also its key.
@@ -50,15 +50,15 @@ async fn number(database: &Database, sql: &'static str) -> i64 {
     sqlx::query_scalar(sql).fetch_one(database.readers()).await.unwrap()
 }
 
-async fn run(estate: &Estate, arguments: &[&str]) -> String {
-    let finished = Process::run(estate.loggia(arguments)).await;
+async fn run(stack: &Stack, arguments: &[&str]) -> String {
+    let finished = Process::run(stack.loggia(arguments)).await;
     assert!(finished.status.success(), "{}", finished.output);
     finished.output
 }
 
 /// Every entry, of a chain that verifies.
-async fn entries(estate: &Estate) -> Vec<Value> {
-    run(estate, &["audit", "verify"]).await;
+async fn entries(stack: &Stack) -> Vec<Value> {
+    run(stack, &["audit", "verify"]).await;
     let entry = |line| serde_json::from_str::<Value>(line).unwrap()["entry"].take();
-    run(estate, &["audit", "export"]).await.lines().map(entry).collect()
+    run(stack, &["audit", "export"]).await.lines().map(entry).collect()
 }

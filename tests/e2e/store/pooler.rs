@@ -12,12 +12,12 @@ async fn everything_works_through_pgbouncer_by_default_and_in_transaction_mode()
     let by_transaction = "pool_mode = transaction\ndefault_pool_size = 4\nserver_round_robin = 1";
     for (round, settings) in [(1, by_transaction), (2, "")] {
         let pooler = PgBouncer::before(&postgres, settings).await;
-        let (bank, mut estate) = gateway_on(&pooler.url(), "").await;
-        let people = estate.clients(["chen", "patel", "tanaka", "moreau"]).await;
+        let (bank, mut stack) = gateway_on(&pooler.url(), "").await;
+        let people = stack.clients(["chen", "patel", "tanaka", "moreau"]).await;
         // Enough at once to fill the gateway's pools, which must not want more than the pooler has.
         let crowd = people.iter().cycle().take(60).map(async |person| {
             assert_eq!(person.get("/_loggia/passkeys").send().await.unwrap().status(), 200);
-            estate.client("ruiz").await
+            stack.client("ruiz").await
         });
         join_all(crowd).await;
         let work = people.iter().map(async |person| {
@@ -29,11 +29,11 @@ async fn everything_works_through_pgbouncer_by_default_and_in_transaction_mode()
         join_all(work).await;
         assert_eq!(bank.calls().len(), 24);
 
-        run(&estate, &["sessions", "revoke", "--all"]).await;
+        run(&stack, &["sessions", "revoke", "--all"]).await;
         eventually_eq("a revoked session", 401, async || tip_status(&people[0], 1).await).await;
-        let done = entries(&estate).await.into_iter().filter(|it| it["outcome"] == "done");
+        let done = entries(&stack).await.into_iter().filter(|it| it["outcome"] == "done");
         assert_eq!(done.count(), 12 * round);
-        let log = estate.process("gateway").log();
+        let log = stack.process("gateway").log();
         assert!(!log.contains("ERROR"), "{log}");
     }
     postgres.assert_every_query_was_understood();

@@ -16,9 +16,9 @@ const LAPSED: &str = "INSERT INTO sessions
 async fn changes_go_on_beside_a_mass_expiry_dead_tickets_a_locked_person_and_a_runaway_agent() {
     let postgres = Postgres::start().await;
     let link = SlowLink::to(postgres.port());
-    let (_bank, mut estate) = gateway_on(&postgres.url_through(link.port()), "").await;
+    let (_bank, mut stack) = gateway_on(&postgres.url_through(link.port()), "").await;
     let store = Database::open(&postgres.url()).await.unwrap();
-    let [chen, patel] = estate.clients(["chen", "patel"]).await;
+    let [chen, patel] = stack.clients(["chen", "patel"]).await;
     link.set_delay(Duration::from_millis(10));
 
     // One of those people is locked throughout, as by a gateway that stalled.
@@ -28,7 +28,7 @@ async fn changes_go_on_beside_a_mass_expiry_dead_tickets_a_locked_person_and_a_r
     execute(&store, LAPSED).await;
     let lapsed =
         async || number(&store, "SELECT COUNT(*) FROM sessions WHERE id LIKE 'lap%'").await;
-    let enter = format!("{}/_loggia/enter?ticket=dead", estate.url.replace("://", "://bank."));
+    let enter = format!("{}/_loggia/enter?ticket=dead", stack.url.replace("://", "://bank."));
     let dead_tickets = join_all((0..50).map(async |_| {
         let request = chen.http.get(&enter).header("cookie", "__Host-loggia-browser.a=a");
         assert_eq!(Answer::to(request).await.refusal(), (403, "bad_ticket"));
@@ -48,7 +48,7 @@ async fn changes_go_on_beside_a_mass_expiry_dead_tickets_a_locked_person_and_a_r
     lock.rollback().await.unwrap();
     eventually_eq("lapsed sessions", 0, &lapsed).await;
 
-    assert!(estate.process("gateway").terminate().await.success());
-    let refused = entries(&estate).await.into_iter().filter(|it| it["outcome"] == "unknown_tool");
+    assert!(stack.process("gateway").terminate().await.success());
+    let refused = entries(&stack).await.into_iter().filter(|it| it["outcome"] == "unknown_tool");
     assert_eq!(refused.count(), 2000);
 }

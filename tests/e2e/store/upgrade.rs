@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use loggia_database::Database;
-use loggia_tests::{Estate, Process};
+use loggia_tests::{Process, Stack};
 
 use super::{execute, run};
 
 #[tokio::test]
 async fn a_store_is_upgraded_only_once_the_older_release_has_stopped() {
-    let mut estate = Estate::gateway("").await;
-    estate.process("gateway").terminate().await;
-    let older = Database::open(&estate.database("gateway")).await.unwrap();
+    let mut stack = Stack::gateway("").await;
+    stack.process("gateway").terminate().await;
+    let older = Database::open(&stack.database("gateway")).await.unwrap();
     execute(&older, "DELETE FROM migrations WHERE owner = 'gateway/notices' AND version > 1").await;
     let poll = async {
         loop {
@@ -20,7 +20,7 @@ async fn a_store_is_upgraded_only_once_the_older_release_has_stopped() {
         }
     };
     tokio::select! {
-        refused = Process::run(estate.loggia(&["sessions", "list"])) => {
+        refused = Process::run(stack.loggia(&["sessions", "list"])) => {
             assert!(refused.output.contains("an older release is using the store"), "{refused:?}");
         }
         () = poll => {}
@@ -28,5 +28,5 @@ async fn a_store_is_upgraded_only_once_the_older_release_has_stopped() {
     assert_eq!(older.version("gateway/notices").await.unwrap(), 1);
 
     older.close().await;
-    run(&estate, &["audit", "verify"]).await;
+    run(&stack, &["audit", "verify"]).await;
 }

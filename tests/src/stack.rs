@@ -24,7 +24,7 @@ use crate::{
 pub const APPS: [&str; 3] = ["expense", "approvals", "identity"];
 
 /// Its servers are named `gateway` (which the demo binary is, too) and by their app ids.
-pub struct Estate {
+pub struct Stack {
     /// The gateway's origin, such as `http://loggia.localhost:40123`.
     pub url: String,
     processes: BTreeMap<&'static str, Process>,
@@ -33,17 +33,17 @@ pub struct Estate {
     directory: TempDir,
 }
 
-impl Estate {
+impl Stack {
     /// The demo binary, with its fixtures.
     pub async fn demo(flags: &[&str]) -> Self {
         skip_postgres_pass();
-        let mut estate = Self::reserve(&[]);
+        let mut stack = Self::reserve(&[]);
         let mut demo = binary("loggia-demo");
-        demo.arg("--port").arg(estate.port("gateway").number().to_string());
-        demo.arg("--data").arg(estate.directory()).args(flags);
-        estate.processes.insert("gateway", Process::spawn(demo));
-        estate.wait_for_start("gateway").await;
-        estate
+        demo.arg("--port").arg(stack.port("gateway").number().to_string());
+        demo.arg("--data").arg(stack.directory()).args(flags);
+        stack.processes.insert("gateway", Process::spawn(demo));
+        stack.wait_for_start("gateway").await;
+        stack
     }
 
     /// The gateway and the three apps as four processes, with empty databases.
@@ -82,21 +82,21 @@ impl Estate {
         extra_config: &str,
         new_database: impl AsyncFn(&Path) -> String,
     ) -> Self {
-        let mut estate = Self::reserve(apps);
-        for name in estate.ports.keys() {
-            let file = estate.directory.path().join(format!("{name}.db"));
-            estate.databases.insert(name, new_database(&file).await);
+        let mut stack = Self::reserve(apps);
+        for name in stack.ports.keys() {
+            let file = stack.directory.path().join(format!("{name}.db"));
+            stack.databases.insert(name, new_database(&file).await);
         }
         for app in apps {
-            estate.processes.insert(app, Process::spawn(estate.app_command(app, app)));
+            stack.processes.insert(app, Process::spawn(stack.app_command(app, app)));
         }
         for app in apps {
-            estate.wait_for_start(app).await;
+            stack.wait_for_start(app).await;
         }
-        estate.write_config(extra_config);
-        estate.processes.insert("gateway", Process::spawn(estate.loggia(&["serve"])));
-        estate.wait_for_start("gateway").await;
-        estate
+        stack.write_config(extra_config);
+        stack.processes.insert("gateway", Process::spawn(stack.loggia(&["serve"])));
+        stack.wait_for_start("gateway").await;
+        stack
     }
 
     /// Starts the server `name`: one more copy of `app`, on its database.
@@ -119,7 +119,7 @@ impl Estate {
         self.wait_for_start(name).await;
     }
 
-    /// Writes config/demo.toml, without its rules, with this estate's addresses and `extra` merged into it: tables
+    /// Writes config/demo.toml, without its rules, with this stack's addresses and `extra` merged into it: tables
     /// merge key by key, `[[arrays]]` of tables grow, and any other value is replaced.
     pub fn write_config(&self, extra: &str) {
         let demo = fs::read_to_string(workspace().join("config/demo.toml")).expect("demo.toml");
@@ -166,7 +166,7 @@ impl Estate {
         self.databases.get(name).cloned().unwrap_or_else(file)
     }
 
-    /// `loggia ARGUMENTS --config FILE`, with this estate's config.
+    /// `loggia ARGUMENTS --config FILE`, with this stack's config.
     pub fn loggia(&self, arguments: &[&str]) -> Command {
         let mut command = binary("loggia");
         command.args(arguments).arg("--config").arg(self.config_file());
@@ -184,11 +184,11 @@ impl Estate {
     }
 
     pub fn port(&self, name: &str) -> &Port {
-        self.ports.get(name).unwrap_or_else(|| panic!("this estate has no {name}"))
+        self.ports.get(name).unwrap_or_else(|| panic!("this stack has no {name}"))
     }
 
     pub fn process(&mut self, name: &str) -> &mut Process {
-        self.processes.get_mut(name).unwrap_or_else(|| panic!("this estate has no {name}"))
+        self.processes.get_mut(name).unwrap_or_else(|| panic!("this stack has no {name}"))
     }
 
     /// Starts a server again, on its port and its data. One that still runs is killed first.
