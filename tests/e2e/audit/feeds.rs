@@ -1,8 +1,18 @@
 //! Feeding a SIEM, through the gateway's log and through `export --follow`.
 
-use std::{collections::BTreeSet, fs};
+use std::{
+    collections::BTreeSet,
+    fs,
+    io::{BufRead, BufReader},
+    os::unix::process::CommandExt,
+    process::Stdio,
+};
 
 use loggia_tests::{Process, eventually_eq};
+use nix::{
+    sys::signal::{Signal, killpg},
+    unistd::Pid,
+};
 use serde_json::{Value, json};
 
 use super::{Fixture, old_call};
@@ -80,4 +90,60 @@ async fn a_follower_goes_on_from_its_cursor_and_notices_another_log() {
     fixture.execute("UPDATE audit SET hash = substr(hash, 2) WHERE seq = 6").await;
     assert!(!second.wait_for_exit().await.success());
     second.wait_for_line("the store was restored or replaced").await;
+}
+
+#[tokio::test]
+async fn a_paused_export_does_not_grow_the_write_ahead_log() {
+    let fixture = Fixture::start("").await;
+    let [_, log] = fixture.stack.sqlite_files("gateway");
+    fixture.append((0..6000).map(|_| old_call(1, "chen", "shop_look", "ok"))).await;
+    let (chen, store) = (fixture.stack.client("chen").await, fixture.store().await);
+    // An open read keeps the log from being reused, and so from being emptied.
+    let log_can_be_emptied = async || {
+        chen.call_ok("shop_buy", json!({})).await;
+        eventually_eq("the log's length", 0, async || {
+            sqlx::raw_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+                .execute(store.readers())
+                .await
+                .unwrap();
+            fs::metadata(&log).unwrap().len()
+        })
+        .await;
+    };
+
+    let mut command = fixture.stack.loggia(&["audit", "export"]);
+    let mut export = command.stdout(Stdio::piped()).process_group(0).spawn().unwrap();
+    let group = Pid::from_raw(export.id().cast_signed());
+    let mut lines = BufReader::new(export.stdout.take().unwrap()).lines();
+    lines.next().unwrap().unwrap();
+    log_can_be_emptied().await;
+
+    // The next page is being read just after the last line of this one.
+    for rest_of_page in [1023, 1024, 1024] {
+        assert_eq!(lines.by_ref().take(rest_of_page).count(), rest_of_page);
+        killpg(group, Signal::SIGSTOP).unwrap();
+        log_can_be_emptied().await;
+        killpg(group, Signal::SIGCONT).unwrap();
+    }
+    assert!(3 * 1024 + lines.count() > 6000);
+    assert!(export.wait().unwrap().success());
+}
+
+#[tokio::test]
+async fn the_write_ahead_log_shrinks_after_a_long_read() {
+    let fixture = Fixture::start("").await;
+    let [_, log] = fixture.stack.sqlite_files("gateway");
+    let is_small = async || fs::metadata(&log).unwrap().len() <= 16 << 20;
+    let mut reader = fixture.store().await.read().await.unwrap();
+    sqlx::query("SELECT COUNT(*) FROM audit").execute(&mut *reader).await.unwrap();
+    fixture.execute("CREATE TABLE ballast AS SELECT zeroblob(20 << 20)").await;
+    assert!(!is_small().await);
+
+    reader.commit().await.unwrap();
+    let chen = fixture.stack.client("chen").await;
+    eventually_eq("whether the log has shrunk", true, async || {
+        chen.call_ok("shop_buy", json!({})).await;
+        is_small().await
+    })
+    .await;
 }

@@ -106,10 +106,7 @@ impl Audit {
                 }
                 return Ok(ExitCode::from(u8::from(!report.ok)));
             }
-            Action::Export(options) => {
-                let (database, keys) = open(&config).await?;
-                options.run(&database, &keys).await?;
-            }
+            Action::Export(options) => return options.run(&config).await,
             Action::Checkpoint => {
                 let (database, keys) = open(&config).await?;
                 print_json(&Checkpoint::make(&database, &keys).await?)?;
