@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use loggia_protocol::Scope;
+use serde::Serialize;
 use tokio::time::timeout;
 
 use super::{
@@ -13,6 +14,21 @@ use super::{
 const PROBE_WHILE_UP: Duration = Duration::from_secs(2);
 const PROBE_WHILE_DOWN: Duration = Duration::from_millis(500);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Hash, Serialize)]
+pub struct ReplicaCount {
+    up: usize,
+    total: usize,
+}
+
+impl ReplicaCount {
+    /// `Some` while some of the app's replicas are up and others are down.
+    pub fn if_degraded(app: &App) -> Option<Self> {
+        let all = [&app.replicas].into_iter().chain(&app.tool_upstream).flat_map(Replicas::all);
+        let (up, total) = (all.clone().filter(|it| it.is_up()).count(), all.count());
+        (1..total).contains(&up).then_some(Self { up, total })
+    }
+}
 
 /// Checks until the app is retired.
 pub fn monitor(app: Arc<App>) -> Arc<App> {
@@ -35,10 +51,10 @@ async fn follow_health(app: &App, replica: &Replica, path: Option<&str>) {
         replica.set_up(is_up);
         match probed {
             Ok(()) if !was_up => {
-                tracing::info!(app = app.id(), copy = %replica, "an upstream is up")
+                tracing::info!(app = app.id(), %replica, "an upstream is up")
             }
             Err(cause) if was_up => {
-                tracing::warn!(app = app.id(), copy = %replica, %cause, "an upstream is down")
+                tracing::warn!(app = app.id(), %replica, %cause, "an upstream is down")
             }
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 mod access;
 mod app;
-mod health;
+pub mod health;
 mod hints;
 pub mod host_check;
 mod routes;

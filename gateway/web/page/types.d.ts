@@ -40,6 +40,8 @@ export interface App {
   id: string;
   title: string;
   status: "up" | "down" | "loading" | "needs_signin";
+  /** Only while some are up and others are down. */
+  replicas?: { up: number; total: number };
   tools: "server" | "page" | "openapi" | "mcp" | "none";
   open?: "tab" | "never";
   allow?: string[];

@@ -7,7 +7,7 @@ use axum::{
     http::{HeaderMap, StatusCode},
     routing::{get, post},
 };
-use loggia_tests::{Mock, eventually};
+use loggia_tests::{Browser, Mock};
 use nix::sys::signal::Signal;
 use serde_json::json;
 use tokio::sync::Notify;
@@ -101,6 +101,9 @@ async fn a_replica_that_hangs_leaves_the_rotation_and_one_with_a_slow_tool_stays
     ));
     let chen = stack.client("chen").await;
     eventually_eq("the slow tool", 1, async || chen.tools("slow_").await.len()).await;
+    let browser = Browser::start().await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
+    tab.wait_for_tool("slow_report").await;
     let slow_call = tokio::spawn(Answer::to(chen.call_request("slow_report", &json!({}))));
 
     stack.process("second").signal(Signal::SIGSTOP);
@@ -108,11 +111,14 @@ async fn a_replica_that_hangs_leaves_the_rotation_and_one_with_a_slow_tool_stays
         status_of(stack, app).await["upstreams"][replica]["state"].take()
     };
     eventually_eq("Status", json!("down"), async || state(&stack, 0, 1).await).await;
-    eventually("the sidebar", async || match chen.surface().await["apps"][1].take() {
-        app if app["id"] == "alone" && app["status"] == "down" => Ok(()),
-        app => Err(app.to_string()),
-    })
-    .await;
+    let shows = async |app: &str, words: &str| {
+        tab.wait_for(&format!(
+            "document.getElementById('link-to-{app}').innerText.includes({words:?})"
+        ))
+        .await
+    };
+    shows("identity", "Working on 1 of 2 servers").await;
+    shows("alone", "Down").await;
     assert_eq!(state(&stack, 2, 0).await, "up");
     finish.notify_one();
     assert_eq!(slow_call.await.unwrap().status, 200);
@@ -124,4 +130,6 @@ async fn a_replica_that_hangs_leaves_the_rotation_and_one_with_a_slow_tool_stays
 
     stack.process("second").signal(Signal::SIGCONT);
     eventually_eq("Status", json!("up"), async || state(&stack, 0, 1).await).await;
+    tab.wait_for_no_text("of 2 servers").await;
+    browser.assert_no_errors();
 }

@@ -6,7 +6,7 @@ use loggia_protocol::Refusal;
 use tokio::time::{Instant, timeout_at};
 
 use crate::{
-    apps::AppAccess,
+    apps::{AppAccess, health::ReplicaCount},
     base::push::Push,
     policy::Policy,
     tools::{AppTools, Availability, Frames, Freshness, Listing, Status, VettedTool},
@@ -18,6 +18,8 @@ pub const LIST_WAIT: Duration = Duration::from_millis(750);
 pub struct AppSurface {
     pub access: AppAccess,
     pub listing: Listing,
+    /// Only while the app works without some of them.
+    pub replicas: Option<ReplicaCount>,
     source: Arc<AppTools>,
     policy: Arc<Policy>,
 }
@@ -65,7 +67,8 @@ impl AppSurface {
         listing: Listing,
         policy: &Arc<Policy>,
     ) -> Self {
-        Self { access, listing, source: source.clone(), policy: policy.clone() }
+        let replicas = ReplicaCount::if_degraded(&source.app);
+        Self { access, listing, replicas, source: source.clone(), policy: policy.clone() }
     }
 
     /// The tools that an agent is offered.

@@ -72,8 +72,8 @@ impl<'a> Surface<'a> {
         self.catalog.version.hash(&mut hasher);
         self.session.as_ref().map(|session| (&session.id, &session.person)).hash(&mut hasher);
         for part in &self.parts {
-            (part.listing.status, part.listing.tools.as_ref().map(|list| &list.digest.0[..8]))
-                .hash(&mut hasher);
+            let list = part.listing.tools.as_ref().map(|list| &list.digest.0[..8]);
+            (part.listing.status, part.replicas, list).hash(&mut hasher);
         }
         format!("\"{:x}\"", hasher.finish())
     }

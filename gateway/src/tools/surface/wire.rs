@@ -66,6 +66,9 @@ fn app(part: &AppSurface) -> Value {
         "url": app.frame_url(),
         "absent": Value::from_iter(absent),
     });
+    if let Some(replicas) = part.replicas {
+        listed["replicas"] = json!(replicas);
+    }
     match app.config.open {
         Open::Frame => {}
         Open::Tab => listed["open"] = json!("tab"),

@@ -50,7 +50,7 @@ export function startSidebar() {
 
 export function drawSidebar() {
   const { user, apps, locked, operator } = surface;
-  const health = apps.map(({ id, title, status }) => [id, title, status]);
+  const health = apps.map(({ id, title, status, replicas }) => [id, title, status, replicas]);
   const waiting = inbox.approvals.filter((it) => it.can_approve).length;
   draw(byId("app-links"), [health, waiting, locked, operator, site?.mcp, route.app ?? route.path], () => [
     h(
@@ -101,11 +101,14 @@ const SHORT_STATUS_LABELS = { down: "Down", loading: "Slow", needs_signin: "Sign
 /** @param {App} app */
 function appLink(app) {
   const { label, tone } = HEALTH[app.status];
+  const { replicas } = app;
+  const note = app.status === "up" && replicas && `Working on ${replicas.up} of ${replicas.total} servers`;
   const health =
     app.status === "up"
-      ? h("span", { class: `dot ${tone}` })
+      ? h("span", { class: `dot ${note ? "warn" : tone}` })
       : h("span", { class: `badge ${tone}`, "aria-hidden": "true" }, SHORT_STATUS_LABELS[app.status]);
-  return link(app.id, { title: label }, appIcon(app), h("span", { class: "label" }, app.title), health);
+  const name = h("span", { class: "label" }, app.title, note && h("small", { class: "muted" }, note));
+  return link(app.id, { title: label }, appIcon(app), name, health);
 }
 
 /** @param {LockedApp} app */
