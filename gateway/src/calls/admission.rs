@@ -22,6 +22,9 @@ const MEBIBYTES_PER_PERSON: usize = 128;
 const MEBIBYTES_PER_QUEUE: usize = 88;
 /// Parsed and checked, arguments can take this many times the room of their text.
 const GROWTH: usize = 128;
+/// The queues that belong to no app. No app's id starts with a slash.
+const BODY_QUEUE: &str = "/bodies";
+const TAB_QUEUE: &str = "/tabs";
 
 #[derive(Default)]
 pub struct Admission(PerPerson<Budget>);
@@ -65,10 +68,22 @@ impl Admission {
         bytes: usize,
         deadline: Instant,
     ) -> Result<Permit, Refusal> {
-        self.admit(Some(session), "/", bytes / GROWTH, deadline).await
+        self.admit(Some(session), BODY_QUEUE, bytes / GROWTH, deadline).await
     }
 
-    /// Waits until there is room for a request of `bytes`. With no session only built-in tools run, and they wait for nothing.
+    /// For a call that waits for a tab. In one queue with bodies, such calls would keep out the
+    /// results that they wait for.
+    pub async fn admit_tab_call(
+        &self,
+        session: &Session,
+        bytes: usize,
+        deadline: Instant,
+    ) -> Result<Permit, Refusal> {
+        self.admit(Some(session), TAB_QUEUE, bytes / GROWTH, deadline).await
+    }
+
+    /// Waits until there is room for a request of `bytes`. With no session only built-in tools run,
+    /// and they wait for nothing.
     pub(super) async fn admit(
         &self,
         session: Option<&Session>,

@@ -171,3 +171,15 @@ async fn large_calls_wait_only_for_their_own_person_s_calls_to_that_app() {
     drop(first);
     assert!(waiting.await.is_ok());
 }
+
+#[tokio::test]
+async fn calls_that_wait_for_a_tab_leave_room_for_its_calls_and_results() {
+    let (admission, later) = (Admission::default(), Instant::now() + CALL_TIMEOUT);
+    let chen = Session::of_employee("1", "chen");
+    let admit = || admission.admit_tab_call(&chen, 100, later);
+    let waiting =
+        Vec::from_iter(std::iter::from_fn(|| tokio::task::unconstrained(admit()).now_or_never()));
+    assert_eq!(waiting.len(), 88);
+    let _call = admission.admit(Some(&chen), "shop", 100, Instant::now()).await.unwrap();
+    assert!(admission.admit_text(&chen, 16 << 20, Instant::now()).await.is_ok());
+}

@@ -72,7 +72,7 @@ pub(super) async fn run(
     // The tab's call needs room in the app's queue, so this one must not hold it.
     drop(call.permit);
     let waiting =
-        gateway.calls.admission.admit_text(&bearer.session, request.len(), call.deadline).await;
+        gateway.calls.admission.admit_tab_call(&bearer.session, request.len(), call.deadline).await;
     let allowed = allowed.and(waiting);
     let relayed = async {
         with_timeout(QUERY_TIMEOUT, offer(gateway, bearer, &id, &tool, request)).await?;
