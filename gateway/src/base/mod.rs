@@ -3,6 +3,7 @@
 pub mod fetch_dest;
 pub mod headers;
 pub mod histogram;
+pub mod identity_headers;
 pub mod json;
 pub mod keys;
 pub mod mcp;

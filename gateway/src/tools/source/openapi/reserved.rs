@@ -4,29 +4,24 @@
 use std::collections::HashSet;
 
 use super::document::{Document, entries};
+use crate::base::identity_headers::names_a_person;
 
 /// Headers that begin with one of these.
 const HEADER_FAMILIES: &[&str] = &[
     "cf-access-",
     "content-",
     "proxy-",
-    "remote-",
     "sec-",
-    "x-amzn-oidc-",
     "x-auth-",
     "x-authent",
     "x-authuser",
     "x-authz",
     "x-forwarded",
-    "x-goog-authenticated-",
     "x-http-method",
     "x-loggia-",
     "x-method-override",
-    "x-ms-client-principal",
     "x-original-",
-    "x-remote-",
     "x-rewrite-url",
-    "x-webauth-",
 ];
 const HEADERS: &[&str] = &[
     "accept",
@@ -90,6 +85,7 @@ impl Reserved {
         let joined = name.replace('-', "");
         let has_any = |words: &[&str]| words.iter().any(|word| joined.contains(word));
         self.headers.contains(&name)
+            || names_a_person(&name)
             || HEADERS.contains(&name.as_str())
             || HEADER_FAMILIES.iter().any(|family| name.starts_with(family))
             || (has_any(HEADER_WORDS) && !has_any(PAGING_WORDS))

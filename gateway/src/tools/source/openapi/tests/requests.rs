@@ -100,6 +100,7 @@ fn slashes_are_kept_only_where_the_config_says() {
 fn nothing_that_says_who_calls_is_an_argument() {
     let headers = "Authorization Cookie Host X-Forwarded-For X_Forwarded_Host Forwarded Remote-User \
                    X-WEBAUTH-USER X-Loggia-Grant X-HTTP-Method-Override Content-Length X-Api-Key \
+                   X-User X-Email X_Username Auth-User OIDC-Claim-Sub Tailscale-User-Login \
                    Private-Token Transfer-Encoding X-Otp X_Person X-Page-Token If-Match";
     let mut parameters: Vec<_> =
         headers.split(' ').map(|name| json!({ "name": name, "in": "header" })).collect();
