@@ -28,13 +28,13 @@ pub fn check(path: &str) -> Result<(), Refusal> {
 
 /// Whether an app could read `path` as `endpoint`, or as a path below it.
 pub fn reaches(path: &str, endpoint: &str) -> bool {
-    let names = |path| {
-        let reading = decoded(path);
-        let names = segments(&reading).filter(|name| !matches!(*name, b"" | b"."));
-        Vec::from_iter(names.map(<[u8]>::to_ascii_lowercase))
-    };
-    let (path, endpoint) = (names(path), names(endpoint));
-    path == endpoint || (!endpoint.is_empty() && path.starts_with(&endpoint))
+    let endpoint = normalized(&String::from_utf8_lossy(&decoded(endpoint))).to_ascii_lowercase();
+    let endpoint = endpoint.trim_end_matches('/');
+    readings(path).iter().any(|reading| {
+        let reading = reading.to_ascii_lowercase();
+        let below = reading.trim_end_matches('/').strip_prefix(endpoint);
+        below.is_some_and(|it| it.is_empty() || (it.starts_with('/') && !endpoint.is_empty()))
+    })
 }
 
 /// Each path that some server could take `path` for, letter case aside.
@@ -140,6 +140,17 @@ mod tests {
         ] {
             assert_eq!(check(path).unwrap_err().code, "not_found", "{path}");
         }
+    }
+
+    #[test]
+    fn an_endpoint_is_reached_in_every_spelling() {
+        for path in ["/mcp", "/MCP/", "/mcp/x", "//mcp", "/./m%63p;x", "/mcp.", "//host/mcp"] {
+            assert!(reaches(path, "/mcp") && reaches(path, "/mcp/?key=1"), "{path}");
+        }
+        for path in ["", "/", "/mcpx", "/docs/mcp"] {
+            assert!(!reaches(path, "/mcp"), "{path}");
+        }
+        assert!(reaches("/", "/") && reaches("/;x", "/") && !reaches("/docs", "/"));
     }
 
     proptest! {
