@@ -2,7 +2,7 @@
 //! numbers are rounded.
 
 use loggia_protocol::well_formed;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 use serde_json::value::{RawValue, to_raw_value};
 
 pub type Json = Box<RawValue>;
@@ -14,4 +14,11 @@ pub fn raw(value: &impl Serialize) -> Json {
 /// Parses JSON from an app or a frame, which may have half a surrogate pair in a string.
 pub fn parse<T: DeserializeOwned>(json: impl AsRef<[u8]>) -> serde_json::Result<T> {
     serde_json::from_slice(&well_formed(json.as_ref()))
+}
+
+/// For `deserialize_with`: tells `null` from an absent field.
+pub fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    field: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(field).map(Some)
 }

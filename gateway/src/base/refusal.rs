@@ -19,6 +19,11 @@ pub fn bad_request(code: &'static str, message: impl Into<String>) -> Refusal {
     Refusal::new(StatusCode::BAD_REQUEST, code, message)
 }
 
+/// `what` starts the sentence, as "The body" does.
+pub fn malformed_json(what: &str, cause: impl Display) -> Refusal {
+    bad_request("malformed_json", format!("{what} cannot be read: {cause}."))
+}
+
 /// A library's error is for a programmer, so it goes in `data.cause`. The message may be shown to
 /// a person.
 pub fn with_cause(refusal: Refusal, cause: impl Display) -> Refusal {

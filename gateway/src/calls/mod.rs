@@ -48,7 +48,10 @@ use crate::{
         session::Session,
     },
     policy::{Allowance, History, Limits, Observations, Observed},
-    tools::{self, AppTools, CallError, Catalog, Frames, Surface, ToolCall, ToolSet, VettedTool},
+    tools::{
+        self, AppTools, CallError, Catalog, Frames, ID_ARGUMENT, Surface, ToolCall, ToolSet,
+        VettedTool,
+    },
 };
 
 /// Agent clients give up after 20 seconds or so, and an answer must reach them first.
@@ -238,6 +241,11 @@ impl Pipeline {
 }
 
 impl Call {
+    /// The approval that the call names. Some models fill in every property, so `""` names none.
+    pub fn approval_id(&self) -> Option<&str> {
+        self.arguments[ID_ARGUMENT].as_str().filter(|id| !id.is_empty())
+    }
+
     fn agent(&self) -> Option<&Agent> {
         self.connection.as_ref().map(|connection| &connection.agent)
     }

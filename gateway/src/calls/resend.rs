@@ -15,9 +15,7 @@ use tokio::{
 };
 
 use super::{Call, CallResult, answer::Answer, record::CallRecord};
-use crate::{
-    audit::KeyClaim, base::per_person::PerPerson, identity::session::Session, tools::ID_ARGUMENT,
-};
+use crate::{audit::KeyClaim, base::per_person::PerPerson, identity::session::Session};
 
 const REMEMBERED_FOR: Duration = Duration::from_secs(120);
 const MAX_BYTES: u64 = 48 << 20;
@@ -77,7 +75,7 @@ impl Resends {
     /// Waits for any earlier attempt at `call`. This comes before the checks, since running that attempt
     /// may withdraw its tool or bring a rule into play.
     pub async fn begin(&self, call: &Call, record: &CallRecord<'_>) -> Result<Resend<'_>, Refusal> {
-        let names_approval = call.arguments[ID_ARGUMENT].as_str().is_some_and(|id| !id.is_empty());
+        let names_approval = call.approval_id().is_some();
         let mut resend =
             Resend { resends: self, key: None, claim: None, names_approval, turn: None };
         let is_tracked = names_approval || call.idempotency_key.is_some();

@@ -59,9 +59,8 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for SmallJson<T> {
             let message = "The body is over the limit of 64 KiB, or did not all arrive.";
             Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
         })?;
-        let value = serde_json::from_slice(&bytes).map_err(|cause| {
-            refusal::bad_request("malformed_json", format!("The body cannot be read: {cause}."))
-        })?;
+        let value = serde_json::from_slice(&bytes)
+            .map_err(|cause| refusal::malformed_json("The body", cause))?;
         Ok(Self(value))
     }
 }

@@ -9,6 +9,7 @@ pub mod search;
 mod source;
 mod surface;
 mod tool;
+mod tool_cache;
 mod tool_set;
 mod trim;
 
@@ -23,6 +24,7 @@ pub use self::{
         server::tool_path,
     },
     surface::{AppSurface, AppSurfaces, LIST_WAIT, Surface, person_only},
-    tool::{ID_ARGUMENT, VettedTool},
-    tool_set::{Availability, MAX_PAGE_TOOLS, ToolCache, ToolSet},
+    tool::{ID_ARGUMENT, VettedTool, name_in},
+    tool_cache::{MAX_PAGE_TOOLS, ToolCache},
+    tool_set::{Availability, ToolSet},
 };

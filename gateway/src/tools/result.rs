@@ -17,7 +17,7 @@ pub struct ToolResult {
     ok: bool,
     code: Option<Cow<'static, str>>,
     message: Option<Json>,
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "json::present")]
     pub data: Option<Json>,
     pub next: Option<Box<NextCall>>,
     /// The gateway's word on what it left out of `data`.
@@ -143,11 +143,6 @@ pub fn outcome_unknown(status: StatusCode, tool: &str) -> Refusal {
          Read the app's present state before you repeat it."
     );
     Refusal::new(status, "outcome_unknown", message)
-}
-
-/// Keeps `null`, which is a success's data like any other.
-fn present<'de, D: serde::Deserializer<'de>>(data: D) -> Result<Option<Json>, D::Error> {
-    Json::deserialize(data).map(Some)
 }
 
 fn no_input() -> Json {

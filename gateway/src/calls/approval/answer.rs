@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use webauthn_rs::prelude::PublicKeyCredential;
 
-use super::{Approval, Approvals, Consent, Event, State, store::ApprovalTx, wording};
+use super::{Approval, Approvals, Consent, Event, State, transaction::ApprovalTx, wording};
 use crate::{
     base::store::transaction::{TxError, TxResult},
     config::ApprovalConfig,
@@ -74,20 +74,6 @@ impl Approvals {
         };
         let approved = approved.await;
         tx.commit(approved).await
-    }
-
-    /// Ends all of a person's live requests, because the data that they describe is gone.
-    pub async fn outdate_all(&self, sub: &str) -> Result<(), Refusal> {
-        let mut tx = self.begin(sub).await?;
-        let ended = async {
-            for mut approval in tx.live().await? {
-                let event = if approval.state.is_open() { Event::Outdate } else { Event::Lapse };
-                tx.settle(&mut approval, event).await?;
-            }
-            Ok(())
-        };
-        let ended = ended.await;
-        tx.commit(ended).await
     }
 
     /// Declines or revokes, as the asker or as an approver. Saying no needs no proof.

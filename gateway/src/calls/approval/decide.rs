@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::{
     Approval, Approvals, Request, Sender, Sends, State, Terms,
     state::Event,
-    store::{self, ApprovalTx},
+    store,
+    transaction::ApprovalTx,
     wording::{self, Mismatch},
 };
 use crate::{
@@ -111,7 +112,7 @@ impl Approvals {
                 (State::Forwarded, Some(consent)) if can_resend => {
                     // A row with no count was sent before they were counted.
                     consent.sends.count = consent.sends.count.max(1) + 1;
-                    tx.save(&approval).await?;
+                    store::save(&mut tx.transaction, &approval).await?;
                 }
                 _ => return Ok(Err(approval.call_error())),
             }
@@ -133,7 +134,7 @@ impl Approvals {
                     Sends { count: 0, use_by_ms, .. } => {
                         tx.unsend(&mut approval, use_by_ms).await?
                     }
-                    _ => tx.save(&approval).await?,
+                    _ => store::save(&mut tx.transaction, &approval).await?,
                 }
             }
             Ok(approval)
@@ -258,7 +259,7 @@ async fn ask(
     if open >= MAX_OPEN_PER_APP {
         return Err(wording::too_many(format!("This app has {open} open requests")).into());
     }
-    let (count, bytes) = tx.live_size().await?;
+    let (count, bytes) = store::live_size(&mut tx.transaction, &request.sub).await?;
     if count >= MAX_LIVE_PER_PERSON || bytes >= MAX_LIVE_BYTES_PER_PERSON {
         return Err(
             wording::too_many(format!("The person has {count} unfinished approvals")).into()

@@ -6,11 +6,14 @@
 mod answer;
 mod approvers;
 mod decide;
+mod entries;
+mod expiry;
 mod list;
 #[cfg(test)]
 mod model;
 mod state;
 mod store;
+mod transaction;
 mod wait;
 mod wording;
 

@@ -1,11 +1,10 @@
-//! What a connected agent needs of its approvals, since it cannot watch the page.
+//! Lets a connected agent wait for the person's answer, since it cannot watch the page.
 
 use std::time::Duration;
 
-use loggia_protocol::Refusal;
 use tokio::time::timeout;
 
-use super::{Approvals, Event, Request, State, store};
+use super::{Approvals, State, store};
 use crate::{base::push::Push, identity::oauth::Agent};
 
 /// With the call that follows, this stays under the 60 seconds that clients wait.
@@ -24,23 +23,5 @@ impl Approvals {
             }
         };
         _ = timeout(ANSWER_WAIT, answered).await;
-    }
-
-    /// Ends the requests of a connection that has ended. Those with approvers are the person's.
-    pub async fn end_with(&self, sub: &str, connection: &str) -> Result<(), Refusal> {
-        let mut tx = self.begin(sub).await?;
-        let ended = async {
-            for mut approval in tx.live().await? {
-                let Request { agent, approvers, .. } = &approval.request;
-                if approvers.is_none()
-                    && agent.as_ref().is_some_and(|it| it.connection == connection)
-                {
-                    tx.settle(&mut approval, Event::Lapse).await?;
-                }
-            }
-            Ok(())
-        };
-        let ended = ended.await;
-        tx.commit(ended).await
     }
 }

@@ -16,7 +16,7 @@ use crate::{
         Config, nearest,
         rules::{Pause, can_match, parse_glob},
     },
-    tools::{ID_ARGUMENT, builtin},
+    tools::builtin,
 };
 
 const MAX_PATTERNS: usize = 100;
@@ -53,7 +53,7 @@ impl Pauses {
     pub fn check(&self, call: &Call) -> Result<(), Refusal> {
         let covers = |pause: &Pause| pause.covers(&call.tool, call.caller);
         self.refuse_if(covers, call.session.is_some()).map_err(|mut refusal| {
-            if call.arguments[ID_ARGUMENT].as_str().is_some_and(|id| !id.is_empty()) {
+            if call.approval_id().is_some() {
                 let caution = "An earlier call with this approval may have run, so do not ask again: \
                                repeat it later. ";
                 refusal.message.insert_str(0, caution);

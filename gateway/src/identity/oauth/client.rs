@@ -8,8 +8,11 @@ use loggia_protocol::{Digest, Refusal, random_id};
 use serde::Deserialize;
 use url::Url;
 
-use super::{error, metadata_document};
-use crate::config::{Config, McpEndpoint, RedirectUri};
+use super::metadata_document;
+use crate::{
+    base::refusal::bad_request,
+    config::{Config, McpEndpoint, RedirectUri},
+};
 
 const DYNAMIC: &str = "dynamic:";
 const MAX_NAME_CHARS: usize = 80;
@@ -76,7 +79,9 @@ impl Client {
         let client_id = format!("{DYNAMIC}{}", BASE64_URL_SAFE_NO_PAD.encode(lines.join("\n")));
         match client_id.len() <= MAX_ID_BYTES {
             true => Ok((client_id, client)),
-            false => Err(error("invalid_client_metadata", "The redirect URIs pass 1,000 bytes.")),
+            false => {
+                Err(bad_request("invalid_client_metadata", "The redirect URIs pass 1,000 bytes."))
+            }
         }
     }
 
@@ -106,7 +111,7 @@ impl Client {
         });
         let redirect_uris = Vec::from_iter(usable);
         if redirect_uris.is_empty() {
-            return Err(error("invalid_redirect_uri", problem));
+            return Err(bad_request("invalid_redirect_uri", problem));
         }
         let name = plain_name(&metadata.client_name.unwrap_or_default());
         Ok(Self { id, name, is_named: false, redirect_uris })
@@ -137,5 +142,5 @@ fn plain_name(claimed: &str) -> String {
 }
 
 fn unknown() -> Refusal {
-    error("invalid_client", "This gateway does not know this agent, or does not allow it.")
+    bad_request("invalid_client", "This gateway does not know this agent, or does not allow it.")
 }

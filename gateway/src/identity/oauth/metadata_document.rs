@@ -17,7 +17,8 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use serde::Deserialize;
 use url::Url;
 
-use super::{Metadata, error};
+use super::Metadata;
+use crate::base::refusal::bad_request;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_BYTES: usize = 16 * 1024;
@@ -51,7 +52,7 @@ pub async fn fetch(client_id: &str) -> Result<Metadata, Refusal> {
         read(http, client_id).await
     });
     fetched.await.map_err(|why| {
-        error("invalid_client", format!("The agent's description cannot be used: {why}."))
+        bad_request("invalid_client", format!("The agent's description cannot be used: {why}."))
     })
 }
 

@@ -9,14 +9,17 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use loggia_database::{Database, Transaction};
 use loggia_protocol::{Digest, Refusal};
 use serde::Serialize;
-use sqlx::{Any, Executor};
+use sqlx::AnyExecutor;
 
-use super::{consents::Stored, error};
+use super::consents::Stored;
 use crate::{
-    base::store::{
-        lock::{self, Lock},
-        notices,
-        transaction::{TxResult, decode},
+    base::{
+        refusal::bad_request,
+        store::{
+            lock::{self, Lock},
+            notices,
+            transaction::{TxResult, decode},
+        },
     },
     config::Config,
 };
@@ -164,10 +167,7 @@ impl Presented {
     }
 }
 
-async fn find<'a>(
-    executor: impl Executor<'a, Database = Any>,
-    secret: &str,
-) -> sqlx::Result<Option<Presented>> {
+async fn find(executor: impl AnyExecutor<'_>, secret: &str) -> sqlx::Result<Option<Presented>> {
     type Row = (String, String, String, String, i64, i64, i64, Option<i64>, Option<i64>);
     let query = sqlx::query_as::<_, Row>(
         "SELECT consent, sessions.sub, session, salt, this.generation, newest.generation,
@@ -215,5 +215,5 @@ fn derive(salt: &str, secret: &str, steps: i64, age_ms: i64) -> Tokens {
 }
 
 fn invalid(why: &str) -> Refusal {
-    error("invalid_grant", format!("This grant cannot be used. {why}"))
+    bad_request("invalid_grant", format!("This grant cannot be used. {why}"))
 }

@@ -51,8 +51,8 @@ impl Tokens {
     }
 }
 
-pub async fn find<'a>(
-    executor: impl sqlx::Executor<'a, Database = sqlx::Any>,
+pub async fn find(
+    executor: impl AnyExecutor<'_>,
     session: &str,
 ) -> sqlx::Result<Option<ProviderSession>> {
     let query = sqlx::query_as(

@@ -3,22 +3,19 @@
 use loggia_database::Transaction;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use sqlx::{Any, Executor};
+use sqlx::AnyExecutor;
 use webauthn_rs::{DEFAULT_AUTHENTICATOR_TIMEOUT, prelude::Passkey};
 
 use super::{Purpose, id_of};
 use crate::base::store::transaction::decode;
 
-pub async fn any<'a>(executor: impl Executor<'a, Database = Any>, sub: &str) -> sqlx::Result<bool> {
+pub async fn any(executor: impl AnyExecutor<'_>, sub: &str) -> sqlx::Result<bool> {
     let count = sqlx::query_scalar::<_, i64>("SELECT COUNT(*) FROM passkeys WHERE sub = $1");
     Ok(count.bind(sub).fetch_one(executor).await? > 0)
 }
 
 /// As the page lists them.
-pub async fn list<'a>(
-    executor: impl Executor<'a, Database = Any>,
-    sub: &str,
-) -> sqlx::Result<Vec<Value>> {
+pub async fn list(executor: impl AnyExecutor<'_>, sub: &str) -> sqlx::Result<Vec<Value>> {
     let query = sqlx::query_as::<_, (String, String, i64, Option<i64>)>(
         "SELECT id, name, added_ms, used_ms FROM passkeys WHERE sub = $1 ORDER BY added_ms",
     );

@@ -24,6 +24,9 @@ pub const OWN_FRAME: &str = "__Host-loggia-frame";
 /// The other site to which a post last redirected an app's frame.
 pub const ONWARD: &str = "__Host-loggia-onward";
 
+/// Browsers drop a cookie whose name and value pass 4,096 bytes.
+const MAX_VALUE_BYTES: usize = 4000;
+
 pub fn is_reserved(name: &[u8]) -> bool {
     name.get(..RESERVED.len()).is_some_and(|start| start.eq_ignore_ascii_case(RESERVED.as_bytes()))
 }
@@ -58,6 +61,11 @@ pub fn looks_issued(value: &str) -> bool {
 /// A `Set-Cookie` for a value that the gateway made.
 pub fn set(name: &str, value: &str, lifetime: Duration) -> HeaderValue {
     set_with(name, value, lifetime, "Lax")
+}
+
+/// Like [`set`], but a value that is too long empties the cookie, so that no older one stays.
+pub fn set_if_fits(name: &str, value: &str, lifetime: Duration) -> HeaderValue {
+    set(name, if value.len() <= MAX_VALUE_BYTES { value } else { "" }, lifetime)
 }
 
 pub fn set_with(name: &str, value: &str, lifetime: Duration, same_site: &str) -> HeaderValue {

@@ -80,11 +80,11 @@ impl Session {
         session
     }
 
-    pub(crate) fn mark_confirmed(&self) {
+    pub fn mark_confirmed(&self) {
         self.confirmed.cancel();
     }
 
-    pub(crate) fn is_confirmed(&self) -> bool {
+    pub fn is_confirmed(&self) -> bool {
         self.confirmed.is_cancelled()
     }
 
@@ -93,7 +93,7 @@ impl Session {
         self.invalidated.cancelled().await;
     }
 
-    pub(crate) fn is_invalidated(&self) -> bool {
+    pub fn is_invalidated(&self) -> bool {
         self.is_invalidated.load(Ordering::Acquire)
     }
 

@@ -73,7 +73,7 @@ fn new_session(service: &Service) -> Arc<Session> {
     Session::new(sub, person, false).into()
 }
 
-fn bearer_tokens(headers: &HeaderMap) -> impl Iterator<Item = &[u8]> {
+pub fn bearer_tokens(headers: &HeaderMap) -> impl Iterator<Item = &[u8]> {
     headers.get_all(AUTHORIZATION).into_iter().filter_map(|value| {
         let (scheme, token) = value.as_bytes().split_at_checked("Bearer ".len())?;
         scheme.eq_ignore_ascii_case(b"Bearer ").then(|| token.trim_ascii())

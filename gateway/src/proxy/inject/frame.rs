@@ -16,7 +16,6 @@ const PDF_LINK: &str = r#"<!doctype html><html lang="en"><title>PDF</title>
 <p>The browser shows it in a tab of its own.</p>
 <a class="button primary" href="" target="_blank">Open the PDF</a></main>"#;
 const ONWARD_LIFETIME: Duration = Duration::from_secs(600);
-const MAX_COOKIE_BYTES: usize = 4000;
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'%').add(b',').add(b';').add(b'\\');
 
 pub fn is_inline_pdf(head: &Parts) -> bool {
@@ -55,8 +54,8 @@ pub fn keep_onward_address(app: &App, head: &mut Parts) {
     let to = to.and_then(|to| Url::parse(&app.origin).ok()?.join(to).ok());
     let Some(to) = to.filter(|to| to.origin().ascii_serialization() != app.origin) else { return };
     let value = utf8_percent_encode(to.as_str(), ESCAPED).to_string();
-    let value = if value.len() <= MAX_COOKIE_BYTES { &value } else { "" };
-    head.headers.append(header::SET_COOKIE, cookie::set(cookie::ONWARD, value, ONWARD_LIFETIME));
+    let cookie = cookie::set_if_fits(cookie::ONWARD, &value, ONWARD_LIFETIME);
+    head.headers.append(header::SET_COOKIE, cookie);
 }
 
 pub fn onward_address(request: &HeaderMap) -> Option<Url> {

@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    body::{Body, HttpBody},
-    extract::{Path, State},
+    extract::{Path, Request, State},
     routing::{get, post},
 };
 use bytes::Bytes;
+use http::header::CONTENT_LENGTH;
 use loggia_protocol::Refusal;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{Id, Reply, Shared, SignedIn, surface};
 use crate::{
-    base::{json, refusal::bad_request},
+    base::{json, refusal::malformed_json},
     calls::CALL_TIMEOUT,
     identity::{
         oauth::consents::{self, Listed},
@@ -64,9 +64,10 @@ async fn disconnect(State(gateway): Shared, SignedIn(session): SignedIn, Path(id
     reply::ok(&json!({}))
 }
 
-async fn frames(State(gateway): Shared, SignedIn(session): SignedIn, body: Body) -> Reply {
+async fn frames(State(gateway): Shared, SignedIn(session): SignedIn, request: Request) -> Reply {
     let catalog = &gateway.snapshot().catalog;
-    let body = read(&gateway, &session, body, surface::max_frames_bytes(&catalog.config)).await?;
+    let body =
+        read(&gateway, &session, request, surface::max_frames_bytes(&catalog.config)).await?;
     if gateway.page_tools.record(catalog, &session, surface::Envelope::parse(&body)?.frames).await?
     {
         gateway.connections.invalidate(&session.id);
@@ -82,12 +83,10 @@ async fn result(
     State(gateway): Shared,
     SignedIn(session): SignedIn,
     Path(id): Id,
-    body: Body,
+    request: Request,
 ) -> Reply {
-    let outcome =
-        json::parse(read(&gateway, &session, body, MAX_RESULT_BYTES).await?).map_err(|cause| {
-            bad_request("malformed_json", format!("The result cannot be read: {cause}."))
-        })?;
+    let outcome = json::parse(read(&gateway, &session, request, MAX_RESULT_BYTES).await?)
+        .map_err(|cause| malformed_json("The result", cause))?;
     tab_calls::finish(&gateway.database, &session, &id, &outcome).await?;
     reply::ok(&json!({}))
 }
@@ -96,11 +95,14 @@ async fn result(
 async fn read(
     gateway: &Gateway,
     session: &Session,
-    body: Body,
+    request: Request,
     limit: usize,
 ) -> Result<Bytes, Refusal> {
-    let bytes = body.size_hint().exact().map_or(limit, |length| limit.min(length as usize));
+    // The listener's time limit has wrapped the body, which no longer knows its size.
+    let length =
+        request.headers().get(CONTENT_LENGTH).and_then(|it| it.to_str().ok()?.parse().ok());
+    let bytes = limit.min(length.unwrap_or(limit));
     let deadline = Instant::now() + CALL_TIMEOUT;
     let _permit = gateway.calls.admission.admit_text(session, bytes, deadline).await?;
-    reply::read_body(body, limit, deadline).await
+    reply::read_body(request.into_body(), limit, deadline).await
 }

@@ -27,10 +27,10 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{Reply, Shared, SignedIn, deadline};
+use super::{Reply, Shared, SignedIn, deadline, extract::Auditor};
 use crate::{
     audit::{
-        Filter, Line, Query, Scope, activity, catch_up_or_warn, not_an_auditor, people,
+        Filter, Line, Query, Scope, activity, catch_up_or_warn, people,
         search::{self, Page},
         status,
         story::{self, Story},
@@ -64,9 +64,6 @@ struct Search {
     config: Arc<Config>,
 }
 
-/// Refuses anyone else.
-struct Auditor;
-
 #[serde_with::skip_serializing_none]
 #[derive(Default, Serialize)]
 struct Found {
@@ -78,7 +75,7 @@ struct Found {
     everyone: bool,
 }
 
-pub fn router() -> Router<Arc<Gateway>> {
+pub fn routes() -> Router<Arc<Gateway>> {
     Router::new()
         .route("/_loggia/audit/entries", get(entries))
         .route("/_loggia/audit/stories", get(stories))
@@ -204,20 +201,5 @@ impl FromRequestParts<Arc<Gateway>> for Search {
         let (person, config) = (&session.person, gateway.snapshot().config.clone());
         let scope = Scope::of(person.named(), config.is_auditor(&person.roles));
         Ok(Self { filter, scope, config })
-    }
-}
-
-impl FromRequestParts<Arc<Gateway>> for Auditor {
-    type Rejection = Refused;
-
-    async fn from_request_parts(
-        parts: &mut Parts,
-        gateway: &Arc<Gateway>,
-    ) -> Result<Self, Refused> {
-        let SignedIn(session) = SignedIn::from_request_parts(parts, gateway).await?;
-        match gateway.snapshot().config.is_auditor(&session.person.roles) {
-            true => Ok(Self),
-            false => Err(not_an_auditor().into()),
-        }
     }
 }

@@ -126,7 +126,5 @@ pub fn arguments(bytes: &[u8]) -> Result<Value, Refusal> {
     if bytes.is_empty() {
         return Ok(json!({}));
     }
-    strict_json::parse(bytes).map_err(|cause| {
-        refusal::bad_request("malformed_json", format!("The arguments cannot be read: {cause}."))
-    })
+    strict_json::parse(bytes).map_err(|cause| refusal::malformed_json("The arguments", cause))
 }

@@ -1,20 +1,21 @@
 //! The gateway's own endpoints on the page's host. Calls and the surface are too frequent for a
 //! router, and `route` reaches them directly.
 
-pub mod agents;
-pub mod approvals;
+mod agents;
+mod approvals;
 pub mod assets;
 pub mod audit;
-pub mod blocked;
+mod blocked;
 pub mod call;
-pub mod deadline;
+mod deadline;
+mod extract;
 pub mod handoff;
-pub mod live;
-pub mod oidc;
-pub mod passkeys;
-pub mod pauses;
-pub mod signin;
-pub mod status;
+mod live;
+mod oidc;
+mod passkeys;
+mod pauses;
+mod signin;
+mod status;
 pub mod surface;
 
 use std::sync::Arc;
@@ -22,28 +23,23 @@ use std::sync::Arc;
 use axum::{
     Router,
     body::to_bytes,
-    extract::{FromRequestParts, State},
+    extract::State,
     middleware::{from_fn, map_response},
     response::{IntoResponse, Response},
     routing::{any, get, post},
 };
-use http::{HeaderMap, StatusCode, header::CONTENT_TYPE, request::Parts};
+use http::{HeaderMap, StatusCode, header::CONTENT_TYPE};
 use loggia_protocol::Refusal;
 use serde_json::json;
 
+pub use self::extract::SignedIn;
 use super::{
     Gateway, oauth,
     reply::{self, Refused},
 };
-use crate::{
-    base::{
-        fetch_dest::FetchDest,
-        refusal::{self, not_signed_in},
-    },
-    identity::session::Session,
-};
+use crate::base::{fetch_dest::FetchDest, refusal};
 
-type Shared = State<Arc<Gateway>>;
+pub(super) type Shared = State<Arc<Gateway>>;
 type Id = axum::extract::Path<String>;
 type Reply = Result<Response, Refused>;
 
@@ -62,7 +58,7 @@ pub fn router(gateway: &Arc<Gateway>) -> Router {
         .merge(passkeys::routes())
         .merge(pauses::routes())
         .layer(from_fn(deadline::layer))
-        .merge(audit::router())
+        .merge(audit::routes())
         .route("/_loggia/{*file}", assets::files(&assets::FILES))
         .fallback(async || Refused(refusal::not_found()));
     if let Some(demo) = &gateway.demo {
@@ -109,19 +105,4 @@ async fn site(State(gateway): Shared) -> Response {
         site["mcp"] = json!(snapshot.config.public_url.for_mcp_clients());
     }
     reply::json(StatusCode::OK, &site)
-}
-
-/// Extracts the session of a request to the page's host, or refuses with 401.
-pub struct SignedIn(pub Arc<Session>);
-
-impl FromRequestParts<Arc<Gateway>> for SignedIn {
-    type Rejection = Refused;
-
-    async fn from_request_parts(
-        parts: &mut Parts,
-        gateway: &Arc<Gateway>,
-    ) -> Result<Self, Refused> {
-        let session = gateway.sessions.find(&parts.headers, None).await?;
-        Ok(Self(session.ok_or_else(not_signed_in)?))
-    }
 }

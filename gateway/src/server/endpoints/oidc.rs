@@ -31,7 +31,6 @@ const START: &str = "/_loggia/signin/oidc";
 const MAX_NEXT_BYTES: usize = 1024;
 const RESUME: &str = "/_loggia/signin/resume";
 const NEXT_LIFETIME: Duration = Duration::from_secs(1800);
-const MAX_COOKIE_BYTES: usize = 4096;
 const COOKIE_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 
 const INVALID: &str = "invalid_request";
@@ -59,13 +58,14 @@ async fn start(State(gateway): Shared, RawQuery(query): RawQuery, headers: Heade
     let next = signin::local_target(&gateway.snapshot().config.public_url, &value("next"));
     // A long address, such as an agent's request for consent, waits in a cookie instead.
     let is_long = next.len() > MAX_NEXT_BYTES;
-    let kept = is_long.then(|| cookie::set(cookie::NEXT, &next.replace(';', "%3B"), NEXT_LIFETIME));
+    let kept = is_long
+        .then(|| cookie::set_if_fits(cookie::NEXT, &next.replace(';', "%3B"), NEXT_LIFETIME));
     let next = if is_long { RESUME.into() } else { next };
     let options = LoginOptions { next, forced: value("fresh") == "1", is_retry: false };
     let sent = redirect_to_provider(&gateway, &provider, &headers, options.clone()).await;
     let mut response =
         sent.or_else(|refusal| explain(&gateway, refusal, &headers, Some(&options)))?;
-    if let Some(cookie) = kept.filter(|cookie| cookie.len() <= MAX_COOKIE_BYTES) {
+    if let Some(cookie) = kept {
         response.headers_mut().append(header::SET_COOKIE, cookie);
     }
     Ok(response)

@@ -6,7 +6,7 @@ use axum::{Router, extract::State, routing::post};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Reply, Shared, status::OperatorSession};
+use super::{Reply, Shared, extract::OperatorSession};
 use crate::{
     calls::pauses::{
         self,

@@ -1,45 +1,18 @@
 //! What an operator sees of a running gateway.
 
-use std::sync::Arc;
-
-use axum::extract::{FromRequestParts, State};
-use http::request::Parts;
+use axum::extract::State;
 use loggia_database::{QUERY_TIMEOUT, with_timeout};
-use loggia_protocol::Refusal;
 use serde_json::{Value, json};
 
-use super::{Reply, Shared, SignedIn};
+use super::{Reply, Shared, extract::OperatorSession};
 use crate::{
     calls::pauses::{matches_builtin, store::Stored},
     config::{AppConfig, rules::can_match},
-    identity::session::Session,
     policy::{ToolNames, Unmatched},
     relay,
-    server::{
-        Gateway,
-        reply::{self, Refused},
-    },
+    server::reply,
     tools::{AppTools, names::tool_names},
 };
-
-/// Extracts the session of a person with a role in `[operators]`, or refuses.
-pub struct OperatorSession(pub Arc<Session>);
-
-impl FromRequestParts<Arc<Gateway>> for OperatorSession {
-    type Rejection = Refused;
-
-    async fn from_request_parts(
-        parts: &mut Parts,
-        gateway: &Arc<Gateway>,
-    ) -> Result<Self, Refused> {
-        let SignedIn(session) = SignedIn::from_request_parts(parts, gateway).await?;
-        if !gateway.snapshot().config.is_operator(&session.person.roles) {
-            let message = "The status is for the people who operate this gateway.";
-            return Err(Refusal::forbidden("role_required", message).into());
-        }
-        Ok(Self(session))
-    }
-}
 
 pub async fn endpoint(State(gateway): Shared, _: OperatorSession) -> Reply {
     let snapshot = gateway.snapshot();

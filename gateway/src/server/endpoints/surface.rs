@@ -91,8 +91,6 @@ pub fn unpack<'a>(
 
 impl<'a> Envelope<'a> {
     pub fn parse(body: &'a [u8]) -> Result<Self, Refusal> {
-        serde_json::from_slice(body).map_err(|cause| {
-            refusal::bad_request("malformed_json", format!("The body cannot be read: {cause}."))
-        })
+        serde_json::from_slice(body).map_err(|cause| refusal::malformed_json("The body", cause))
     }
 }

@@ -139,7 +139,7 @@ async fn read(
 async fn run(exchange: &Exchange<'_>, mut call: Box<Call>) -> Result<Outcome, Refusal> {
     let Exchange { gateway, snapshot, bearer, .. } = exchange;
     let is_builtin = builtin::named(&call.tool).is_some();
-    if let Some(id) = call.arguments[ID_ARGUMENT].as_str().filter(|_| !is_builtin) {
+    if let Some(id) = call.approval_id().filter(|_| !is_builtin) {
         let (sub, agent) = (&bearer.session.person.sub, &bearer.connection.agent);
         let waiting = Box::pin(gateway.approvals.wait_for_answer(sub, agent, id));
         gateway.stopping.run_until_cancelled(waiting).await;

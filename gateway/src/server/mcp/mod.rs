@@ -27,7 +27,7 @@ use crate::{
     },
     calls::CALL_TIMEOUT,
     config::ServiceAccess,
-    identity::oauth::Bearer,
+    identity::{oauth::Bearer, session::services::bearer_tokens},
 };
 
 pub const PATH: &str = "/mcp";
@@ -120,10 +120,7 @@ async fn authenticate(
     snapshot: &Snapshot,
     headers: &HeaderMap,
 ) -> Result<Arc<Bearer>, Refusal> {
-    let header = headers.get(header::AUTHORIZATION).and_then(|it| it.to_str().ok());
-    let token = header.and_then(|it| it.split_once(' '));
-    let token = token.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    let token = token.map_or("", |(_, token)| token.trim());
+    let token = bearer_tokens(headers).find_map(|it| str::from_utf8(it).ok()).unwrap_or_default();
     if let Some(bearer) = gateway.connections.by_token(token, &snapshot.config).await? {
         return Ok(bearer);
     }

@@ -11,7 +11,6 @@ use std::{
 use loggia_database::{Database, QUERY_TIMEOUT, with_timeout};
 use loggia_protocol::Refusal;
 use parking_lot::Mutex;
-use serde::Deserialize;
 use serde_json::value::RawValue;
 use sqlx::AnyExecutor;
 use tokio_util::sync::CancellationToken;
@@ -29,7 +28,7 @@ use crate::{
         oauth::Bearer,
         session::{PerSession, Session},
     },
-    tools::{Catalog, Frames, MAX_PAGE_TOOLS, Report},
+    tools::{Catalog, Frames, MAX_PAGE_TOOLS, Report, name_in},
 };
 
 const MAX_BYTES_PER_APP: usize = 256 * 1024;
@@ -123,11 +122,7 @@ fn descriptors(list: &str) -> Vec<&RawValue> {
 
 /// The tools that a frame has `now`, and as many of the others as fit.
 fn merge<'a>(mut known: Vec<&'a RawValue>, now: Vec<&'a RawValue>) -> String {
-    #[derive(Deserialize, PartialEq, Eq, Hash, PartialOrd, Ord)]
-    struct Named {
-        name: String,
-    }
-    let name = |tool: &RawValue| json::parse::<Named>(tool.get()).ok();
+    let name = |tool: &RawValue| name_in(tool.get());
     let present = HashSet::<_>::from_iter(now.iter().map(|tool| name(tool)));
     let mut room = MAX_BYTES_PER_APP.saturating_sub(json::raw(&now).get().len());
     known.retain(|tool| {

@@ -5,11 +5,14 @@ use std::borrow::Cow;
 use axum::response::{IntoResponse, Response};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use loggia_protocol::{Refusal, random_id};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 
 use crate::{
-    base::mcp::{self, LEGACY, MODERN},
+    base::{
+        json::present,
+        mcp::{self, LEGACY, MODERN},
+    },
     server::reply,
 };
 
@@ -280,9 +283,4 @@ fn mismatch(header: &str) -> Error {
 fn has_url_elicitation(capabilities: Option<&RawValue>) -> bool {
     let parsed = capabilities.and_then(|it| serde_json::from_str::<Value>(it.get()).ok());
     parsed.is_some_and(|it| it["elicitation"]["url"].is_object())
-}
-
-/// Tells `null` from an absent field.
-fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<&'de RawValue>, D::Error> {
-    <&RawValue>::deserialize(field).map(Some)
 }

@@ -20,7 +20,6 @@ use crate::{
     identity::oauth::{
         Agent, Client, Scope,
         consents::{self, Consent},
-        error,
     },
     server::{
         endpoints::{SignedIn, assets},
@@ -125,7 +124,7 @@ pub fn parameters<T: DeserializeOwned>(encoded: &[u8]) -> Result<T, Refusal> {
 impl Query {
     fn parse(query: &str) -> Result<Self, Refusal> {
         if query.len() > MAX_QUERY_BYTES {
-            return Err(error(
+            return Err(bad_request(
                 "invalid_request",
                 "The agent's request is longer than 3,500 bytes.",
             ));
@@ -146,7 +145,7 @@ impl Request {
             (None, _) => None,
         };
         let redirect_uri = redirect_uri.ok_or_else(|| {
-            error(
+            bad_request(
                 "invalid_request",
                 "The agent wants its answer at an address that is not its own.",
             )
@@ -162,8 +161,10 @@ impl Request {
             &self.query;
         match response_type.as_deref() {
             Some("code") => check_resource(resource.as_deref(), &config.public_url)?,
-            Some(_) => return Err(error("unsupported_response_type", "Only `code` is supported.")),
-            None => return Err(error("invalid_request", "`response_type` is missing.")),
+            Some(_) => {
+                return Err(bad_request("unsupported_response_type", "Only `code` is supported."));
+            }
+            None => return Err(bad_request("invalid_request", "`response_type` is missing.")),
         }
         let is_digest = |text: &&str| {
             text.len() == 43
@@ -172,7 +173,7 @@ impl Request {
         let challenge = code_challenge.as_deref().filter(is_digest);
         challenge
             .filter(|_| code_challenge_method.as_deref() == Some("S256"))
-            .ok_or_else(|| error("invalid_request", "PKCE with S256 is required."))
+            .ok_or_else(|| bad_request("invalid_request", "PKCE with S256 is required."))
     }
 
     /// Anyone can register any site, so the browser goes to one only on a click.

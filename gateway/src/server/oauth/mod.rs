@@ -18,11 +18,10 @@ use loggia_protocol::Refusal;
 use serde_json::json;
 use url::Url;
 
-use super::{Gateway, mcp, reply};
+use super::{Gateway, endpoints::Shared, mcp, reply};
 use crate::{
-    base::refusal::not_found,
+    base::refusal::{bad_request, not_found},
     config::{PublicUrl, is_loopback_name},
-    identity::oauth,
 };
 
 const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource";
@@ -34,8 +33,6 @@ const REGISTER: &str = "/_loggia/oauth/register";
 const REVOKE: &str = "/_loggia/oauth/revoke";
 /// Unlike the others, this is a path of the page's, and only the page may post to it.
 const CONSENT: &str = "/_loggia/oauth/consent";
-
-type Shared = State<Arc<Gateway>>;
 
 pub fn is_for_clients(path: &str) -> bool {
     [RESOURCE_METADATA, MCP_METADATA, SERVER_METADATA, AUTHORIZE, TOKEN, REGISTER, REVOKE]
@@ -103,7 +100,7 @@ fn check_resource(resource: Option<&str>, public: &PublicUrl) -> Result<(), Refu
     };
     match resource.is_none_or(|it| Url::parse(it).is_ok_and(is_ours)) {
         true => Ok(()),
-        false => Err(oauth::error(
+        false => Err(bad_request(
             "invalid_target",
             format!("The only resource here is {public}{}.", mcp::PATH),
         )),

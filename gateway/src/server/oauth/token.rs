@@ -13,9 +13,12 @@ use serde_json::json;
 
 use super::{Shared, authorize::parameters, check_resource};
 use crate::{
-    base::store::{transaction::TxError, unavailable},
+    base::{
+        refusal::bad_request,
+        store::{transaction::TxError, unavailable},
+    },
     identity::oauth::{
-        Client, consents, error,
+        Client, consents,
         tokens::{self, Exchange, Grant},
     },
     server::reply,
@@ -44,7 +47,7 @@ pub async fn register(State(gateway): Shared, body: Body) -> Result<Response, Er
         Refusal::forbidden("access_denied", "This gateway allows only the agents that it knows.")
     })?;
     let metadata = serde_json::from_slice(&read(body).await?).map_err(|cause| {
-        error("invalid_client_metadata", format!("The metadata cannot be read: {cause}."))
+        bad_request("invalid_client_metadata", format!("The metadata cannot be read: {cause}."))
     })?;
     let (client_id, client) = Client::register(metadata, config, mcp)?;
     let registered = json!({
@@ -67,7 +70,9 @@ pub async fn exchange(State(gateway): Shared, body: Body) -> Result<Response, Er
             redirect_uri: form.redirect_uri.as_deref(),
         },
         "refresh_token" => Grant::Refresh(required("refresh_token", &form.refresh_token)?),
-        _ => Err(error("unsupported_grant_type", "Use authorization_code or refresh_token."))?,
+        _ => {
+            Err(bad_request("unsupported_grant_type", "Use authorization_code or refresh_token."))?
+        }
     };
     let client_id = required("client_id", &form.client_id)?;
     check_resource(form.resource.as_deref(), &config.public_url)?;
@@ -76,7 +81,7 @@ pub async fn exchange(State(gateway): Shared, body: Body) -> Result<Response, Er
         Ok(Exchange::Reused(stored)) => {
             gateway.disconnect(&stored, "token_reused").await?;
             let message = "This refresh token was replaced long ago, so the connection has ended.";
-            Err(error("invalid_grant", message).into())
+            Err(bad_request("invalid_grant", message).into())
         }
         Err(TxError::Refused(refusal)) => Err(refusal.into()),
         Err(TxError::Failed(cause)) => Err(unavailable(cause).into()),
@@ -98,12 +103,12 @@ pub async fn revoke(State(gateway): Shared, body: Body) -> Result<StatusCode, Er
 async fn read(body: Body) -> Result<Bytes, Refusal> {
     to_bytes(body, MAX_BODY_BYTES).await.map_err(|_| Refusal {
         status: StatusCode::PAYLOAD_TOO_LARGE,
-        ..error("invalid_request", "The body is over 16 KiB, or did not all arrive.")
+        ..bad_request("invalid_request", "The body is over 16 KiB, or did not all arrive.")
     })
 }
 
 fn required<'a>(name: &str, value: &'a Option<String>) -> Result<&'a str, Refusal> {
-    value.as_deref().ok_or_else(|| error("invalid_request", format!("`{name}` is missing.")))
+    value.as_deref().ok_or_else(|| bad_request("invalid_request", format!("`{name}` is missing.")))
 }
 
 impl From<Refusal> for Error {

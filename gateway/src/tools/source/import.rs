@@ -11,7 +11,7 @@ use loggia_protocol::{Annotations, Scope, Tool, header::ASSERTION};
 use crate::{
     apps::{App, AppAccess, upstream::Failure},
     config::ImportConfig,
-    tools::{ToolCache, ToolSet, VettedTool, tool_set::Descriptors},
+    tools::{ToolCache, ToolSet, VettedTool, tool_cache::Descriptors},
 };
 
 /// A tool that cannot be offered.

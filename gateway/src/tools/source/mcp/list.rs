@@ -17,7 +17,7 @@ use crate::{
     base::json::{self, Json},
     config::McpConfig,
     tools::{
-        ToolCache, ToolSet,
+        ToolCache, ToolSet, name_in,
         source::import::{self, LeftOut},
     },
 };
@@ -131,14 +131,6 @@ impl Pages {
 
 fn too_long(limit: String) -> Failure {
     Failure::Invalid(format!("is a tool list of more than {limit}"))
-}
-
-fn name_in(descriptor: &str) -> Option<String> {
-    #[derive(Deserialize)]
-    struct Named {
-        name: String,
-    }
-    json::parse(descriptor).ok().map(|Named { name }| name)
 }
 
 /// The error says why the tool is left out.
