@@ -5,13 +5,13 @@ use std::{sync::Arc, time::Duration};
 use moka::sync::Cache;
 
 /// Longer than anything that a limit counts.
-const KEPT_IDLE: Duration = Duration::from_secs(180);
+const IDLE_TTL: Duration = Duration::from_secs(180);
 
 pub struct PerPerson<T>(Cache<String, Arc<T>>);
 
 impl<T: Send + Sync + 'static> Default for PerPerson<T> {
     fn default() -> Self {
-        Self(Cache::builder().time_to_idle(KEPT_IDLE).build())
+        Self(Cache::builder().time_to_idle(IDLE_TTL).build())
     }
 }
 

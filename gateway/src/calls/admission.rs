@@ -21,7 +21,7 @@ const MEBIBYTES_PER_PERSON: usize = 128;
 /// So that one app that hangs leaves room for calls to the others.
 const MEBIBYTES_PER_QUEUE: usize = 88;
 /// Parsed and checked, arguments can take this many times the room of their text.
-const GROWTH: usize = 128;
+const PARSED_SIZE_FACTOR: usize = 128;
 /// The queues that belong to no app. No app's id starts with a slash.
 const BODY_QUEUE: &str = "/bodies";
 const TAB_QUEUE: &str = "/tabs";
@@ -68,7 +68,7 @@ impl Admission {
         bytes: usize,
         deadline: Instant,
     ) -> Result<Permit, Refusal> {
-        self.admit(Some(session), BODY_QUEUE, bytes / GROWTH, deadline).await
+        self.admit(Some(session), BODY_QUEUE, bytes / PARSED_SIZE_FACTOR, deadline).await
     }
 
     /// For a call that waits for a tab. In one queue with bodies, such calls would keep out the
@@ -79,7 +79,7 @@ impl Admission {
         bytes: usize,
         deadline: Instant,
     ) -> Result<Permit, Refusal> {
-        self.admit(Some(session), TAB_QUEUE, bytes / GROWTH, deadline).await
+        self.admit(Some(session), TAB_QUEUE, bytes / PARSED_SIZE_FACTOR, deadline).await
     }
 
     /// Waits until there is room for a request of `bytes`. With no session only built-in tools run,
@@ -92,7 +92,7 @@ impl Admission {
         deadline: Instant,
     ) -> Result<Permit, Refusal> {
         let Some(session) = session else { return Ok(Permit { _shares: None }) };
-        let share = (1 + ((bytes * GROWTH) >> 20)).min(MEBIBYTES_PER_PERSON / 2);
+        let share = (1 + ((bytes * PARSED_SIZE_FACTOR) >> 20)).min(MEBIBYTES_PER_PERSON / 2);
         let budget = self.0.of(&session.person.sub);
         let new_queue = || Semaphore::new(MEBIBYTES_PER_QUEUE).into();
         let queue = budget.queues.lock().entry(queue.into()).or_insert_with(new_queue).clone();

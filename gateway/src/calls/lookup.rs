@@ -26,7 +26,7 @@ pub async fn app_of<'a>(catalog: &'a Catalog, call: &Call) -> Result<&'a Arc<App
 }
 
 /// The tool, if the call may use it and its arguments fit the schema.
-pub async fn fitting_tool(
+pub async fn callable_tool(
     catalog: &Catalog,
     source: &AppTools,
     access: &AppAccess,

@@ -193,7 +193,7 @@ impl Pipeline {
 
         // 3. A tool that is open to these roles, and arguments that fit its schema.
         let named = self.named_approval(&source, &access, &mut call).await?;
-        let (tool, list) = match lookup::fitting_tool(catalog, &source, &access, &call).await {
+        let (tool, list) = match lookup::callable_tool(catalog, &source, &access, &call).await {
             Ok((tool, list)) => (tool, Some(list)),
             Err(why) => (self.tool_already_sent(&access, &call, &named, why).await?, None),
         };

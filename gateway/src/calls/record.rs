@@ -23,7 +23,7 @@ use crate::{
 
 /// How much of a refused call's arguments is kept.
 const MAX_REFUSED_BYTES: usize = 2048;
-const OVER_A_LIMIT: [&str; 2] = ["rate_limited", "too_many_approvals"];
+const LIMIT_CODES: [&str; 2] = ["rate_limited", "too_many_approvals"];
 
 /// A call that may be forwarded: it only reads, or its intent is on disk.
 pub struct Recorded<'a>(&'a Spent);
@@ -214,7 +214,7 @@ impl<'a> CallRecord<'a> {
         let Some(kind) = mem::take(&mut self.kind) else { return };
         if kind == Kind::Refusal {
             // A caller can repeat a refused call without end, and a limit must slow what it stores.
-            let kept = self.kept.take().filter(|_| !OVER_A_LIMIT.contains(&outcome));
+            let kept = self.kept.take().filter(|_| !LIMIT_CODES.contains(&outcome));
             self.kept = kept.map(|it| it.cut_to(MAX_REFUSED_BYTES));
         }
         let entry = self.entry(kind, outcome);

@@ -17,7 +17,7 @@ use tokio::{
 use super::{Call, CallResult, answer::Answer, record::CallRecord};
 use crate::{audit::KeyClaim, base::per_person::PerPerson, identity::session::Session};
 
-const REMEMBERED_FOR: Duration = Duration::from_secs(120);
+const ANSWER_TTL: Duration = Duration::from_secs(120);
 const MAX_BYTES: u64 = 48 << 20;
 const MAX_BYTES_PER_PERSON: u32 = 8 << 20;
 /// What an entry takes besides its answer's text.
@@ -66,7 +66,7 @@ struct Turn {
 
 impl Resends {
     pub fn new(database: Database) -> Self {
-        let slots = Cache::builder().max_capacity(MAX_BYTES).time_to_live(REMEMBERED_FOR);
+        let slots = Cache::builder().max_capacity(MAX_BYTES).time_to_live(ANSWER_TTL);
         let slots =
             slots.weigher(|_, slot: &Slot| slot.bytes).eviction_policy(EvictionPolicy::lru());
         Self { database, slots: slots.build(), remembered: PerPerson::default() }

@@ -14,7 +14,7 @@ use crate::{
     base::{keys::Keys, tool_name::ToolName},
     calls::pauses::{
         self,
-        store::{self, Operator, Stored},
+        store::{self, Operator, StoredPause},
     },
     config::{Config, ToolSource, nearest},
     tools::names,
@@ -80,8 +80,9 @@ impl Pause {
         store::pause(&database, &asked, Operator::Shell(&user())).await?;
         self.selection.print(&database).await?;
         for glob in asked.iter().flat_map(|pause| &pause.tools) {
-            if let Some(doubt) = doubt(glob, whole.as_ref(), &database).await {
-                eprintln!("warning: {doubt}");
+            if let Some(spelling_warning) = spelling_warning(glob, whole.as_ref(), &database).await
+            {
+                eprintln!("warning: {spelling_warning}");
             }
         }
         Ok(ExitCode::SUCCESS)
@@ -107,14 +108,14 @@ impl Resume {
 }
 
 impl Selection {
-    async fn print(&self, database: &Database) -> anyhow::Result<Vec<Stored>> {
+    async fn print(&self, database: &Database) -> anyhow::Result<Vec<StoredPause>> {
         let in_force = store::list(database).await?;
         if self.json {
             print_json(&in_force)?;
             return Ok(in_force);
         }
         let mut out = io::stdout();
-        for Stored { pause, by, since } in &in_force {
+        for StoredPause { pause, by, since } in &in_force {
             let what = pause.pattern().unwrap_or("every agent");
             let why = pause.reason.as_ref().map_or(String::new(), |it| format!(": {it}"));
             writeln!(out, "paused  {what}  since {since:.0}  by {by}{why}")?;
@@ -127,7 +128,11 @@ impl Selection {
 }
 
 /// A misspelt name would leave its tool running while the operator thinks that it is stopped.
-async fn doubt(glob: &Pattern, config: Option<&Config>, database: &Database) -> Option<String> {
+async fn spelling_warning(
+    glob: &Pattern,
+    config: Option<&Config>,
+    database: &Database,
+) -> Option<String> {
     let name = ToolName::from(glob.as_str());
     if name.local() == "*" || pauses::matches_builtin(glob) {
         return None;

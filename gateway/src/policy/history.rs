@@ -15,7 +15,7 @@ const MAX_CACHED_MARKS: u64 = 200_000;
 /// A service's session never ends, so its mark lasts this long after its last such read.
 const SERVICE_MARK_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 /// Reads within this time share one write.
-const CACHED_FOR: Duration = Duration::from_secs(3600);
+const CACHE_TTL: Duration = Duration::from_secs(3600);
 
 #[derive(Clone)]
 pub struct History {
@@ -27,7 +27,7 @@ pub struct History {
 
 impl History {
     pub fn new(database: Database) -> Self {
-        let stored = Cache::builder().max_capacity(MAX_CACHED_MARKS).time_to_live(CACHED_FOR);
+        let stored = Cache::builder().max_capacity(MAX_CACHED_MARKS).time_to_live(CACHE_TTL);
         Self { database, stored: stored.build() }
     }
 
@@ -62,7 +62,7 @@ impl History {
                 "INSERT INTO service_reads VALUES ($1, $2, (SELECT now_ms FROM clock) + $3)
                  ON CONFLICT (sub, app) DO UPDATE SET expires_ms = excluded.expires_ms",
             );
-            let lifetime = (SERVICE_MARK_LIFETIME + CACHED_FOR).as_millis() as i64;
+            let lifetime = (SERVICE_MARK_LIFETIME + CACHE_TTL).as_millis() as i64;
             let query = query.bind(session).bind(app).bind(lifetime);
             return query.execute(self.database.writers()).await.map(drop);
         }

@@ -35,7 +35,7 @@ pub struct Allowance(Vec<Arc<Window>>);
 
 impl Default for Limits {
     fn default() -> Self {
-        Self(Cache::builder().expire_after(OnceIdle).build())
+        Self(Cache::builder().expire_after(IdleExpiry).build())
     }
 }
 
@@ -103,14 +103,14 @@ fn refusal(window: &Window, wait: Duration) -> Refusal {
 }
 
 /// A call is counted a little after it fetches its window.
-const MARGIN: Duration = Duration::from_secs(60);
+const EXPIRY_MARGIN: Duration = Duration::from_secs(60);
 
 /// Forgets a window when it can only be empty.
-struct OnceIdle;
+struct IdleExpiry;
 
-impl Expiry<Key, Arc<Window>> for OnceIdle {
+impl Expiry<Key, Arc<Window>> for IdleExpiry {
     fn expire_after_create(&self, _: &Key, window: &Arc<Window>, _: Instant) -> Option<Duration> {
-        Some(window.rate.per + MARGIN)
+        Some(window.rate.per + EXPIRY_MARGIN)
     }
 
     fn expire_after_read(
@@ -121,7 +121,7 @@ impl Expiry<Key, Arc<Window>> for OnceIdle {
         _: Option<Duration>,
         _: Instant,
     ) -> Option<Duration> {
-        Some(window.rate.per + MARGIN)
+        Some(window.rate.per + EXPIRY_MARGIN)
     }
 }
 

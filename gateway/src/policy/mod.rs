@@ -33,7 +33,7 @@ use crate::config::{
 };
 
 /// Apps choose their tools' names, so the table of them needs a bound.
-const MAX_REMEMBERED_TOOLS: usize = 50_000;
+const MAX_CACHED_TOOLS: usize = 50_000;
 
 #[derive(Debug, Default)]
 pub struct Policy {
@@ -114,7 +114,7 @@ impl Policy {
         if let Some(positions) = by_tool.get(tool) {
             return positions.clone();
         }
-        if by_tool.len() >= MAX_REMEMBERED_TOOLS {
+        if by_tool.len() >= MAX_CACHED_TOOLS {
             by_tool.clear();
         }
         let positions = (0..self.rules.len()).filter(|&at| self.rules[at].covers_tool(tool));

@@ -10,7 +10,7 @@ use crate::config::Flow;
 
 /// How long a flow stands still after its gateway is killed.
 const LEASE_MS: i64 = 6000;
-pub const RENEW_AFTER: Duration = Duration::from_secs(2);
+pub const RENEW_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Takes the flow if no other gateway has it.
 pub async fn take(

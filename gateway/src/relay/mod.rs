@@ -20,7 +20,7 @@ use self::worker::FlowWorker;
 use crate::{apps::AppRegistry, base::Current, config::Flow};
 
 /// A change stream usually says sooner that there is an event.
-const POLL: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Where a flow stands, for the operator.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -77,11 +77,11 @@ pub async fn run(database: Database, apps: Current<AppRegistry>, stopping: Cance
         tasks.retain(|flow, _| registry.config.flows.contains(flow));
         for flow in &registry.config.flows {
             tasks.entry(flow.clone()).or_insert_with(|| {
-                let carrying = carry(relay.clone(), flow.clone());
-                AbortOnDropHandle::new(tokio::spawn(carrying))
+                let running = run_flow(relay.clone(), flow.clone());
+                AbortOnDropHandle::new(tokio::spawn(running))
             });
         }
-        if stopping.run_until_cancelled(sleep(POLL)).await.is_none() {
+        if stopping.run_until_cancelled(sleep(POLL_INTERVAL)).await.is_none() {
             break;
         }
     }
@@ -91,7 +91,7 @@ pub async fn run(database: Database, apps: Current<AppRegistry>, stopping: Cance
     }
 }
 
-async fn carry(relay: Arc<Relay>, flow: Flow) {
+async fn run_flow(relay: Arc<Relay>, flow: Flow) {
     loop {
         let take = async {
             let progress = lease::take(&relay.database, &flow, &relay.holder).await?;
@@ -99,13 +99,13 @@ async fn carry(relay: Arc<Relay>, flow: Flow) {
             Ok(Some(FlowWorker::new(&flow, progress, skips::of(&relay.database, &flow).await?)))
         };
         if let Ok(Some(worker)) = with_timeout(QUERY_TIMEOUT, take).await {
-            carry_while_leased(&relay, worker).await;
+            run_while_leased(&relay, worker).await;
         }
-        sleep(POLL).await;
+        sleep(POLL_INTERVAL).await;
     }
 }
 
-async fn carry_while_leased(relay: &Relay, mut worker: FlowWorker<'_>) {
+async fn run_while_leased(relay: &Relay, mut worker: FlowWorker<'_>) {
     let flow = worker.flow;
     let (mut renewed, mut recorded) = (Instant::now(), worker.progress.clone());
     loop {
@@ -127,7 +127,7 @@ async fn carry_while_leased(relay: &Relay, mut worker: FlowWorker<'_>) {
             }
         }
         // While a backlog drains, the lease's own renewals are record enough.
-        if (!has_delivered && *progress != recorded) || renewed.elapsed() >= lease::RENEW_AFTER {
+        if (!has_delivered && *progress != recorded) || renewed.elapsed() >= lease::RENEW_INTERVAL {
             let renewal = lease::renew(&relay.database, flow, &relay.holder, progress);
             if !with_timeout(QUERY_TIMEOUT, renewal).await.unwrap_or(false) {
                 return;
@@ -135,7 +135,7 @@ async fn carry_while_leased(relay: &Relay, mut worker: FlowWorker<'_>) {
             (renewed, recorded) = (Instant::now(), progress.clone());
         }
         if !has_delivered {
-            _ = timeout(POLL, hints.changed()).await;
+            _ = timeout(POLL_INTERVAL, hints.changed()).await;
         }
         // Only an event that has held the flow up can be skipped.
         if worker.progress.problem.is_some()

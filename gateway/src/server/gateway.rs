@@ -212,7 +212,7 @@ impl Gateway {
     /// Ends an agent's connection, and its requests for approval.
     pub(super) async fn disconnect(
         &self,
-        stored: &consents::Stored,
+        stored: &consents::StoredConnection,
         why: &str,
     ) -> Result<(), Refusal> {
         consents::end(&self.database, stored, why).await.map_err(store::unavailable)?;

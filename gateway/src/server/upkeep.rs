@@ -27,9 +27,9 @@ use crate::{
 };
 
 const TICK: Duration = Duration::from_millis(500);
-const BETWEEN_PROBES: Duration = Duration::from_secs(2);
-const BETWEEN_SWEEPS: Duration = Duration::from_secs(15);
-const BETWEEN_EVICTIONS: Duration = Duration::from_secs(60);
+const PROBE_INTERVAL: Duration = Duration::from_secs(2);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(15);
+const EVICTION_INTERVAL: Duration = Duration::from_secs(60);
 /// A connection to a database that vanished can hang for minutes.
 const ROUND_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -40,7 +40,7 @@ pub async fn run(gateway: Arc<Gateway>, feed: Feed, followed: Vec<Person>) {
     let Gateway { database, sessions, approvals, .. } = gateway;
     let jobs = async {
         tokio::join!(
-            every(TICK, "reading the store", || read_news(gateway, &feed)),
+            every(TICK, "reading the store", || apply_notices(gateway, &feed)),
             every(TICK, "watching for a silent store", || async {
                 sessions.drop_if_stale();
                 Ok(())
@@ -50,10 +50,10 @@ pub async fn run(gateway: Arc<Gateway>, feed: Feed, followed: Vec<Person>) {
             every(TICK, "ending expired sessions", || sessions.expire()),
             every(TICK, "following the personas", || follow_personas(gateway, &followed)),
             every(TICK, "recording lapsed approvals", || approvals.record_lapses()),
-            every(BETWEEN_PROBES, "trying a write", || gateway.audit.check_health(database)),
-            every(TICK, "telling other gateways' tabs", || gateway.tabs.pass_on(database)),
-            every(BETWEEN_SWEEPS, "deleting expired rows", || sweep::run(database)),
-            every(BETWEEN_EVICTIONS, "freeing memory", || async {
+            every(PROBE_INTERVAL, "trying a write", || gateway.audit.check_health(database)),
+            every(TICK, "telling other gateways' tabs", || gateway.tabs.flush(database)),
+            every(SWEEP_INTERVAL, "deleting expired rows", || sweep::run(database)),
+            every(EVICTION_INTERVAL, "freeing memory", || async {
                 gateway.connections.forget_unused();
                 gateway.tabs.forget_closed();
                 sessions.forget_unused();
@@ -86,7 +86,7 @@ where
 }
 
 /// Applies what other gateways and commands have changed.
-async fn read_news(gateway: &Gateway, feed: &Mutex<Feed>) -> sqlx::Result<()> {
+async fn apply_notices(gateway: &Gateway, feed: &Mutex<Feed>) -> sqlx::Result<()> {
     let asked = Instant::now();
     let notices = match feed.lock().await.read(&gateway.database.reserved()).await? {
         News::Notices(notices) => notices,

@@ -16,7 +16,7 @@ use crate::{
     policy::Policy,
 };
 
-const RETRY_FAILED_LISTS: Duration = Duration::from_secs(2);
+const LIST_RETRY_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Catalog {
     pub config: Arc<Config>,
@@ -144,7 +144,7 @@ impl AppTools {
     async fn follow_health(&self) {
         let mut health = self.app.health_changed.subscribe();
         loop {
-            if timeout(RETRY_FAILED_LISTS, health.changed()).await.is_ok() {
+            if timeout(LIST_RETRY_INTERVAL, health.changed()).await.is_ok() {
                 self.changed(None);
             }
             if self.app.tool_replicas().any_up() {

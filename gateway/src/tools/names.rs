@@ -18,17 +18,17 @@ use crate::{
 };
 
 /// The status view asks every two seconds.
-const LIFETIME: Duration = Duration::from_secs(10);
+const CACHE_TTL: Duration = Duration::from_secs(10);
 
 /// The app keeps nothing that is good for longer.
-const SECONDS_LEFT: i64 = 60;
+const ASSERTION_LIFETIME_SECONDS: i64 = 60;
 
 type Names = Option<BTreeSet<String>>;
 
 /// Of the apps whose ids are wanted, and that answer.
 pub async fn tool_names(catalog: &Catalog, is_wanted: impl Fn(&str) -> bool) -> ToolNames<'_> {
     static RECENT: LazyLock<Cache<(u64, String), Names>> =
-        LazyLock::new(|| Cache::builder().time_to_live(LIFETIME).build());
+        LazyLock::new(|| Cache::builder().time_to_live(CACHE_TTL).build());
     let apps = catalog.apps.iter().filter(|it| is_wanted(it.app.id()));
     let names = apps.map(|tools| async move {
         let id = tools.app.id();
@@ -57,7 +57,7 @@ pub async fn ask(app: &App) -> Names {
 pub fn claims(issuer: &PublicUrl, app: &str, scope: Scope, roles: &[String]) -> Claims {
     let (sub, name) = (String::from("loggia:doctor"), "Loggia doctor".into());
     let own = App::own_claims(issuer, app, scope);
-    let exp = jiff::Timestamp::now().as_second() + SECONDS_LEFT;
+    let exp = jiff::Timestamp::now().as_second() + ASSERTION_LIFETIME_SECONDS;
     let iat = exp - Claims::LIFETIME_SECONDS;
     Claims { sid: sub.clone(), sub, name, roles: roles.into(), iat, exp, ..own }
 }

@@ -77,7 +77,7 @@ impl Approvals {
     }
 
     /// Declines or revokes, as the asker or as an approver. Saying no needs no proof.
-    pub async fn say_no(
+    pub async fn reject(
         &self,
         id: &str,
         by: &Ceremony<'_>,

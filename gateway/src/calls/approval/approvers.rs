@@ -200,7 +200,7 @@ impl Approvals {
             tx.audit_approver(&approval, ceremony, actor, "approver_declined", json!({})).await?;
             approval.answers.declined_by = Some(ceremony.person.name.clone());
             let detail = json!({ "declined_by": ceremony.person.sub });
-            tx.advance_as(None, &mut approval, Event::Decline, store::KEPT_FOR, detail).await?;
+            tx.advance_as(None, &mut approval, Event::Decline, store::RETENTION, detail).await?;
             Ok(approval)
         };
         let declined = declined.await;

@@ -23,9 +23,9 @@ use crate::{
 };
 
 /// How long a call that was sent and not answered can be sent again.
-pub(super) const REPEATABLE_FOR: Duration = Duration::from_secs(3600);
+pub(super) const RESEND_WINDOW: Duration = Duration::from_secs(3600);
 /// How long one that cannot be sent again waits for its answer.
-const ANSWER_AWAITED_FOR: Duration = Duration::from_secs(60);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 /// Open, or sent and not answered. Every tab of the person's fetches them all.
 const MAX_LIVE_PER_PERSON: i64 = 100;
 /// So that one runaway agent or app leaves room for the others.
@@ -61,12 +61,14 @@ impl Approvals {
     /// writes nothing: [`Self::spend`] decides.
     pub async fn named_by(&self, repeat: Repeat<'_>) -> Result<Approval, CallError> {
         let found = store::find(self.database.readers(), repeat.sub, repeat.id).await;
-        let anew = |refusal: Refusal| refusal.with_next(repeat.tool, repeat.arguments.clone());
-        let mut approval = found.map_err(unavailable)?.ok_or_else(|| anew(wording::unknown()))?;
+        let with_retry =
+            |refusal: Refusal| refusal.with_next(repeat.tool, repeat.arguments.clone());
+        let mut approval =
+            found.map_err(unavailable)?.ok_or_else(|| with_retry(wording::unknown()))?;
         if let Some(mismatch) = mismatch(&approval.request, &repeat) {
-            return Err(anew(mismatch.refusal()).into());
+            return Err(with_retry(mismatch.refusal()).into());
         }
-        approval.state = approval.present_state();
+        approval.state = approval.current_state();
         let Repeat { caller, session, agent, .. } = repeat;
         approval.sender = Some(Sender { caller, session: session.into(), agent: agent.cloned() });
         match approval.state.after(Event::Forward) {
@@ -102,11 +104,8 @@ impl Approvals {
                 (State::Approved, Some(consent)) => {
                     charge()?;
                     consent.sends = Sends { delivery, count: 1, use_by_ms: approval.expires_ms };
-                    let lifetime = if delivery == Delivery::Grant {
-                        REPEATABLE_FOR
-                    } else {
-                        ANSWER_AWAITED_FOR
-                    };
+                    let lifetime =
+                        if delivery == Delivery::Grant { RESEND_WINDOW } else { ANSWER_TIMEOUT };
                     tx.advance(&mut approval, Event::Forward, lifetime, json!({})).await?;
                 }
                 (State::Forwarded, Some(consent)) if can_resend => {
@@ -207,7 +206,7 @@ impl Approvals {
             return Err(wording::unknown());
         }
         let reports = approvals.into_iter().map(|mut approval| {
-            approval.state = approval.present_state();
+            approval.state = approval.current_state();
             approval.report(session)
         });
         Ok(json!({ "approvals": Value::from_iter(reports) }))
@@ -236,22 +235,22 @@ async fn ask(
             && it.state_digest() == state
             && (has_same_subject || request.caller == Caller::Person)
     };
-    let waits_in_vain =
+    let awaits_removed_rule =
         |it: &Approval| it.unmet().any(|rule| !terms.approver_rules.contains(&rule.digest));
     let same = Vec::from_iter(earlier.iter().filter(|it| is_same_call(&it.request)));
 
     // A call that may have run is settled first, or a second approval could run it twice.
     let unanswered = same.iter().find(|it| it.state == State::Forwarded);
-    let current = same.iter().find(|it| is_current(&it.request) && !waits_in_vain(it));
+    let current = same.iter().find(|it| is_current(&it.request) && !awaits_removed_rule(it));
     if let Some(held) = unanswered.or(current) {
-        return match held.request.is_open_to(request.caller) {
+        return match held.request.is_visible_to(request.caller) {
             true => Ok((*held).clone()),
             false => Err(held.another_is_open().into()),
         };
     }
     let mut open = earlier.iter().filter(|it| it.state.is_open()).count();
     for stale in same {
-        if stale.request.context == request.context && stale.request.is_open_to(request.caller) {
+        if stale.request.context == request.context && stale.request.is_visible_to(request.caller) {
             tx.settle(&mut stale.clone(), Event::Outdate).await?;
             open -= 1;
         }
@@ -271,7 +270,7 @@ async fn ask(
 fn mismatch(request: &Request, repeat: &Repeat) -> Option<Mismatch> {
     if !request.belongs_to(repeat.session, repeat.agent) {
         Some(if request.session == repeat.session { Mismatch::Agent } else { Mismatch::Session })
-    } else if !request.is_open_to(repeat.caller) {
+    } else if !request.is_visible_to(repeat.caller) {
         Some(Mismatch::Caller)
     } else if request.tool != *repeat.tool {
         Some(Mismatch::Tool)

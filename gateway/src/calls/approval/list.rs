@@ -48,7 +48,7 @@ impl Approvals {
     ) -> sqlx::Result<(Json, OwnedMutexGuard<()>)> {
         let (sub, readers) = (&session.person.sub, self.database.readers());
         let turn = self.listing.of(sub).lock_owned().await;
-        let _connection = self.listers.acquire().await;
+        let _connection = self.list_permits.acquire().await;
         let own = store::live(readers, sub).await?;
         let (others, more) = self.list_for_approver(&session.person).await?;
         let live = own.iter().chain(&others).filter(|approval| !approval.is_due());
@@ -75,7 +75,7 @@ impl Approvals {
     /// The person's latest requests with approvers that have ended, perhaps while they were away.
     pub async fn ended(&self, sub: &str) -> sqlx::Result<Value> {
         let _turn = self.listing.of(sub).lock_owned().await;
-        let _connection = self.listers.acquire().await;
+        let _connection = self.list_permits.acquire().await;
         let ended = store::ended_with_approvers(self.database.readers(), sub).await?;
         let described = ended.iter().map(|approval| {
             let (request, mut described) = (&approval.request, approval.ending());
@@ -85,7 +85,8 @@ impl Approvals {
             described["tool"] = json!(request.tool);
             described["review"] =
                 json!(review.and_then(|it| json::parse::<ReviewTitle>(it.get()).ok()));
-            described["ended_ms"] = json!(approval.expires_ms - store::KEPT_FOR.as_millis() as i64);
+            described["ended_ms"] =
+                json!(approval.expires_ms - store::RETENTION.as_millis() as i64);
             described
         });
         Ok(json!({ "approvals": Value::from_iter(described) }))
@@ -134,6 +135,6 @@ impl Approval {
         let refusal =
             result.and_then(|it| Some(json!({ "code": it.code()?, "message": it.message() })));
         let declined_by = &self.answers.declined_by;
-        json!({ "state": self.present_state(), "refusal": refusal, "declined_by": declined_by })
+        json!({ "state": self.current_state(), "refusal": refusal, "declined_by": declined_by })
     }
 }

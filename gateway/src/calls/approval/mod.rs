@@ -54,7 +54,7 @@ pub struct Approvals {
     /// A person's tabs read their list in turn, since it can be large.
     listing: PerPerson<tokio::sync::Mutex<()>>,
     /// Every tab reads its lists after a restart, and calls need some connections meanwhile.
-    listers: Semaphore,
+    list_permits: Semaphore,
 }
 
 /// What a person is asked to approve.
@@ -149,7 +149,7 @@ impl Approvals {
             database,
             push,
             listing: PerPerson::default(),
-            listers: Semaphore::new(readers - SPARE_READERS),
+            list_permits: Semaphore::new(readers - SPARE_READERS),
         }
     }
 }
@@ -211,7 +211,7 @@ impl Request {
     }
 
     /// What a button began is not the agent's to see or to run.
-    fn is_open_to(&self, caller: Caller) -> bool {
+    fn is_visible_to(&self, caller: Caller) -> bool {
         self.caller == Caller::Agent || caller == Caller::Person
     }
 }
@@ -247,7 +247,7 @@ impl Approval {
     }
 
     /// Its state, counting a lapse that nobody has recorded yet.
-    fn present_state(&self) -> State {
+    fn current_state(&self) -> State {
         let lapsed = self.state.after(Event::Lapse).filter(|_| self.is_due());
         lapsed.unwrap_or(self.state)
     }

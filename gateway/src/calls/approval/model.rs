@@ -10,8 +10,8 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::json;
 
 use super::{
-    Approval, Approvals, Repeat, Request, Terms, answer::ApproveRequest, decide::REPEATABLE_FOR,
-    state::Event, store::KEPT_FOR,
+    Approval, Approvals, Repeat, Request, Terms, answer::ApproveRequest, decide::RESEND_WINDOW,
+    state::Event, store::RETENTION,
 };
 use crate::{
     base::{json, store, tool_name::ToolName},
@@ -241,7 +241,7 @@ impl World {
             _ if intent.amount != held.amount => "approval_other_arguments",
             ("approved", true) => {
                 it.sends = (1, it.hours_left);
-                it.enter_with("forwarded", REPEATABLE_FOR.as_secs() / 3600, "ok")
+                it.enter_with("forwarded", RESEND_WINDOW.as_secs() / 3600, "ok")
             }
             ("forwarded", _) => {
                 it.sends.0 += 1;
@@ -326,7 +326,7 @@ impl World {
 
         store::sweep::run(&database).await.unwrap();
         assert_ne!(count("SELECT COUNT(*) FROM approvals").await, 0);
-        self.shift(KEPT_FOR.as_millis() as i64).await;
+        self.shift(RETENTION.as_millis() as i64).await;
         store::sweep::run(&database).await.unwrap();
         assert_eq!(count("SELECT COUNT(*) FROM approvals").await, 0);
     }

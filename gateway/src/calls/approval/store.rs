@@ -10,7 +10,7 @@ use super::{Approval, Request};
 use crate::base::{json, store::transaction::decode};
 
 /// How long a settled approval, with its arguments and result, is kept for repeats.
-pub const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
+pub const RETENTION: Duration = Duration::from_secs(24 * 3600);
 const MAX_SETTLED_PER_PERSON: i64 = 500;
 
 macro_rules! select {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{
     Approval, Approvals, Event, Request, State,
-    store::{self, KEPT_FOR},
+    store::{self, RETENTION},
 };
 use crate::base::{
     push::Push,
@@ -113,7 +113,7 @@ impl<'a> ApprovalTx<'a> {
 
     /// Applies an event that ends the approval, or refuses with what its state has to say.
     pub async fn settle(&mut self, approval: &mut Approval, event: Event) -> TxResult<()> {
-        self.advance(approval, event, KEPT_FOR, json!({})).await
+        self.advance(approval, event, RETENTION, json!({})).await
     }
 
     /// Applies an event, and gives the new state `lifetime`. `evidence` goes in the audit entry.
@@ -165,9 +165,9 @@ impl<'a> ApprovalTx<'a> {
     }
 
     async fn lapse_if_due(&mut self, approval: &mut Approval) -> sqlx::Result<()> {
-        match approval.present_state() {
+        match approval.current_state() {
             state if state == approval.state => Ok(()),
-            state => self.enter(approval, state, None, KEPT_FOR, json!({})).await,
+            state => self.enter(approval, state, None, RETENTION, json!({})).await,
         }
     }
 

@@ -17,7 +17,7 @@ impl Approvals {
         let answered = async {
             while let Ok(Some(approval)) = store::find(self.database.readers(), sub, id).await
                 && approval.request.belongs_to(&approval.request.session, Some(agent))
-                && approval.present_state() == State::Pending
+                && approval.current_state() == State::Pending
             {
                 while hints.recv().await.is_ok_and(|hint| !matches!(hint, Push::Approvals)) {}
             }

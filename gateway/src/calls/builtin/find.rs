@@ -16,7 +16,7 @@ const MAX_DESCRIBED_BYTES: usize = 20 * 1024;
 const MAX_NAMED: usize = 10;
 const MAX_REASON_CHARS: usize = 500;
 /// A match with less than this share of the best score is noise.
-const LEAST_SHARE: f32 = 0.3;
+const MIN_RELATIVE_SCORE: f32 = 0.3;
 
 struct Match<'a> {
     tool: &'a VettedTool,
@@ -70,7 +70,8 @@ fn best_matches<'a>(surface: &'a Surface, query: &str) -> (Vec<Match<'a>>, usize
         findable,
     });
     let scores = search::scores(query, &Vec::from_iter(corpora));
-    let least = scores.iter().flatten().copied().fold(f32::MIN_POSITIVE, f32::max) * LEAST_SHARE;
+    let least =
+        scores.iter().flatten().copied().fold(f32::MIN_POSITIVE, f32::max) * MIN_RELATIVE_SCORE;
 
     let query = query.trim_matches(|c: char| c.is_whitespace() || "`'\"".contains(c));
     let mut ranked = Vec::new();

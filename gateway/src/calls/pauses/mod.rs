@@ -8,7 +8,7 @@ use loggia_database::Database;
 use loggia_protocol::Refusal;
 use tokio::sync::Mutex;
 
-use self::store::Stored;
+use self::store::StoredPause;
 use super::Call;
 use crate::{
     base::tool_name::MAX_CHARS,
@@ -24,7 +24,7 @@ const MAX_REASON_CHARS: usize = 500;
 
 pub struct Pauses {
     database: Database,
-    current: ArcSwap<Vec<Stored>>,
+    current: ArcSwap<Vec<StoredPause>>,
     /// Held while reading, so that an older answer cannot replace a newer one.
     reading: Mutex<()>,
 }
@@ -41,7 +41,7 @@ impl Pauses {
         Ok(())
     }
 
-    pub fn list(&self) -> Vec<Stored> {
+    pub fn list(&self) -> Vec<StoredPause> {
         self.current.load().to_vec()
     }
 
@@ -73,10 +73,14 @@ impl Pauses {
         self.refuse_if(is_named, call.session.is_some())
     }
 
-    fn refuse_if(&self, applies: impl Fn(&Pause) -> bool, says_why: bool) -> Result<(), Refusal> {
+    fn refuse_if(
+        &self,
+        applies: impl Fn(&Pause) -> bool,
+        with_reason: bool,
+    ) -> Result<(), Refusal> {
         match self.current.load().iter().map(|it| &it.pause).find(|pause| applies(pause)) {
             None => Ok(()),
-            Some(pause) if says_why => Err(pause.refusal()),
+            Some(pause) if with_reason => Err(pause.refusal()),
             Some(pause) => Err(Pause { reason: None, ..pause.clone() }.refusal()),
         }
     }

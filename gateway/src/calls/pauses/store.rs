@@ -13,7 +13,7 @@ use crate::{
 };
 
 #[derive(Clone)]
-pub struct Stored {
+pub struct StoredPause {
     pub pause: Pause,
     pub by: String,
     pub since: Timestamp,
@@ -27,7 +27,7 @@ pub enum Operator<'a> {
 }
 
 /// Those that name tools come first, since their reasons say more.
-pub async fn list(database: &Database) -> sqlx::Result<Vec<Stored>> {
+pub async fn list(database: &Database) -> sqlx::Result<Vec<StoredPause>> {
     let query = sqlx::query_as::<_, (String, Option<String>, String, i64)>(
         "SELECT tools, reason, paused_by, since_ms FROM pauses ORDER BY LENGTH(tools) DESC, tools",
     );
@@ -36,7 +36,7 @@ pub async fn list(database: &Database) -> sqlx::Result<Vec<Stored>> {
         let tools = Some(tools).filter(|it| !it.is_empty()).map(|it| parse_glob(&it)).transpose();
         let tools = tools.map_err(|problem| sqlx::Error::Decode(problem.into()))?;
         let since = Timestamp::from_millisecond(since_ms).unwrap_or_default();
-        Ok(Stored { pause: Pause { tools, reason }, by, since })
+        Ok(StoredPause { pause: Pause { tools, reason }, by, since })
     };
     rows.map(parse).collect()
 }
@@ -103,7 +103,7 @@ async fn record(
     audit::append(transaction, &entry.with_detail(detail)).await.map(drop)
 }
 
-impl Serialize for Stored {
+impl Serialize for StoredPause {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self { pause, by, since } = self;
         json!({ "tools": pause.pattern(), "reason": pause.reason, "by": by, "since": since })

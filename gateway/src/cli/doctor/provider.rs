@@ -59,10 +59,10 @@ impl ProviderReport {
     }
 
     async fn check_client(&mut self, provider: &Provider, metadata: &Metadata, callback: &Url) {
-        if let Err(error) = provider.rehearse_redeeming(callback).await {
+        if let Err(error) = provider.probe_token_endpoint(callback).await {
             self.unusable("client_refused", error, "compare the client with its registration");
         }
-        match provider.rehearse_request(callback, false).await {
+        match provider.probe_authorization(callback, false).await {
             Ok(None) => self.check_forced_sign_in(provider, metadata, callback).await,
             Ok(Some(Rejection::OwnPage(status))) => self.add(
                 // A firewall may forbid whatever is not a browser.
@@ -97,7 +97,7 @@ impl ProviderReport {
         let claims = &metadata.claims_supported;
         let (problem, fix) = if !provider.settings.forced_sign_in {
             ("it cannot force a sign-in", "give each person a link from `loggia passkeys invite`")
-        } else if let Ok(Some(_)) = provider.rehearse_request(callback, true).await {
+        } else if let Ok(Some(_)) = provider.probe_authorization(callback, true).await {
             ("it refuses a forced sign-in", INVITE)
         } else if !claims.is_empty() && !claims.iter().any(|claim| claim == "auth_time") {
             ("it lists no `auth_time` claim, and may be unable to prove a forced sign-in", INVITE)

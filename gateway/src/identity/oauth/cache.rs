@@ -151,7 +151,7 @@ impl Connections {
 
         let changed = self.watch(&session);
         let stored = with_timeout(QUERY_TIMEOUT, consents::find(&self.database, &id)).await;
-        let Some(consents::Stored { consent, .. }) = stored.map_err(unavailable)? else {
+        let Some(consents::StoredConnection { consent, .. }) = stored.map_err(unavailable)? else {
             return Ok(None);
         };
         let connection = self.load(&session, consent.agent.clone(), consent.scope.clone(), changed);

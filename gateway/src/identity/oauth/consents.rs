@@ -37,13 +37,13 @@ pub struct Consent {
     pub resource: String,
 }
 
-pub struct Stored {
+pub struct StoredConnection {
     pub consent: Consent,
     pub sub: String,
     pub session: String,
 }
 
-pub struct Listed {
+pub struct ListedConnection {
     pub consent: Consent,
     pub session: String,
     pub allowed_ms: i64,
@@ -107,19 +107,21 @@ async fn insert(
 }
 
 /// A connection whose code has been exchanged, and whose session is live.
-pub async fn find(database: &Database, id: &str) -> sqlx::Result<Option<Stored>> {
+pub async fn find(database: &Database, id: &str) -> sqlx::Result<Option<StoredConnection>> {
     let query = sqlx::query_as::<_, (String, String, String)>(
         "SELECT consent, sessions.sub, session FROM connections JOIN sessions ON sessions.id = session, clock
          WHERE connections.id = $1 AND code_expires_ms IS NULL AND expires_ms > now_ms",
     );
     // PostgreSQL fails on a NUL, which no id has.
     let row = query.bind(id.replace('\0', " ")).fetch_optional(database.readers()).await?;
-    row.map(|(consent, sub, session)| Ok(Stored { consent: decode(&consent)?, sub, session }))
-        .transpose()
+    row.map(|(consent, sub, session)| {
+        Ok(StoredConnection { consent: decode(&consent)?, sub, session })
+    })
+    .transpose()
 }
 
 /// From all of a person's sessions, newest first.
-pub async fn of_person(database: &Database, sub: &str) -> sqlx::Result<Vec<Listed>> {
+pub async fn of_person(database: &Database, sub: &str) -> sqlx::Result<Vec<ListedConnection>> {
     let query = sqlx::query_as::<_, (String, String, i64, i64)>(
         "SELECT consent, session, allowed_ms, used_ms
          FROM connections JOIN sessions ON sessions.id = session, clock
@@ -129,14 +131,14 @@ pub async fn of_person(database: &Database, sub: &str) -> sqlx::Result<Vec<Liste
     let rows = query.bind(sub).fetch_all(database.readers()).await?.into_iter();
     rows.map(|(consent, session, allowed_ms, used_ms)| {
         let used_ms = (used_ms > 0).then_some(used_ms);
-        Ok(Listed { consent: decode(&consent)?, session, allowed_ms, used_ms })
+        Ok(ListedConnection { consent: decode(&consent)?, session, allowed_ms, used_ms })
     })
     .collect()
 }
 
 /// Ends a connection on every gateway, and records why.
-pub async fn end(database: &Database, stored: &Stored, why: &str) -> sqlx::Result<()> {
-    let Stored { consent: Consent { agent, .. }, sub, session } = stored;
+pub async fn end(database: &Database, stored: &StoredConnection, why: &str) -> sqlx::Result<()> {
+    let StoredConnection { consent: Consent { agent, .. }, sub, session } = stored;
     let mut transaction = lock::begin(database, Lock::Person(sub)).await?;
     let delete = sqlx::query("DELETE FROM connections WHERE id = $1").bind(&agent.connection);
     if delete.execute(&mut *transaction).await?.rows_affected() > 0 {
@@ -147,7 +149,7 @@ pub async fn end(database: &Database, stored: &Stored, why: &str) -> sqlx::Resul
     transaction.commit().await
 }
 
-impl Stored {
+impl StoredConnection {
     pub(super) fn notice(&self) -> Notice {
         Notice::ConnectionsChanged { session: self.session.clone(), sub: Some(self.sub.clone()) }
     }

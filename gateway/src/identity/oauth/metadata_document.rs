@@ -23,7 +23,7 @@ use crate::base::refusal::bad_request;
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_BYTES: usize = 16 * 1024;
 /// Long enough that the consent page and its answer see the same document.
-const KEPT_FOR: Duration = Duration::from_secs(300);
+const CACHE_TTL: Duration = Duration::from_secs(300);
 
 /// From IANA's special-purpose registries. Of IPv6 only 2000::/3 is public at all.
 const NOT_PUBLIC: &str = "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 \
@@ -45,7 +45,7 @@ struct PublicOnly;
 
 pub async fn fetch(client_id: &str) -> Result<Metadata, Refusal> {
     static RECENT: LazyLock<Cache<String, Metadata>> =
-        LazyLock::new(|| Cache::builder().max_capacity(1000).time_to_live(KEPT_FOR).build());
+        LazyLock::new(|| Cache::builder().max_capacity(1000).time_to_live(CACHE_TTL).build());
     let fetched = RECENT.try_get_with_by_ref(client_id, async {
         check_url(client_id)?;
         let http = reqwest::Client::builder().dns_resolver(PublicOnly).https_only(true);

@@ -11,7 +11,7 @@ use loggia_protocol::{Digest, Refusal};
 use serde::Serialize;
 use sqlx::AnyExecutor;
 
-use super::consents::Stored;
+use super::consents::StoredConnection;
 use crate::{
     base::{
         refusal::bad_request,
@@ -29,7 +29,7 @@ pub(super) const ACCESS_LIFETIME_MS: i64 = 3_600_000;
 const GRACE_MS: i64 = 600_000;
 /// Each is kept for a day at least, or a thief could refresh until the reuse of one went unseen.
 const MAX_GENERATIONS: i64 = 1000;
-const KEPT_MS: i64 = 86_400_000;
+const RETENTION_MS: i64 = 86_400_000;
 /// So that a scanner for leaked secrets can tell them.
 pub const ACCESS_PREFIX: &str = "loggia_at_";
 const REFRESH_PREFIX: &str = "loggia_rt_";
@@ -50,12 +50,12 @@ pub enum Grant<'a> {
 pub enum Exchange {
     Issued(Tokens),
     /// Two parties have had this refresh token, so the connection must end.
-    Reused(Box<Stored>),
+    Reused(Box<StoredConnection>),
 }
 
 /// A code or a refresh token, as the store knows it.
-struct Presented {
-    stored: Stored,
+struct PresentedToken {
+    stored: StoredConnection,
     salt: String,
     generation: i64,
     newest: i64,
@@ -73,7 +73,7 @@ pub async fn exchange(
     grant: Grant<'_>,
 ) -> TxResult<Exchange> {
     let (Grant::Code { code: secret, .. } | Grant::Refresh(secret)) = grant;
-    let checked = |found: Option<Presented>| {
+    let checked = |found: Option<PresentedToken>| {
         let found = found.ok_or_else(|| invalid("It is unknown, or its session has ended."))?;
         found.check(config, client_id, &grant).map(|()| found)
     };
@@ -120,7 +120,7 @@ pub(super) async fn store(
     query.execute(&mut **transaction).await.map(drop)
 }
 
-impl Presented {
+impl PresentedToken {
     fn check(&self, config: &Config, client_id: &str, grant: &Grant) -> Result<(), Refusal> {
         let consent = &self.stored.consent;
         if consent.client_id != Digest::of_bytes(client_id) {
@@ -158,7 +158,7 @@ impl Presented {
                 "DELETE FROM connection_tokens WHERE connection = $1 AND generation = $2
                  AND issued_ms < (SELECT now_ms FROM clock) - $3",
             );
-            let query = query.bind(id).bind(generation - MAX_GENERATIONS).bind(KEPT_MS);
+            let query = query.bind(id).bind(generation - MAX_GENERATIONS).bind(RETENTION_MS);
             if query.execute(&mut **transaction).await?.rows_affected() == 0 {
                 return Err(invalid("It has been refreshed 1,000 times in a day.").into());
             }
@@ -167,7 +167,10 @@ impl Presented {
     }
 }
 
-async fn find(executor: impl AnyExecutor<'_>, secret: &str) -> sqlx::Result<Option<Presented>> {
+async fn find(
+    executor: impl AnyExecutor<'_>,
+    secret: &str,
+) -> sqlx::Result<Option<PresentedToken>> {
     type Row = (String, String, String, String, i64, i64, i64, Option<i64>, Option<i64>);
     let query = sqlx::query_as::<_, Row>(
         "SELECT consent, sessions.sub, session, salt, this.generation, newest.generation,
@@ -185,9 +188,9 @@ async fn find(executor: impl AnyExecutor<'_>, secret: &str) -> sqlx::Result<Opti
     let Some(row) = row else { return Ok(None) };
     let (consent, sub, session, salt, generation, newest, newest_age_ms, replaced_ms, code_ms) =
         row;
-    let stored = Stored { consent: decode(&consent)?, sub, session };
+    let stored = StoredConnection { consent: decode(&consent)?, sub, session };
     let is_code_live = code_ms.is_some_and(|left| left > 0);
-    Ok(Some(Presented {
+    Ok(Some(PresentedToken {
         stored,
         salt,
         generation,

@@ -10,7 +10,7 @@ use super::{
     ProviderError,
     claims::Claims,
     provider::{Metadata, Provider},
-    verify::{SKEW, now, time},
+    verify::{CLOCK_SKEW_SECONDS, now, time},
 };
 
 const LIFETIME_SECONDS: i64 = 900;
@@ -49,13 +49,13 @@ impl LoginAttempt {
     }
 
     /// PKCE's verifier.
-    pub fn proof(&self) -> String {
-        Digest::of(&("proof", &self.id)).to_string()
+    pub fn pkce_verifier(&self) -> String {
+        Digest::of(&("pkce_verifier", &self.id)).to_string()
     }
 
     pub fn url(&self, provider: &Provider, metadata: &Metadata, callback: &Url) -> Url {
         let settings = &provider.settings;
-        let proof = PkceCodeVerifier::new(self.proof());
+        let pkce_verifier = PkceCodeVerifier::new(self.pkce_verifier());
         let mut url = metadata.authorization_endpoint.clone();
         let mut query = url.query_pairs_mut();
         query.extend_pairs([
@@ -63,9 +63,12 @@ impl LoginAttempt {
             ("client_id", &settings.client_id),
             ("redirect_uri", callback.as_str()),
             ("scope", &metadata.scopes(settings).join(" ")),
-            ("state", &provider.attempts.close(self)),
+            ("state", &provider.attempts.seal(self)),
             ("nonce", &self.nonce()),
-            ("code_challenge", PkceCodeChallenge::from_code_verifier_sha256(&proof).as_str()),
+            (
+                "code_challenge",
+                PkceCodeChallenge::from_code_verifier_sha256(&pkce_verifier).as_str(),
+            ),
             ("code_challenge_method", "S256"),
         ]);
         let (prompt, others): (Vec<_>, Vec<_>) =
@@ -102,7 +105,8 @@ impl LoginAttempt {
         })?;
         // The gateway's clock needs an allowance. The provider's own, in `iat`, needs none.
         let age = time(claims, "iat").unwrap_or_default() - proved;
-        let since_start = self.began - BACKDATED_SECONDS - SKEW..=now() + SKEW;
+        let since_start =
+            self.began - BACKDATED_SECONDS - CLOCK_SKEW_SECONDS..=now() + CLOCK_SKEW_SECONDS;
         if since_start.contains(&proved) && age <= now() - self.began + 1 {
             return Ok(());
         }

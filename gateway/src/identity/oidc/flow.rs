@@ -20,7 +20,7 @@ use super::{
 use crate::identity::session::signin::PendingSignIn;
 
 /// Short of an endpoint's deadline, so that a slow provider is not taken for a silent store.
-const REDEEM_WITHIN: Duration = Duration::from_secs(15);
+const REDEEM_TIMEOUT: Duration = Duration::from_secs(15);
 #[derive(Deserialize)]
 pub struct Callback {
     pub state: String,
@@ -57,7 +57,7 @@ impl Oidc {
     ) -> Result<PendingSignIn, Refusal> {
         let code = answer.code(provider).await?;
         let redeemed =
-            timeout(REDEEM_WITHIN, redeem(provider, attempt, &code, self.callback_url()));
+            timeout(REDEEM_TIMEOUT, redeem(provider, attempt, &code, self.callback_url()));
         let redeemed =
             redeemed.await.unwrap_or(Err(ProviderError::Unavailable("it is too slow".into())));
         let (identity, tokens, sid) = redeemed.inspect_err(|error| tracing::warn!("{error}"))?;
@@ -85,8 +85,12 @@ impl Oidc {
             let (settings, report) = (&provider.settings, &identity.report);
             links::mark_confirmed(&mut **transaction, settings, session, None, report).await?;
             if settings.one_refresh_token && tokens.refresh.is_some() {
-                shared_token::hand_out(transaction, &pending.sub, &provider.tokens.close(&tokens))
-                    .await?;
+                shared_token::share_with_sessions(
+                    transaction,
+                    &pending.sub,
+                    &provider.tokens.seal(&tokens),
+                )
+                .await?;
             }
             Ok(pending)
         };
@@ -104,7 +108,7 @@ async fn redeem(
     code: &str,
     callback: Url,
 ) -> Result<(Identity, Tokens, Option<String>), ProviderError> {
-    let issued = provider.redeem(code, attempt.proof(), callback).await?;
+    let issued = provider.redeem(code, attempt.pkce_verifier(), callback).await?;
     let token = issued.extra_fields().id_token.as_ref();
     let token =
         provider.id_token(token.ok_or(ProviderError::untrusted("it has no ID token"))?).await?;

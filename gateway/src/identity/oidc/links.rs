@@ -12,7 +12,7 @@ use sqlx::AnyExecutor;
 use super::{
     claims::ClaimsReport,
     provider::{Issued, Provider},
-    verify::{LOGOUT_SECONDS, SKEW},
+    verify::{CLOCK_SKEW_SECONDS, MAX_LOGOUT_AGE_SECONDS},
 };
 use crate::{config::OidcSignIn, identity::session::cookie};
 
@@ -78,7 +78,7 @@ pub async fn create(
         .bind(session)
         .bind(&provider.settings.issuer)
         .bind(sid)
-        .bind(provider.tokens.close(tokens))
+        .bind(provider.tokens.seal(tokens))
         .bind(browser(headers))
         .execute(&mut **transaction)
         .await
@@ -180,6 +180,8 @@ pub async fn spend(transaction: &mut Transaction, token: Digest) -> sqlx::Result
         "INSERT INTO oidc_logouts VALUES ($1, (SELECT now_ms FROM clock) + $2)
          ON CONFLICT DO NOTHING",
     );
-    let insert = insert.bind(token.to_string()).bind((LOGOUT_SECONDS + 2 * SKEW) * 1000);
+    let insert = insert
+        .bind(token.to_string())
+        .bind((MAX_LOGOUT_AGE_SECONDS + 2 * CLOCK_SKEW_SECONDS) * 1000);
     Ok(insert.execute(&mut **transaction).await?.rows_affected() == 1)
 }

@@ -19,7 +19,7 @@ use crate::{
 /// Entra ID shows an error for a longer one. The hint is optional, so it is what goes.
 const MAX_URL_BYTES: usize = 2000;
 /// The endpoints of Okta, Keycloak, authentik, Ory Hydra and IdentityServer, which want the hint.
-const WANT_ANY_HINT: [&str; 5] = [
+const PATHS_NEEDING_HINT: [&str; 5] = [
     "/v1/logout",
     "/protocol/openid-connect/logout",
     "/end-session/",
@@ -52,7 +52,7 @@ impl ProviderLogout {
         let mut hinted = url.clone();
         hinted.query_pairs_mut().extend_pairs(self.hint.iter().map(|it| ("id_token_hint", it)));
         let fits = hinted.as_str().len() <= MAX_URL_BYTES
-            || WANT_ANY_HINT.iter().any(|path| url.path().ends_with(path));
+            || PATHS_NEEDING_HINT.iter().any(|path| url.path().ends_with(path));
         Ok(Some(if fits { hinted } else { url }))
     }
 }

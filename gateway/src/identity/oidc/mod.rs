@@ -9,9 +9,9 @@ mod flow;
 mod http;
 mod links;
 pub mod logout;
+mod probe;
 mod provider;
 pub mod refresh;
-mod rehearse;
 mod seal;
 mod shared_token;
 mod verify;
@@ -29,8 +29,8 @@ pub use self::{
     flow::Callback,
     links::session_of_browser,
     logout::ProviderLogout,
+    probe::Rejection,
     provider::{Metadata, Provider},
-    rehearse::Rejection,
 };
 use super::session::Sessions;
 use crate::{base::Current, config::Config};

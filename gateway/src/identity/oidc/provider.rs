@@ -27,7 +27,7 @@ use super::{
 };
 use crate::config::OidcSignIn;
 
-const FETCH_GAP: Duration = Duration::from_secs(1);
+const MIN_FETCH_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Provider {
     pub settings: OidcSignIn,
@@ -89,8 +89,8 @@ impl Provider {
             attempts: Seal::new(&settings.client_secret, "attempts"),
             tokens: Seal::new(&settings.client_secret, "tokens"),
             http: Http::new(&settings),
-            metadata: Fetched::new(FETCH_GAP),
-            keys: Fetched::new(FETCH_GAP),
+            metadata: Fetched::new(MIN_FETCH_INTERVAL),
+            keys: Fetched::new(MIN_FETCH_INTERVAL),
             settings,
         }
     }
@@ -123,19 +123,19 @@ impl Provider {
     pub async fn redeem(
         &self,
         code: &str,
-        proof: String,
+        pkce_verifier: String,
         callback: Url,
     ) -> Result<Issued, ProviderError> {
         let client = self.token_client().await?.set_redirect_uri(RedirectUrl::from_url(callback));
         let request = client.exchange_code(AuthorizationCode::new(code.into()));
-        let request = request.set_pkce_verifier(PkceCodeVerifier::new(proof));
-        request.request_async(&self.http).await.map_err(token_fault)
+        let request = request.set_pkce_verifier(PkceCodeVerifier::new(pkce_verifier));
+        request.request_async(&self.http).await.map_err(token_error)
     }
 
     pub async fn refresh(&self, token: &str) -> Result<Issued, ProviderError> {
         let (client, token) = (self.token_client().await?, RefreshToken::new(token.into()));
         let request = client.exchange_refresh_token(&token);
-        request.request_async(&self.http).await.map_err(token_fault)
+        request.request_async(&self.http).await.map_err(token_error)
     }
 
     /// `None` if the provider has no UserInfo, or the config leaves it out.
@@ -220,7 +220,7 @@ impl Metadata {
 }
 
 /// Keeps the error's code alone, since a description or a body may quote the request.
-fn token_fault(error: RequestTokenError<ProviderError, BasicErrorResponse>) -> ProviderError {
+fn token_error(error: RequestTokenError<ProviderError, BasicErrorResponse>) -> ProviderError {
     match error {
         RequestTokenError::Request(error) => error,
         RequestTokenError::ServerResponse(answer) => match answer.error().as_ref() {

@@ -31,10 +31,10 @@ use crate::{
 const TICK: Duration = Duration::from_millis(500);
 /// Outlasts every request of one refresh, at their timeouts.
 const LEASE: Duration = Duration::from_secs(90);
-const FIRST_RETRY: Duration = Duration::from_secs(20);
+const MIN_BACKOFF: Duration = Duration::from_secs(20);
 const STORE_RETRY: Duration = Duration::from_secs(5);
 /// Enough for 100,000 sessions in five minutes, from a provider that takes a quarter of a second.
-const AT_ONCE: usize = 96;
+const MAX_CONCURRENT_REFRESHES: usize = 96;
 
 /// What checking one session found.
 enum CheckResult {
@@ -49,7 +49,7 @@ enum CheckResult {
 /// A drain waits for `tasks`, so that a rotated token is not lost.
 pub async fn run(oidc: Arc<Oidc>, stopping: CancellationToken, tasks: TaskTracker) {
     // A request that waits does not queue behind routine refreshes.
-    let queues = [(); 2].map(|()| Arc::new(Semaphore::new(AT_ONCE)));
+    let queues = [(); 2].map(|()| Arc::new(Semaphore::new(MAX_CONCURRENT_REFRESHES)));
     let wanted = || timeout(TICK, oidc.sessions.check_wanted());
     while stopping.run_until_cancelled(wanted()).await.is_some() {
         for session in oidc.sessions.take_due() {
@@ -85,7 +85,7 @@ async fn check(
 /// A refresh that changes nothing about the person takes no lock: the lease fences each statement.
 async fn refresh(oidc: &Oidc, session: &Session) -> sqlx::Result<CheckResult> {
     let (id, writers) = (&session.id, oidc.database.writers());
-    let link = briefly(links::find(oidc.database.readers(), id)).await?;
+    let link = with_timeout(QUERY_TIMEOUT, links::find(oidc.database.readers(), id)).await?;
     let provider = oidc.provider();
     let longest_wait = provider.as_ref().map_or(LEASE, |it| it.settings.refresh.max(LEASE));
     let link = match due(link, session, longest_wait) {
@@ -93,7 +93,9 @@ async fn refresh(oidc: &Oidc, session: &Session) -> sqlx::Result<CheckResult> {
         Err(result) => return Ok(result),
     };
     let lease = random_id();
-    if !briefly(links::schedule(writers, id, &link, LEASE, Some(&lease))).await? {
+    if !with_timeout(QUERY_TIMEOUT, links::schedule(writers, id, &link, LEASE, Some(&lease)))
+        .await?
+    {
         return Ok(CheckResult::Pending);
     }
     let Some(provider) = provider.filter(|it| it.settings.issuer == link.issuer) else {
@@ -102,7 +104,7 @@ async fn refresh(oidc: &Oidc, session: &Session) -> sqlx::Result<CheckResult> {
             let Some((transaction, _)) = resumed else { return Ok(CheckResult::Pending) };
             end(transaction, session, "provider_removed").await
         };
-        return briefly(ending).await;
+        return with_timeout(QUERY_TIMEOUT, ending).await;
     };
 
     let exchanged = if provider.settings.one_refresh_token {
@@ -111,8 +113,8 @@ async fn refresh(oidc: &Oidc, session: &Session) -> sqlx::Result<CheckResult> {
         let exchanged = exchange(&provider, &link.tokens).await;
         if let Ok((tokens, _)) = &exchanged {
             // The old token is spent, whatever happens next.
-            let sealed = provider.tokens.close(tokens);
-            persistently(|| links::keep_tokens(writers, id, &lease, &sealed)).await;
+            let sealed = provider.tokens.seal(tokens);
+            with_retries(|| links::keep_tokens(writers, id, &lease, &sealed)).await;
         }
         exchanged
     };
@@ -125,7 +127,7 @@ async fn refresh(oidc: &Oidc, session: &Session) -> sqlx::Result<CheckResult> {
         && *person == session.person
     {
         let confirm = || links::mark_confirmed(writers, settings, id, Some(&lease), report);
-        return Ok(match persistently(confirm).await {
+        return Ok(match with_retries(confirm).await {
             true => CheckResult::Unchanged(settings.refresh),
             false => CheckResult::Pending,
         });
@@ -135,20 +137,15 @@ async fn refresh(oidc: &Oidc, session: &Session) -> sqlx::Result<CheckResult> {
         let Some((transaction, link)) = resumed else { return Ok(CheckResult::Pending) };
         settle(transaction, &provider, session, &link, answer).await
     };
-    briefly(settling).await
-}
-
-/// After a failover, refreshes that waited on dead connections would keep the whole pool.
-pub(super) async fn briefly<T>(work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
-    with_timeout(QUERY_TIMEOUT, work).await
+    with_timeout(QUERY_TIMEOUT, settling).await
 }
 
 /// For a write that is safe to repeat, and whose loss would cost the session. The lease bounds it.
-pub(super) async fn persistently<T, F: Future<Output = sqlx::Result<T>>>(
+pub(super) async fn with_retries<T, F: Future<Output = sqlx::Result<T>>>(
     write: impl Fn() -> F,
 ) -> T {
     loop {
-        match briefly(write()).await {
+        match with_timeout(QUERY_TIMEOUT, write()).await {
             Ok(done) => return done,
             Err(_) => sleep(STORE_RETRY / 5).await,
         }
@@ -181,7 +178,7 @@ fn due(
     match link.due_in_ms {
         ..=0 => Ok(link),
         // The clock has stepped back, or `refresh` was shortened.
-        ms if ms > (longest_wait + FIRST_RETRY).as_millis() as i64 => Ok(link),
+        ms if ms > (longest_wait + MIN_BACKOFF).as_millis() as i64 => Ok(link),
         _ if link.lease.is_some() => Err(CheckResult::Pending),
         ms => Err(CheckResult::Unchanged(Duration::from_millis(ms.unsigned_abs()))),
     }
@@ -263,7 +260,7 @@ async fn settle(
         }
         Err(ProviderError::Unavailable(_)) => {
             let overdue = unconfirmed.saturating_sub(settings.refresh);
-            let backoff = overdue.max(FIRST_RETRY).min(settings.refresh);
+            let backoff = overdue.max(MIN_BACKOFF).min(settings.refresh);
             let pause = backoff.mul_f64(rand::random_range(0.5..1.0)).min(left);
             links::schedule(&mut *transaction, id, link, pause, None).await?;
             CheckResult::Unchanged(pause)

@@ -18,7 +18,7 @@ impl Seal {
         Self(LessSafeKey::new(UnboundKey::from(key)))
     }
 
-    pub fn close(&self, value: &impl Serialize) -> String {
+    pub fn seal(&self, value: &impl Serialize) -> String {
         let nonce: [u8; NONCE_LEN] = rand::random();
         let mut bytes = serde_json::to_vec(value).expect("the gateway's types have a JSON form");
         self.0
@@ -41,7 +41,7 @@ mod tests {
 
     #[test]
     fn only_the_same_secret_and_purpose_open_an_unaltered_value() {
-        let sealed = Seal::new("secret", "tokens").close(&"value");
+        let sealed = Seal::new("secret", "tokens").seal(&"value");
         let open = |secret, purpose, text: &str| Seal::new(secret, purpose).open::<String>(text);
         assert_eq!(open("secret", "tokens", &sealed).as_deref(), Some("value"));
         assert_eq!(open("other", "tokens", &sealed), None);

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use loggia_database::{Database, Transaction};
+use loggia_database::{Database, QUERY_TIMEOUT, Transaction, with_timeout};
 use tokio::time::sleep;
 
 use super::{
@@ -18,10 +18,14 @@ use crate::{
 };
 
 /// For another session to store the token that has just voided this one's.
-const HANDOVER: Duration = Duration::from_secs(2);
+const HANDOVER_DELAY: Duration = Duration::from_secs(2);
 
 /// Gives a new sign-in's tokens to all of the person's sessions. The caller has locked the person.
-pub async fn hand_out(transaction: &mut Transaction, sub: &str, sealed: &str) -> sqlx::Result<()> {
+pub async fn share_with_sessions(
+    transaction: &mut Transaction,
+    sub: &str,
+    sealed: &str,
+) -> sqlx::Result<()> {
     let update = sqlx::query(
         "UPDATE oidc_links SET tokens = $2 WHERE session IN (SELECT id FROM sessions WHERE sub = $1)",
     );
@@ -39,13 +43,15 @@ pub async fn exchange(
         let answer = refresh::exchange(provider, &sealed).await;
         match &answer {
             Ok((tokens, _)) => {
-                let new = provider.tokens.close(tokens);
-                refresh::persistently(|| replace(database, &session.person.sub, &sealed, &new))
+                let new = provider.tokens.seal(tokens);
+                refresh::with_retries(|| replace(database, &session.person.sub, &sealed, &new))
                     .await;
             }
             Err(ProviderError::Refused(_)) => {
-                sleep(HANDOVER).await;
-                let link = refresh::briefly(links::find(database.readers(), &session.id)).await?;
+                sleep(HANDOVER_DELAY).await;
+                let link =
+                    with_timeout(QUERY_TIMEOUT, links::find(database.readers(), &session.id))
+                        .await?;
                 if let Some(link) = link.filter(|link| link.tokens != sealed) {
                     sealed = link.tokens;
                     continue;

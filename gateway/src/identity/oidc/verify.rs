@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use super::{ProviderError, claims::Claims, provider::Provider, short_line};
 
 /// How far the provider's clock may be from the gateway's, in seconds.
-pub const SKEW: i64 = 60;
+pub const CLOCK_SKEW_SECONDS: i64 = 60;
 /// A logout token older than this is refused, so its id need not be remembered for much longer.
-pub const LOGOUT_SECONDS: i64 = 600;
+pub const MAX_LOGOUT_AGE_SECONDS: i64 = 600;
 const LOGOUT_EVENT: &str = "http://schemas.openid.net/event/backchannel-logout";
 
 pub struct IdToken {
@@ -51,7 +51,7 @@ impl Provider {
             "the token has no logout event"
         } else if claims.contains_key("nonce") {
             "a logout token has no `nonce`"
-        } else if time(&claims, "iat") < Some(now() - LOGOUT_SECONDS) {
+        } else if time(&claims, "iat") < Some(now() - MAX_LOGOUT_AGE_SECONDS) {
             "the token is more than ten minutes old"
         } else if subject.is_none() && sid.is_none() {
             "the token has neither `sub` nor `sid`"
@@ -90,7 +90,7 @@ impl Provider {
 
         let mut validation = Validation::new(header.alg);
         validation.set_required_spec_claims(required);
-        (validation.leeway, validation.validate_nbf) = (SKEW.unsigned_abs(), true);
+        (validation.leeway, validation.validate_nbf) = (CLOCK_SKEW_SECONDS.unsigned_abs(), true);
         validation.set_audience(&[&self.settings.client_id]);
         // `None` unless this key made the signature. Keys need no `kid`, and one may be used again.
         let read_with = |key: &Jwk| {
@@ -115,7 +115,7 @@ impl Provider {
             ));
         }
         self.check_parties(&claims)?;
-        if time(&claims, "iat").is_none_or(|issued| issued > now() + SKEW) {
+        if time(&claims, "iat").is_none_or(|issued| issued > now() + CLOCK_SKEW_SECONDS) {
             return Err(ProviderError::untrusted(
                 "the token's `iat` is missing or ahead; check the clocks",
             ));

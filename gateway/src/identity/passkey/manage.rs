@@ -18,7 +18,7 @@ use crate::{
     },
 };
 
-const FRESH_FOR: Duration = Duration::from_secs(300);
+const MAX_SIGN_IN_AGE: Duration = Duration::from_secs(300);
 const MAX_PASSKEYS: usize = 10;
 
 /// Whether the person proved who they are so recently that the session may add their first passkey.
@@ -26,7 +26,7 @@ pub async fn is_fresh(transaction: &mut Transaction, session: &str) -> sqlx::Res
     let query = "SELECT now_ms - proved_ms FROM sessions, clock WHERE id = $1";
     let age_ms: Option<i64> =
         sqlx::query_scalar(query).bind(session).fetch_optional(&mut **transaction).await?;
-    Ok(age_ms.is_some_and(|age_ms| age_ms <= FRESH_FOR.as_millis() as i64))
+    Ok(age_ms.is_some_and(|age_ms| age_ms <= MAX_SIGN_IN_AGE.as_millis() as i64))
 }
 
 impl Ceremony<'_> {

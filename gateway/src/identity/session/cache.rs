@@ -17,39 +17,39 @@ use tokio::{sync::Notify, time::timeout_at};
 
 use super::{
     Session, cookie,
-    expiry::{self, Owned},
+    expiry::{self, SessionRef},
     lookup::CookieLookups,
-    store::{self, Stored},
+    store::{self, StoredSession},
 };
 use crate::{base::store::unavailable, config::SessionLimits};
 
 /// How long the cache is believed without hearing from the store. With a second to close its
 /// sockets, a session outlives its revocation by at most 30.
 const TRUSTED_SECONDS: u64 = 29;
-const UNUSED_SECONDS: u64 = 600;
+const EVICT_AFTER_SECONDS: u64 = 600;
 /// Bounds the wait for a refresh that was scheduled before the store's clock stepped back.
-const FIRST_CHECK_WITHIN: Duration = Duration::from_secs(300);
+const MAX_FIRST_CHECK_DELAY: Duration = Duration::from_secs(300);
 /// Outlasts any load.
-const INVALIDATION_KEPT: Duration = Duration::from_secs(30);
+const INVALIDATION_TTL: Duration = Duration::from_secs(30);
 /// Outlasts one request to the provider that times out.
 const PROVIDER_CHECK_TIMEOUT: Duration = Duration::from_secs(13);
 
 pub struct Sessions {
     database: Database,
     by_cookie: papaya::HashMap<Digest, CookieTarget>,
-    held: Mutex<Held>,
+    held: Mutex<LiveSessions>,
     lookups: CookieLookups,
     /// When to ask the provider about which sessions.
     checks: Mutex<BTreeMap<Instant, Vec<Weak<Session>>>>,
     /// Sessions whose idle deadline is due to be pushed back.
-    to_renew: Mutex<Vec<Owned>>,
+    to_renew: Mutex<Vec<SessionRef>>,
     renew_every: AtomicU64,
     check_wanted: Notify,
     started: Instant,
     confirmed_at: AtomicU64,
 }
 
-struct Held {
+struct LiveSessions {
     /// Every session that anything still holds, so that a notice reaches open sockets too.
     by_id: HashMap<String, Weak<Session>>,
     /// When each was last invalidated, so that a row read just before its revocation is not cached
@@ -74,7 +74,7 @@ impl Sessions {
             lookups: CookieLookups::new(database.reserved()),
             database,
             by_cookie: papaya::HashMap::new(),
-            held: Mutex::new(Held::new()),
+            held: Mutex::new(LiveSessions::new()),
             checks: Mutex::default(),
             to_renew: Mutex::default(),
             renew_every: AtomicU64::new(1),
@@ -185,7 +185,7 @@ impl Sessions {
     }
 
     pub fn invalidate_all(&self) {
-        let held = std::mem::replace(&mut *self.held.lock(), Held::new());
+        let held = std::mem::replace(&mut *self.held.lock(), LiveSessions::new());
         held.by_id.values().filter_map(Weak::upgrade).for_each(|session| session.invalidate());
     }
 
@@ -223,12 +223,12 @@ impl Sessions {
     pub fn forget_unused(&self) {
         let now = self.now();
         self.by_cookie.pin().retain(|_, CookieTarget { session, .. }| {
-            !session.is_invalidated() && session.used_at.load(Relaxed) + UNUSED_SECONDS > now
+            !session.is_invalidated() && session.used_at.load(Relaxed) + EVICT_AFTER_SECONDS > now
         });
         let held = &mut *self.held.lock();
         held.by_id.retain(|_, session| session.strong_count() > 0);
         held.horizon =
-            Instant::now().checked_sub(INVALIDATION_KEPT).unwrap_or(held.horizon).max(held.horizon);
+            Instant::now().checked_sub(INVALIDATION_TTL).unwrap_or(held.horizon).max(held.horizon);
         held.invalidated.retain(|_, at| *at >= held.horizon);
     }
 
@@ -295,7 +295,7 @@ impl Sessions {
     /// The one copy in memory of a session whose row was read after `asked`.
     fn hold(
         &self,
-        stored: &Stored,
+        stored: &StoredSession,
         asked: Instant,
     ) -> sqlx::Result<Result<Arc<Session>, Outdated>> {
         let (id, person) = (&stored.id, stored.person()?);
@@ -312,7 +312,7 @@ impl Sessions {
         if let Some(stale_in_ms) = stored.stale_in_ms {
             let due_in_ms = stored.due_in_ms.unwrap_or_default().min(stale_in_ms);
             let due_in = Duration::from_millis(due_in_ms.try_into().unwrap_or_default());
-            self.check_after(&session, due_in.min(FIRST_CHECK_WITHIN));
+            self.check_after(&session, due_in.min(MAX_FIRST_CHECK_DELAY));
         }
         Ok(Ok(session))
     }
@@ -326,7 +326,7 @@ impl Sessions {
             session.renewed_at.store(now, Relaxed);
             self.to_renew
                 .lock()
-                .push(Owned { id: session.id.clone(), sub: session.person.sub.clone() });
+                .push(SessionRef { id: session.id.clone(), sub: session.person.sub.clone() });
         }
     }
 
@@ -344,7 +344,7 @@ impl Sessions {
     }
 }
 
-impl Held {
+impl LiveSessions {
     fn new() -> Self {
         Self { by_id: HashMap::new(), invalidated: HashMap::new(), horizon: Instant::now() }
     }

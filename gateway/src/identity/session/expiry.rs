@@ -10,7 +10,7 @@ pub const STEP: usize = 200;
 
 /// A session's id, with the person whose lock guards it.
 #[derive(Clone, sqlx::FromRow)]
-pub struct Owned {
+pub struct SessionRef {
     pub id: String,
     pub sub: String,
 }
@@ -18,10 +18,10 @@ pub struct Owned {
 /// Pushes idle deadlines back, as far as the absolute ones allow. Returns the sessions that it left.
 pub async fn renew(
     database: &Database,
-    used: &[Owned],
+    used: &[SessionRef],
     limits: SessionLimits,
-) -> sqlx::Result<Vec<Owned>> {
-    let (mut transaction, ids, busy) = lock_free(database, used).await?;
+) -> sqlx::Result<Vec<SessionRef>> {
+    let (mut transaction, ids, busy) = lock_if_free(database, used).await?;
     let update = "UPDATE sessions SET expires_ms =
             CASE WHEN now_ms + $1 < signed_in_ms + $2 THEN now_ms + $1 ELSE signed_in_ms + $2 END
         FROM clock WHERE id IN ({rows}) AND expires_ms > now_ms";
@@ -30,13 +30,13 @@ pub async fn renew(
     transaction.commit().await.map(|()| busy)
 }
 
-pub async fn due(database: &Database) -> sqlx::Result<Vec<Owned>> {
+pub async fn due(database: &Database) -> sqlx::Result<Vec<SessionRef>> {
     let query = "SELECT id, sub FROM sessions WHERE expires_ms <= (SELECT now_ms FROM clock)";
     sqlx::query_as(query).fetch_all(database.readers()).await
 }
 
-pub async fn end(database: &Database, due: &[Owned]) -> sqlx::Result<()> {
-    let (mut transaction, ids, _) = lock_free(database, due).await?;
+pub async fn end(database: &Database, due: &[SessionRef]) -> sqlx::Result<()> {
+    let (mut transaction, ids, _) = lock_if_free(database, due).await?;
     // A renewal may have committed since they were read.
     let select = "SELECT id FROM sessions, clock WHERE id IN ({rows}) AND expires_ms <= now_ms";
     let due: Vec<(String,)> =
@@ -46,10 +46,10 @@ pub async fn end(database: &Database, due: &[Owned]) -> sqlx::Result<()> {
 }
 
 /// Gives the ids of the sessions whose people it could lock, and the other sessions.
-async fn lock_free(
+async fn lock_if_free(
     database: &Database,
-    sessions: &[Owned],
-) -> sqlx::Result<(Transaction, Vec<String>, Vec<Owned>)> {
+    sessions: &[SessionRef],
+) -> sqlx::Result<(Transaction, Vec<String>, Vec<SessionRef>)> {
     let people = Vec::from_iter(sessions.iter().map(|it| Lock::Person(&it.sub).to_string()));
     let (transaction, taken) = database.write_if_free(&people).await?;
     let (mut ids, mut busy) = (Vec::new(), Vec::new());

@@ -20,7 +20,7 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'
 /// Browsers keep about 150 cookies for the page and all its apps, and each note is one more.
 const MAX_NOTES: usize = 50;
 /// Each takes four headers.
-const MAX_EVICTED_AT_ONCE: usize = 4;
+const MAX_EVICTED_PER_RESPONSE: usize = 4;
 
 /// The notes that a request came with, oldest first.
 pub struct Notes(Vec<Vec<u8>>);
@@ -45,7 +45,7 @@ impl Notes {
             !memchr::memmem::find(pair, b"%3B").is_some_and(|end| is_added(&pair[..end + 3]))
         });
         let excess = (self.0.len() + added.len()).saturating_sub(MAX_NOTES);
-        let evicted = self.0.iter().take(excess.min(MAX_EVICTED_AT_ONCE));
+        let evicted = self.0.iter().take(excess.min(MAX_EVICTED_PER_RESPONSE));
         for line in evicted.flat_map(|pair| expire(pair)).chain(added) {
             response.append(header::SET_COOKIE, line);
         }

@@ -93,7 +93,7 @@ pub async fn holder(
 
 /// A live session.
 #[derive(Clone, Default, sqlx::FromRow)]
-pub struct Stored {
+pub struct StoredSession {
     pub id: String,
     /// As JSON.
     person: String,
@@ -109,10 +109,10 @@ pub struct StoredCookie {
     /// The app whose host it is for.
     pub app: Option<String>,
     #[sqlx(flatten)]
-    pub session: Stored,
+    pub session: StoredSession,
 }
 
-impl Stored {
+impl StoredSession {
     pub fn person(&self) -> sqlx::Result<Person> {
         decode(&self.person)
     }
@@ -132,7 +132,7 @@ macro_rules! select_live {
     };
 }
 
-pub async fn find(database: &Database, session: &str) -> sqlx::Result<Option<Stored>> {
+pub async fn find(database: &Database, session: &str) -> sqlx::Result<Option<StoredSession>> {
     let query = sqlx::query_as(select_live!("", "", "id = $1"));
     query.bind(session).fetch_optional(database.readers()).await
 }

@@ -18,7 +18,7 @@ use crate::{
     base::{json, refusal::malformed_json},
     calls::CALL_TIMEOUT,
     identity::{
-        oauth::consents::{self, Listed},
+        oauth::consents::{self, ListedConnection},
         session::Session,
     },
     server::{Gateway, mcp::tab_calls, reply},
@@ -40,19 +40,20 @@ async fn list(State(gateway): Shared, SignedIn(session): SignedIn) -> Reply {
     let config = &gateway.snapshot().config;
     let mut all = consents::of_person(&gateway.database, &session.person.sub).await?;
     all.retain(|it| it.consent.is_valid_under(config));
-    let agents = all.into_iter().map(|Listed { consent, session: id, allowed_ms, used_ms }| {
-        json!({
-            "id": consent.agent.connection,
-            "name": consent.agent.client_name,
-            "is_verified": consent.agent.is_verified,
-            "redirect_uri": consent.redirect_uri,
-            "apps": consent.scope.apps,
-            "read_only": consent.scope.read_only,
-            "allowed_ms": allowed_ms,
-            "used_ms": used_ms,
-            "from_this_session": id == session.id,
-        })
-    });
+    let agents =
+        all.into_iter().map(|ListedConnection { consent, session: id, allowed_ms, used_ms }| {
+            json!({
+                "id": consent.agent.connection,
+                "name": consent.agent.client_name,
+                "is_verified": consent.agent.is_verified,
+                "redirect_uri": consent.redirect_uri,
+                "apps": consent.scope.apps,
+                "read_only": consent.scope.read_only,
+                "allowed_ms": allowed_ms,
+                "used_ms": used_ms,
+                "from_this_session": id == session.id,
+            })
+        });
     reply::ok(&json!({ "agents": Value::from_iter(agents) }))
 }
 

@@ -71,7 +71,7 @@ async fn refuse(
     event: Event,
 ) -> Reply {
     let ceremony = Ceremony::new(&gateway.snapshot().config, &session);
-    let approval = gateway.approvals.say_no(&id, &ceremony, event).await?;
+    let approval = gateway.approvals.reject(&id, &ceremony, event).await?;
     reply::ok(&json!({ "state": approval.state }))
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Reply, Shared, extract::OperatorSession};
 use crate::{
-    calls::pauses::{matches_builtin, store::Stored},
+    calls::pauses::{matches_builtin, store::StoredPause},
     config::{AppConfig, rules::can_match},
     policy::{ToolNames, Unmatched},
     relay,
@@ -51,7 +51,7 @@ pub async fn endpoint(State(gateway): Shared, _: OperatorSession) -> Reply {
 }
 
 /// A misspelt name would leave its tool running while the operator thinks that it is stopped.
-fn pause(stored: &Stored, apps: &[AppConfig], tools: &ToolNames) -> Value {
+fn pause(stored: &StoredPause, apps: &[AppConfig], tools: &ToolNames) -> Value {
     let glob = stored.pause.tools.as_ref().filter(|glob| !matches_builtin(glob));
     let unmatched = glob.and_then(|glob| Unmatched::find("", glob, apps, tools));
     let unmatched = unmatched.filter(|it| it.is_certain);

@@ -70,9 +70,9 @@ pub async fn answer<'m>(
         Ok(mut call) => {
             log.note_call(&call.tool);
             call.trace = Some(log.trace.clone());
-            let shown = gateway.tabs.call_began(bearer, &call);
+            let row = gateway.tabs.call_began(bearer, &call);
             let outcome = run(exchange, call).await?;
-            shown.end(&outcome);
+            row.end(&outcome);
             outcome
         }
         Err(why) => {

@@ -30,7 +30,7 @@ use crate::{
 /// Keeps load balancers from closing a quiet stream, and finds clients that are gone.
 const PING_INTERVAL: Duration = Duration::from_secs(25);
 /// Hints come in bursts, and most change nothing in a steady list.
-const SETTLE: Duration = Duration::from_millis(200);
+const DEBOUNCE: Duration = Duration::from_millis(200);
 const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 
 struct Listener {
@@ -129,7 +129,7 @@ impl Listener {
     }
 
     async fn has_changed(&mut self) -> Result<bool, Refusal> {
-        sleep(SETTLE).await;
+        sleep(DEBOUNCE).await;
         self.hints = self.hints.each_ref().map(Receiver::resubscribe);
         let snapshot = self.gateway.snapshot();
         snapshot.config.mcp.as_ref().ok_or_else(not_found)?;

@@ -37,9 +37,9 @@ use crate::{
 /// Marks a tab's call as the one that it has taken.
 pub const HEADER: HeaderName = HeaderName::from_static("x-loggia-agent-call");
 /// A notice, and then a background tab's timer, can each take a second.
-const TAKEN_WITHIN: Duration = Duration::from_secs(4);
+const TAKE_TIMEOUT: Duration = Duration::from_secs(4);
 /// The page gives up after 19.5 seconds.
-const ANSWERED_WITHIN: Duration = Duration::from_secs(25);
+const RESULT_TIMEOUT: Duration = Duration::from_secs(25);
 const MAX_POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(Serialize, Deserialize)]
@@ -76,7 +76,7 @@ pub(super) async fn run(
     let allowed = allowed.and(waiting);
     let relayed = async {
         with_timeout(QUERY_TIMEOUT, offer(gateway, bearer, &id, &tool, request)).await?;
-        with_timeout(ANSWERED_WITHIN, wait(&gateway.database, &id)).await
+        with_timeout(RESULT_TIMEOUT, wait(&gateway.database, &id)).await
     };
     let refusal = match allowed {
         Ok(_permit) => match relayed.await {
@@ -123,7 +123,7 @@ async fn wait(database: &Database, id: &str) -> sqlx::Result<Option<Outcome>> {
         sleep((began.elapsed() / 4).clamp(Duration::from_millis(5), MAX_POLL_INTERVAL)).await;
         let query = sqlx::query_as("SELECT taken, result FROM tab_calls WHERE id = $1").bind(id);
         let (taken, result): (i64, Option<String>) = query.fetch_one(database.readers()).await?;
-        if result.is_none() && (taken == 1 || began.elapsed() < TAKEN_WITHIN) {
+        if result.is_none() && (taken == 1 || began.elapsed() < TAKE_TIMEOUT) {
             continue;
         }
         let delete = sqlx::query("DELETE FROM tab_calls WHERE id = $1 AND taken = $2");
@@ -142,7 +142,7 @@ pub async fn take(database: &Database, session: &Session, id: &str) -> Result<Re
         "UPDATE tab_calls SET taken = 1 WHERE id = $1 AND session = $2 AND taken = 0
          AND asked_ms > (SELECT now_ms FROM clock) - $3 RETURNING request",
     );
-    let query = query.bind(checked(id)?).bind(&session.id).bind(TAKEN_WITHIN.as_millis() as i64);
+    let query = query.bind(checked(id)?).bind(&session.id).bind(TAKE_TIMEOUT.as_millis() as i64);
     let taken = query.fetch_all(database.writers()).await.map_err(unavailable)?;
     decode(taken.first().ok_or_else(gone)?).map_err(unavailable)
 }

@@ -45,7 +45,7 @@ pub struct Tabs {
 }
 
 /// A call in Activity. If its agent hangs up, dropping it still ends its row.
-pub struct Shown<'a> {
+pub struct ActivityRow<'a> {
     tabs: &'a Tabs,
     bearer: &'a Bearer,
     tool: ToolName,
@@ -105,7 +105,7 @@ impl Tabs {
     }
 
     /// Posts all that waits for other gateways in one notice, so that no call writes for it.
-    pub async fn pass_on(&self, database: &Database) -> sqlx::Result<()> {
+    pub async fn flush(&self, database: &Database) -> sqlx::Result<()> {
         let messages = mem::take(&mut *self.for_other_gateways.lock());
         if messages.is_empty() {
             return Ok(());
@@ -116,7 +116,7 @@ impl Tabs {
         transaction.commit().await
     }
 
-    pub(super) fn call_began<'a>(&'a self, bearer: &'a Bearer, call: &Call) -> Shown<'a> {
+    pub(super) fn call_began<'a>(&'a self, bearer: &'a Bearer, call: &Call) -> ActivityRow<'a> {
         let session = &bearer.session.id;
         let has_room = |tabs: &Vec<mpsc::Sender<_>>| {
             tabs.iter().any(|it| !it.is_closed() && it.capacity() > 1)
@@ -124,13 +124,13 @@ impl Tabs {
         let is_watched = self.by_session.lock().get(session).is_some_and(has_room);
         let id = is_watched.then(|| self.last_call.fetch_add(1, Relaxed));
         let (tool, began) = (call.tool.clone(), Instant::now());
-        let shown = Shown { tabs: self, bearer, tool, began, id, has_ended: false };
+        let row = ActivityRow { tabs: self, bearer, tool, began, id, has_ended: false };
         if is_watched {
-            let mut message = shown.message();
+            let mut message = row.message();
             message["input"] = call.arguments.clone();
             self.send_here(session, &message);
         }
-        shown
+        row
     }
 
     fn send_elsewhere(&self, session: &str, message: impl FnOnce() -> Value) {
@@ -144,7 +144,7 @@ impl Tabs {
     }
 }
 
-impl Shown<'_> {
+impl ActivityRow<'_> {
     pub(super) fn end(mut self, outcome: &Outcome) {
         self.announce(outcome.code.as_deref(), &outcome.text);
     }
@@ -178,7 +178,7 @@ impl Shown<'_> {
     }
 }
 
-impl Drop for Shown<'_> {
+impl Drop for ActivityRow<'_> {
     fn drop(&mut self) {
         if !self.has_ended {
             self.announce(Some("cancelled"), "null");

@@ -79,7 +79,7 @@ pub async fn answer(
     SignedIn(session): SignedIn,
     RawForm(form): RawForm,
 ) -> Result<Response, Refused> {
-    let (config, form) = (&gateway.snapshot().config, consent::Answer::parse(&form));
+    let (config, form) = (&gateway.snapshot().config, consent::Form::parse(&form));
     let request = Request::check(Query::parse(&form.query)?, config).await?;
     let code_challenge = request.challenge(config)?.into();
     if form.session != session.id {

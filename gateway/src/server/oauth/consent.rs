@@ -14,7 +14,7 @@ use crate::{
 
 /// What the form sends.
 #[derive(Default)]
-pub struct Answer {
+pub struct Form {
     pub query: String,
     /// The one that was shown the form.
     pub session: String,
@@ -23,7 +23,7 @@ pub struct Answer {
     pub allows: bool,
 }
 
-impl Answer {
+impl Form {
     pub fn parse(form: &[u8]) -> Self {
         let mut answer = Self::default();
         for (name, value) in form_urlencoded::parse(form) {

@@ -17,7 +17,7 @@ use super::Gateway;
 use crate::config::{Config, Mistake, Mistakes, Place, Sources};
 
 /// Polling sees what notifications miss: swapped symlinks, network mounts, new directories.
-const POLL: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// A refused config may name a file that is not watched yet, so it is tried again unprompted.
 const POLLS_BETWEEN_RETRIES: u32 = 20;
 
@@ -50,7 +50,7 @@ pub fn follow(
     let mut files = Files { writers, seen, loaded: Vec::new() };
     async move {
         for round in 1_u32.. {
-            let is_requested = timeout(POLL, requests.next()).await.is_ok();
+            let is_requested = timeout(POLL_INTERVAL, requests.next()).await.is_ok();
             if round % POLLS_BETWEEN_RETRIES == 0 && !gateway.unapplied.load().is_empty() {
                 files.loaded.clear();
             }

@@ -15,7 +15,7 @@ const MAX_QUERY_WORDS: usize = 24;
 /// BM25's `k1`: how soon more of the same word stops helping.
 const SATURATION: f32 = 1.2;
 /// What a match is worth, where the word itself is worth 1.
-const ALIKE: f32 = 0.6;
+const SYNONYM: f32 = 0.6;
 const UNFINISHED: f32 = 0.6;
 const MISSPELT: f32 = 0.7;
 /// The gain for a tool whose name has no word that the query lacks.
@@ -73,18 +73,18 @@ pub fn scores(query: &str, corpora: &[Corpus]) -> Vec<Vec<f32>> {
 
 fn expansions<'a>(stem: &'a str, corpora: &'a [Corpus<'a>]) -> Expansions<'a> {
     let starting_with = |prefix: &'a str| corpora.iter().flat_map(move |it| it.stems(prefix));
-    let mut expansions = Expansions::from_iter(words::alike(stem).map(|other| (other, ALIKE)));
+    let mut expansions = Expansions::from_iter(words::synonyms(stem).map(|other| (other, SYNONYM)));
     let letters = stem.chars().count();
     if letters >= 3 {
         expansions.extend(starting_with(stem).map(|longer| (longer, UNFINISHED)));
     }
     // A word that some tool has is taken to be spelt as it was meant.
     if letters >= 4 && expansions.is_empty() {
-        let slips = if letters >= 8 { 2 } else { 1 };
+        let max_edits = if letters >= 8 { 2 } else { 1 };
         let near = starting_with(&stem[..stem.ceil_char_boundary(1)]);
         let near =
-            HashSet::<_>::from_iter(near.filter(|it| it.len().abs_diff(stem.len()) <= slips));
-        let meant = near.into_iter().filter(|other| strsim::osa_distance(stem, other) <= slips);
+            HashSet::<_>::from_iter(near.filter(|it| it.len().abs_diff(stem.len()) <= max_edits));
+        let meant = near.into_iter().filter(|other| strsim::osa_distance(stem, other) <= max_edits);
         expansions.extend(meant.map(|other| (other, MISSPELT)));
     }
     expansions.insert(stem, 1.0);

@@ -5,13 +5,13 @@ use std::{collections::HashMap, sync::LazyLock};
 use rust_stemmers::{Algorithm, Stemmer};
 
 /// Words that say nothing of what a tool does.
-const FILLER: &str = "a about am an and any are as at be been by can could did do does for from \
+const STOP_WORDS: &str = "a about am an and any are as at be been by can could did do does for from \
     had has have how i if in into is it its me my need of on or our please s should so some that \
     the their them there these they this to us want was we were what when where which who will \
     with would you your";
 
 /// Verbs that tools' authors use for one another.
-const ALIKE: &[&str] = &[
+const SYNONYMS: &[&str] = &[
     "list show browse view see",
     "get read show view see fetch display inspect look retrieve",
     "search find look query",
@@ -29,8 +29,8 @@ pub type Stems = HashMap<String, Option<String>>;
 /// The stems of a text's words, in order. `getHTTPStatus` and `get_http_status` have the same.
 pub fn stems(text: &str, known: &mut Stems) -> Vec<String> {
     let stem = |word: &str| {
-        let is_filler = FILLER.split(' ').any(|it| it == word);
-        (!is_filler).then(|| Stemmer::create(Algorithm::English).stem(word).into_owned())
+        let is_stop_word = STOP_WORDS.split(' ').any(|it| it == word);
+        (!is_stop_word).then(|| Stemmer::create(Algorithm::English).stem(word).into_owned())
     };
     let words = spaced(text).to_lowercase();
     let stems = words.split_whitespace().filter_map(|word| match known.get(word) {
@@ -41,9 +41,9 @@ pub fn stems(text: &str, known: &mut Stems) -> Vec<String> {
 }
 
 /// The stems that may stand for this one.
-pub fn alike(stem: &str) -> impl Iterator<Item = &'static str> {
+pub fn synonyms(stem: &str) -> impl Iterator<Item = &'static str> {
     static GROUPS: LazyLock<Vec<Vec<String>>> =
-        LazyLock::new(|| ALIKE.iter().map(|group| stems(group, &mut Stems::new())).collect());
+        LazyLock::new(|| SYNONYMS.iter().map(|group| stems(group, &mut Stems::new())).collect());
     let groups = GROUPS.iter().filter(move |group| group.iter().any(|it| it == stem));
     groups.flatten().map(String::as_str).filter(move |other| *other != stem)
 }

@@ -153,7 +153,7 @@ async fn a_session_expires_though_the_store_cannot_record_it() {
 async fn an_unused_session_is_forgotten_but_a_socket_that_holds_it_still_hears_of_its_end() {
     let mut it = Fixture::new().await;
     let held = it.find().await.unwrap();
-    it.advance(UNUSED_SECONDS);
+    it.advance(EVICT_AFTER_SECONDS);
     it.sessions.forget_unused();
     assert!(it.sessions.by_cookie.is_empty());
     it.sessions.invalidate(&it.id);

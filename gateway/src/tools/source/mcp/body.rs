@@ -18,7 +18,7 @@ use crate::apps::upstream::Failure;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Past this size, an answer is read only with one of a few permits.
-pub const ORDINARY_BYTES: usize = 1 << 20;
+pub const LARGE_ANSWER_BYTES: usize = 1 << 20;
 
 struct Bounded<B> {
     body: B,
@@ -108,7 +108,7 @@ impl<B: Body<Data = Bytes, Error: Into<axum::BoxError> + Send> + Unpin> Bounded<
         if self.read > self.max_bytes {
             return Err(Failure::Invalid(format!("is larger than {} MiB", self.max_bytes >> 20)));
         }
-        if self.read > ORDINARY_BYTES && self.permit.is_none() {
+        if self.read > LARGE_ANSWER_BYTES && self.permit.is_none() {
             self.permit = self.large.clone().acquire_owned().await.ok();
         }
         Ok(Some(chunk))
@@ -133,8 +133,10 @@ mod tests {
     ) -> Result<Vec<String>, Failure> {
         let body = axum::body::Body::from_stream(stream::iter(chunks.map(Ok::<_, Failure>)));
         let reading = async {
-            let (mut texts, mut all) =
-                (Texts::open(body, ORDINARY_BYTES, &Semaphore::new(0).into()).await?, Vec::new());
+            let (mut texts, mut all) = (
+                Texts::open(body, LARGE_ANSWER_BYTES, &Semaphore::new(0).into()).await?,
+                Vec::new(),
+            );
             while let Some(text) = texts.next(&mut Resumption::default()).await? {
                 all.push(str::from_utf8(&text).unwrap().trim().to_owned());
             }

@@ -14,7 +14,7 @@ use tokio::{
 };
 
 use super::{
-    body::{ORDINARY_BYTES, Resumption, Texts},
+    body::{LARGE_ANSWER_BYTES, Resumption, Texts},
     client::{Client, Server},
     connection::Connection,
     handshake::Era,
@@ -27,9 +27,9 @@ use crate::{
 };
 
 /// A server that registers many tools announces each.
-const BETWEEN_BATCHES: Duration = Duration::from_millis(250);
-const FIRST_RETRY: Duration = Duration::from_millis(500);
-const LAST_RETRY: Duration = Duration::from_secs(60);
+const BATCH_INTERVAL: Duration = Duration::from_millis(250);
+const MIN_BACKOFF: Duration = Duration::from_millis(500);
+const MAX_BACKOFF: Duration = Duration::from_secs(60);
 
 /// Whose lists have changed. `None` is everybody.
 #[derive(Default)]
@@ -49,7 +49,7 @@ impl Changes {
             self.added.notified().await;
             let subs = mem::take(&mut *self.subs.lock());
             subs.iter().for_each(|sub| tools.changed(sub.as_deref()));
-            sleep(BETWEEN_BATCHES).await;
+            sleep(BATCH_INTERVAL).await;
         }
     }
 }
@@ -61,7 +61,7 @@ pub async fn subscribe(server: &Server) {
             let mut era = server.era.subscribe();
             _ = era.wait_for(|era| *era == Era::Modern).await;
             listen(Client { server, access: None }, &connection, None).await;
-            _ = timeout(LAST_RETRY, era.wait_for(|era| *era != Era::Modern)).await;
+            _ = timeout(MAX_BACKOFF, era.wait_for(|era| *era != Era::Modern)).await;
         }
     };
     join_all(server.app.tool_replicas().all().iter().map(follow)).await;
@@ -86,7 +86,7 @@ async fn listen(
     connection: &Connection,
     mut first_try: Option<oneshot::Sender<()>>,
 ) {
-    let (mut pause, mut resumption, mut had_stream) = (FIRST_RETRY, Resumption::default(), false);
+    let (mut pause, mut resumption, mut had_stream) = (MIN_BACKOFF, Resumption::default(), false);
     loop {
         let request = match connection.is_modern() {
             true => {
@@ -112,13 +112,13 @@ async fn listen(
             Some(_) => return,
             None => {}
         }
-        if began.elapsed() > LAST_RETRY {
-            pause = FIRST_RETRY;
+        if began.elapsed() > MAX_BACKOFF {
+            pause = MIN_BACKOFF;
         }
         // Every session's stream ends at once when the server restarts.
         let spread = pause.mul_f64(rand::random_range(1.0..1.5));
-        sleep(spread.max(resumption.retry.min(LAST_RETRY))).await;
-        pause = (pause * 2).min(LAST_RETRY);
+        sleep(spread.max(resumption.retry.min(MAX_BACKOFF))).await;
+        pause = (pause * 2).min(MAX_BACKOFF);
     }
 }
 
@@ -130,7 +130,7 @@ async fn read(
     resumption: &mut Resumption,
 ) -> Result<(), Failure> {
     let mut texts =
-        Texts::open(stream.into_body(), ORDINARY_BYTES, &client.server.large_answers).await?;
+        Texts::open(stream.into_body(), LARGE_ANSWER_BYTES, &client.server.large_answers).await?;
     while let Some(text) = texts.next(resumption).await? {
         for message in Message::parse_all(&text).unwrap_or_default() {
             connection.handle(client, &message).await;

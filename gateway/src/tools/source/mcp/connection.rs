@@ -10,7 +10,7 @@ use serde::Serialize;
 use tokio::time::{sleep, timeout};
 
 use super::{
-    body::{ORDINARY_BYTES, Resumption, Texts},
+    body::{LARGE_ANSWER_BYTES, Resumption, Texts},
     client::Client,
     message::{self, Message},
     rejection::{Error, Rejection},
@@ -116,10 +116,10 @@ impl Connection {
     }
 
     /// Sends a notification, a response or a DELETE. Nothing can be done if it is not accepted.
-    pub async fn tell(&self, client: Client<'_>, method: Method, json: Option<Vec<u8>>) {
+    pub async fn notify(&self, client: Client<'_>, method: Method, json: Option<Vec<u8>>) {
         let sent = async {
             let response = self.send(client, self.http(method, json)).await?;
-            Texts::open(response.into_body(), ORDINARY_BYTES, &client.server.large_answers)
+            Texts::open(response.into_body(), LARGE_ANSWER_BYTES, &client.server.large_answers)
                 .await
                 .map(Texts::drain)
         };
@@ -128,7 +128,7 @@ impl Connection {
 
     pub async fn close(&self, client: Client<'_>) {
         if self.session_id.is_some() {
-            self.tell(client, Method::DELETE, None).await;
+            self.notify(client, Method::DELETE, None).await;
         }
     }
 
@@ -137,7 +137,7 @@ impl Connection {
         if message.is_list_change() {
             client.report_change();
         } else if let Some(response) = message.response().filter(|_| !self.is_modern()) {
-            Box::pin(self.tell(client, Method::POST, Some(response))).await;
+            Box::pin(self.notify(client, Method::POST, Some(response))).await;
         }
     }
 

@@ -78,6 +78,6 @@ async fn initialize(client: Client<'_>) -> Result<Connection, Error> {
         return Err(Failure::Invalid(format!("names the unknown MCP revision {chosen:.40}")).into());
     }
     let initialized = message::notification("notifications/initialized", json!({}));
-    connection.tell(client, Method::POST, Some(initialized)).await;
+    connection.notify(client, Method::POST, Some(initialized)).await;
     Ok(connection)
 }

@@ -132,7 +132,7 @@ impl Mcp {
         match self.sessions.ask(call.access, can_repeat, call.deadline, request).await {
             Ok(result) => result::read(&result),
             Err(Error::NotRun(cause)) => Err(Failure::Unreachable(io::Error::other(cause))),
-            Err(Error::Rejected(rejection)) if !rejection.is_breakdown() => {
+            Err(Error::Rejected(rejection)) if !rejection.is_server_failure() => {
                 if rejection.error.code == HEADER_MISMATCH {
                     // The headers follow the tool's schema, so that has changed.
                     Client::of(&self.server, call.access).report_change();

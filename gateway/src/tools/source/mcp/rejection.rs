@@ -49,7 +49,7 @@ pub struct Rejection {
 
 impl Error {
     /// Whether what was agreed with the server no longer holds.
-    pub fn outdates(&self, connection: &Connection) -> bool {
+    pub fn needs_handshake(&self, connection: &Connection) -> bool {
         let Self::Rejected(rejection) = self else { return self.proves_not_run(connection) };
         rejection.error.code == mcp::UNSUPPORTED_VERSION
             || match connection.session_id {
@@ -115,7 +115,7 @@ impl Rejection {
     }
 
     /// Whether the server broke down, perhaps halfway through its work.
-    pub fn is_breakdown(&self) -> bool {
+    pub fn is_server_failure(&self) -> bool {
         let is_plain_refusal = self.status.is_success() || self.status.is_client_error();
         !is_plain_refusal
             || self.status == StatusCode::REQUEST_TIMEOUT

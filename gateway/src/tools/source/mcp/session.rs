@@ -83,7 +83,7 @@ impl Sessions {
             let error =
                 match timeout_at(deadline, session.connection.ask(client, (id, request))).await {
                     Ok(Ok(result)) => return Ok(result),
-                    Ok(Err(error)) if error.outdates(&session.connection) => error,
+                    Ok(Err(error)) if error.needs_handshake(&session.connection) => error,
                     Ok(Err(error)) => return Err(error),
                     Err(_) => {
                         self.cancel(session, access, id);
@@ -145,7 +145,7 @@ impl Sessions {
                 message::notification("notifications/cancelled", json!({ "requestId": id }));
             tokio::spawn(async move {
                 let client = Client::of(&server, &access);
-                session.connection.tell(client, Method::POST, Some(cancelled)).await;
+                session.connection.notify(client, Method::POST, Some(cancelled)).await;
             });
         }
     }

@@ -25,7 +25,7 @@ const MAX_DATA_BYTES: usize = 1024;
 const MAX_BYTES_BETWEEN_EVENTS: usize = 256 * 1024;
 const MAX_BATCH: usize = 256;
 /// Holds an app that floods its stream to 40 batches a second, and its tabs to as many pushes.
-const BETWEEN_BATCHES: Duration = Duration::from_millis(25);
+const BATCH_INTERVAL: Duration = Duration::from_millis(25);
 
 /// Applies a change at once, and those close behind it in batches. Ends at the first error.
 pub async fn follow(
@@ -38,7 +38,7 @@ pub async fn follow(
         while !batch.is_empty() {
             apply(without_repeats(batch));
             // Reading goes on meanwhile, since HTTP hands over only one chunk at a time.
-            let due = Instant::now() + BETWEEN_BATCHES;
+            let due = Instant::now() + BATCH_INTERVAL;
             batch = events.by_ref().take(MAX_BATCH).take_until(sleep_until(due)).collect().await;
             sleep_until(due).await;
         }

@@ -26,8 +26,8 @@ use crate::{
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Three missed keep-alive comments.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(45);
-const FIRST_RETRY: Duration = Duration::from_millis(100);
-const LAST_RETRY: Duration = Duration::from_secs(10);
+const MIN_BACKOFF: Duration = Duration::from_millis(100);
+const MAX_BACKOFF: Duration = Duration::from_secs(10);
 
 #[derive(Deserialize)]
 struct Answer<'a> {
@@ -135,7 +135,7 @@ fn parse<'a>(app: &App, status: StatusCode, body: &'a [u8]) -> Result<Answer<'a>
 /// Keeps a change stream open to each replica.
 pub async fn watch(tools: &AppTools) {
     let follow = async |replica: &Replica| {
-        let mut pause = FIRST_RETRY;
+        let mut pause = MIN_BACKOFF;
         loop {
             let began = Instant::now();
             if replica.is_up() && listen(tools, replica).await.is_some() {
@@ -143,8 +143,8 @@ pub async fn watch(tools: &AppTools) {
                 replica.request_health_check();
             }
             // Backs off only from a replica that is up and keeps no stream open.
-            let backs_off = replica.is_up() && began.elapsed() < LAST_RETRY;
-            pause = if backs_off { (pause * 2).min(LAST_RETRY) } else { FIRST_RETRY };
+            let backs_off = replica.is_up() && began.elapsed() < MAX_BACKOFF;
+            pause = if backs_off { (pause * 2).min(MAX_BACKOFF) } else { MIN_BACKOFF };
             sleep(pause).await;
         }
     };

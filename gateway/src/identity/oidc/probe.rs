@@ -15,7 +15,7 @@ pub enum Rejection {
 }
 
 impl Provider {
-    pub async fn rehearse_request(
+    pub async fn probe_authorization(
         &self,
         callback: &Url,
         forced: bool,
@@ -35,7 +35,7 @@ impl Provider {
     }
 
     /// Redeems a code that was never issued. A provider that refuses only the code knows the client.
-    pub async fn rehearse_redeeming(&self, callback: &Url) -> Result<(), ProviderError> {
+    pub async fn probe_token_endpoint(&self, callback: &Url) -> Result<(), ProviderError> {
         match self.redeem(&random_id(), random_id() + &random_id(), callback.clone()).await {
             Ok(_) | Err(ProviderError::Refused(_)) => Ok(()),
             Err(error) => Err(error),
