@@ -16,7 +16,7 @@ use crate::{
     tools::{Catalog, builtin},
 };
 
-/// A call takes one for its result, and more for large arguments.
+/// A call counts as 1 MiB for its result, and more for large arguments.
 const MEBIBYTES_PER_PERSON: usize = 128;
 /// So that one app that hangs leaves room for calls to the others.
 const MEBIBYTES_PER_QUEUE: usize = 88;

@@ -70,7 +70,7 @@ impl Pipeline {
         call.arguments = approval.request.arguments();
         call.caller = approval.request.caller;
         call.context.clone_from(&approval.request.context);
-        // The approval's id does this key's job.
+        // The approval already makes the call idempotent.
         call.idempotency_key = None;
         Ok(Some(Box::new(approval)))
     }

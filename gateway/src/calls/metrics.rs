@@ -72,7 +72,7 @@ impl ToolMetrics {
 }
 
 impl ToolCounts {
-    /// Those that have happened.
+    /// Each outcome with its count, unless that is zero.
     pub fn outcomes(&self) -> impl Iterator<Item = (&'static str, u64)> {
         let counts = self.outcomes.iter().map(|count| count.load(Relaxed));
         OUTCOMES.into_iter().zip(counts).filter(|(_, count)| *count > 0)

@@ -60,7 +60,7 @@ pub const CALL_TIMEOUT: Duration = Duration::from_secs(19);
 pub struct Pipeline {
     database: Database,
     audit: Arc<Audit>,
-    /// Keeps those who read the log from taking the connections that sessions are looked up on.
+    /// Limits audit searches, which share their connections with session lookups.
     pub audit_searches: Semaphore,
     approvals: Arc<Approvals>,
     pub admission: Admission,
@@ -74,7 +74,7 @@ pub struct Pipeline {
     tasks: TaskTracker,
 }
 
-/// It travels in a box, or each step's future would have room for a copy.
+/// One call of a tool. It is boxed, so that each step's future holds a pointer and not a copy.
 pub struct Call {
     pub session: Option<Arc<Session>>,
     /// Set for a call through `/mcp`.
@@ -97,7 +97,8 @@ struct Checked {
     access: AppAccess,
     source: Arc<AppTools>,
     tool: Arc<VettedTool>,
-    /// The list that the call was checked against, unless it repeats one that withdrew its tool.
+    /// The list that the call was checked against. `None` for a resend whose tool has been
+    /// withdrawn.
     list: Option<Arc<ToolSet>>,
     allowance: Allowance,
     observed: Observed,

@@ -43,11 +43,11 @@ pub struct CallRecord<'a> {
     caller: Caller,
     address: Option<IpAddr>,
     arguments: Option<Digest>,
-    /// Until an entry has taken them.
+    /// The redacted arguments, until an entry has stored them.
     kept: Option<Sealed>,
     intent: Option<audit::Durable>,
     detail: Option<Value>,
-    /// What its entry will be, until that is written.
+    /// The kind of its final entry. `None` once that is written.
     kind: Option<Kind>,
 }
 
@@ -113,7 +113,7 @@ impl<'a> CallRecord<'a> {
             tool,
             is_in_frame: false,
             caller,
-            // A call that outlives its caller leaves its request behind.
+            // Read now: a detached call runs outside its request's task.
             address: audit::client_address(),
             arguments: None,
             kept: None,
@@ -123,7 +123,7 @@ impl<'a> CallRecord<'a> {
         })
     }
 
-    /// Stands for the tool and the arguments as they arrived.
+    /// A digest of the tool's name and the arguments as they arrived.
     pub fn request(&self, call: &Call) -> Digest {
         let arguments = self.arguments.unwrap_or_else(|| Digest::of(&call.arguments));
         Digest::of_bytes([&arguments.0, self.tool.as_bytes()].concat())
@@ -148,7 +148,8 @@ impl<'a> CallRecord<'a> {
         (!self.catalog.config.audit.keeps_arguments()).then(|| Digest::of(&call.arguments))
     }
 
-    /// The call now runs to its end. The app hears who asked, and the log who sent it.
+    /// Notes the approval and who asked for it. From here the call finishes even if its caller
+    /// hangs up.
     pub fn under_approval(&mut self, id: &str, call: &Call) {
         self.detach.arm();
         self.arguments = self.plain_digest(call);

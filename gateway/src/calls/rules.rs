@@ -13,7 +13,7 @@ use crate::{
     tools::VettedTool,
 };
 
-/// How long a call waits for a history that only an observed rule reads.
+/// How long a call waits for the session's history, if only an observed rule needs it.
 const OBSERVED_HISTORY_TIMEOUT: Duration = Duration::from_millis(250);
 
 impl Pipeline {

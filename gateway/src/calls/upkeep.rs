@@ -15,7 +15,7 @@ impl Pipeline {
     /// Runs until `stopping`. A failure waits for the next round, and the server's own upkeep logs
     /// a store that is away.
     pub async fn follow_store(self: Arc<Self>, stopping: CancellationToken) {
-        // Apart, so that a wait to write never delays a pause.
+        // Separate loops, so that a slow write never delays a pause.
         let read_pauses = async {
             loop {
                 sleep(PAUSES_INTERVAL).await;

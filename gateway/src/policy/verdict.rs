@@ -17,7 +17,7 @@ pub struct Candidates<'p>(Verdict<'p>);
 pub struct Verdict<'p> {
     /// Sorted by name.
     pub(super) matches: Vec<Match<'p>>,
-    /// Of rules with `observe`, which have no part in any decision.
+    /// Matches of rules with `observe`, which affect no decision.
     pub(super) observed: Vec<Match<'p>>,
     consequential: bool,
 }
@@ -38,7 +38,7 @@ impl<'p> Candidates<'p> {
         self.0.matches.iter().any(|found| !found.rule.after_untrusted.is_empty())
     }
 
-    /// Whether some observed rule does.
+    /// Whether an observed rule depends on what the session has read.
     pub fn observe_history(&self) -> bool {
         self.0.observed.iter().any(|found| !found.rule.after_untrusted.is_empty())
     }
@@ -94,7 +94,8 @@ impl<'p> Verdict<'p> {
         self.denial().map(|found| found.rule).or_else(|| self.confirming().next())
     }
 
-    /// Of the rules that apply. It changes when one of them does, or when another comes to apply.
+    /// Covers the rules that apply. It changes when one of them does, or when another comes to
+    /// apply.
     pub fn digest(&self) -> Digest {
         let digests = self.matches.iter().flat_map(|found| found.rule.digest.0);
         Digest::of_bytes(digests.collect::<Vec<_>>())

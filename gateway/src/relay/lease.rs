@@ -59,7 +59,7 @@ pub async fn release(database: &Database, holder: &str) -> sqlx::Result<()> {
     release.bind(holder).execute(database.writers()).await.map(drop)
 }
 
-/// Of each of `flows`, as the gateway that carries it last recorded it.
+/// The progress of each of `flows`, as its lease's holder last recorded it.
 pub async fn progress_of(database: &Database, flows: &[Flow]) -> sqlx::Result<Vec<Progress>> {
     let query = sqlx::query_as("SELECT name, progress FROM flows");
     let rows = with_timeout(QUERY_TIMEOUT, query.fetch_all(database.readers())).await?;

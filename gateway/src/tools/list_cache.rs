@@ -24,10 +24,10 @@ use crate::{
 
 /// Sessions times apps is a large number, and after a restart they all ask at once.
 const MAX_CONCURRENT_FETCHES: usize = 32;
-/// These are for lists that a call waits for, so that it does not queue behind those.
+/// Reserved for lists that a call waits for, so that it does not queue behind other fetches.
 const MAX_URGENT_FETCHES: usize = 8;
 const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
-/// How long a list is believed when nothing would announce a change.
+/// How long a list stays fresh if its app has no change stream.
 const UNWATCHED_LIFETIME: Duration = Duration::from_secs(5);
 const FAILURE_LIFETIME: Duration = Duration::from_secs(1);
 /// Past this many people with changes, invalidating everything is cheaper than tracking each.
@@ -171,7 +171,7 @@ impl ListCache {
         Tick(self.clock.fetch_add(1, SeqCst) + 1)
     }
 
-    /// Until the guard is dropped, lists are believed for as long as no change is announced.
+    /// Until the guard is dropped, lists stay fresh until a change is announced.
     pub fn watch(&self) -> impl Send + use<> {
         self.watchers.clone()
     }

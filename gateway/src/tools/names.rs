@@ -20,12 +20,12 @@ use crate::{
 /// The status view asks every two seconds.
 const CACHE_TTL: Duration = Duration::from_secs(10);
 
-/// The app keeps nothing that is good for longer.
+/// Short, since the app that gets the assertion could keep it.
 const ASSERTION_LIFETIME_SECONDS: i64 = 60;
 
 type Names = Option<BTreeSet<String>>;
 
-/// Of the apps whose ids are wanted, and that answer.
+/// The tools' names of each wanted app that answers.
 pub async fn tool_names(catalog: &Catalog, is_wanted: impl Fn(&str) -> bool) -> ToolNames<'_> {
     static RECENT: LazyLock<Cache<(u64, String), Names>> =
         LazyLock::new(|| Cache::builder().time_to_live(CACHE_TTL).build());
@@ -37,7 +37,7 @@ pub async fn tool_names(catalog: &Catalog, is_wanted: impl Fn(&str) -> bool) -> 
     join_all(names).await.into_iter().flatten().collect()
 }
 
-/// Of an app that speaks the app protocol.
+/// Asks an app that speaks the app protocol for its tools' names.
 pub async fn ask(app: &App) -> Names {
     let (mut names, deadline) = (BTreeSet::new(), Instant::now() + 2 * LIST_WAIT);
     for roles in role_sets(&app.config.roles) {
@@ -53,7 +53,7 @@ pub async fn ask(app: &App) -> Names {
     Some(names)
 }
 
-/// For a person who has no data in the app.
+/// Claims for a made-up person, who has no data in the app.
 pub fn claims(issuer: &PublicUrl, app: &str, scope: Scope, roles: &[String]) -> Claims {
     let (sub, name) = (String::from("loggia:doctor"), "Loggia doctor".into());
     let own = App::own_claims(issuer, app, scope);

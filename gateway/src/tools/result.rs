@@ -20,7 +20,7 @@ pub struct ToolResult {
     #[serde(default, deserialize_with = "json::present")]
     pub data: Option<Json>,
     pub next: Option<Box<NextCall>>,
-    /// The gateway's word on what it left out of `data`.
+    /// The gateway's note on what it left out of `data`.
     pub note: Option<Json>,
     /// MCP's image blocks. They are outside `data`, which may be cut.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -28,14 +28,14 @@ use crate::{
 const MAX_TOOLS: usize = 2000;
 /// A frame's list is vetted again for each request that brings it.
 pub const MAX_PAGE_TOOLS: usize = 256;
-/// Of `tools`, and of `withheld`. Those past it are not even explained.
+/// The most entries that are read of `tools`, and of `withheld`. The rest are ignored.
 const MAX_ENTRIES: usize = 2 * MAX_TOOLS;
 const MAX_REFUSAL_BYTES: usize = 4096;
 /// What an entry takes besides its tool or its refusal.
 const ENTRY_BYTES: usize = 400;
 /// A cache's size does not bound the memory, since each session keeps its own list regardless.
 const MAX_BYTES: usize = 256 << 20;
-/// Of the lists and tools that one person was the first to get.
+/// A person is charged for the lists and tools that they were the first to get.
 const MAX_BYTES_PER_PERSON: usize = 96 << 20;
 /// Tools that no list has any more are kept up to this, since they often come back.
 const CACHED_BYTES: usize = 32 << 20;

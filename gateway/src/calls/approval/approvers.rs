@@ -29,7 +29,7 @@ pub struct Approvers {
     /// The tool, or a rule with no `approvers`, wants the asker's own approval as well.
     pub needs_asker: bool,
     pub rules: Vec<Requirement>,
-    /// Of an imported tool.
+    /// The digest of an imported tool's definition.
     pub definition: Option<Digest>,
 }
 
@@ -51,7 +51,7 @@ pub struct Requirement {
 #[serde(default)]
 pub(super) struct Answers {
     pub approvers: Vec<Approver>,
-    /// A name.
+    /// The name of the approver who declined.
     pub declined_by: Option<String>,
 }
 

@@ -24,9 +24,10 @@ use crate::{
 
 /// How long a call that was sent and not answered can be sent again.
 pub(super) const RESEND_WINDOW: Duration = Duration::from_secs(3600);
-/// How long one that cannot be sent again waits for its answer.
+/// How long a call that cannot be sent again waits for its answer.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
-/// Open, or sent and not answered. Every tab of the person's fetches them all.
+/// Counts those that are open, or sent and not answered. Each of the person's tabs fetches them
+/// all.
 const MAX_LIVE_PER_PERSON: i64 = 100;
 /// So that one runaway agent or app leaves room for the others.
 const MAX_OPEN_PER_APP: usize = 25;
@@ -162,7 +163,7 @@ impl Approvals {
         tx.commit(finished).await?
     }
 
-    /// Takes the page's word on whether it ran the page tool whose permit this session got.
+    /// Records the page's report of whether it ran an approved page tool.
     pub async fn finish_permit(
         &self,
         sub: &str,
@@ -227,7 +228,7 @@ async fn ask(
     let arguments = request.arguments_digest();
     let is_same_call = |it: &Request| it.tool == request.tool && it.arguments_digest() == arguments;
     // In another context, such as another open report, the same arguments may be another request.
-    // A button has no context, and takes up its agent's.
+    // A button has no context, so it matches its agent's request in any.
     let state = request.state_digest();
     let is_current = |it: &Request| {
         let has_same_subject = state.is_some() || it.context == request.context;

@@ -32,7 +32,7 @@ impl ApprovalTx<'_> {
         let entry =
             audit::Entry::new(Kind::Approval, outcome.or(state.as_str()).unwrap_or_default());
         let entry = entry.by(&request.sub, session).through(agent.as_ref().map(Agent::for_audit));
-        // A change of state that is not the asker's doing may come of an approver's request.
+        // If the asker did not cause this step, the client's address may be an approver's.
         let address = entry.address.filter(|_| actor.is_some() || outcome.is_some());
         self.append(approval, audit::Entry { caller: actor, address, ..entry }, detail).await
     }

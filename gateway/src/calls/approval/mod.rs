@@ -45,7 +45,7 @@ use crate::{
 
 /// A grant outlasts its approval by this much, for an app whose clock is ahead.
 const CLOCK_SKEW_SECONDS: i64 = 60;
-/// Connections that lists leave to calls.
+/// Database connections that listing approvals must leave free for calls.
 const SPARE_READERS: usize = 2;
 
 pub struct Approvals {
@@ -74,9 +74,9 @@ pub struct Request {
     pub page: Option<String>,
     pub context: Option<String>,
     pub review: Option<Json>,
-    /// Of the rules that ask for a person.
+    /// The reason of each rule that asks for a person.
     pub reasons: Vec<String>,
-    /// Their names.
+    /// The names of those rules.
     #[serde(default)]
     pub rules: Vec<String>,
     pub rules_digest: Digest,
@@ -89,13 +89,13 @@ pub struct Request {
 /// What the policy asks of a call now, which may not be what it asked when the call was approved.
 #[derive(Default)]
 pub struct Terms {
-    /// Of every rule that applies, and of `definition`.
+    /// Covers every rule that applies, and `definition`.
     pub digest: Digest,
     pub needs_asker: bool,
     /// The digests of the rules with `approvers`.
     pub approver_rules: Vec<Digest>,
-    /// Of an imported tool. An app that gives a review refuses a change itself, but nothing speaks
-    /// for an imported tool besides its definition.
+    /// The digest of an imported tool's definition. Such a tool has no review by which its app
+    /// could refuse a call whose meaning has changed.
     pub definition: Option<Digest>,
 }
 
@@ -104,13 +104,13 @@ pub struct Approval {
     pub id: String,
     pub state: State,
     pub request: Request,
-    /// The asker's. If none is needed, the last approver's.
+    /// The asker's approval or, if that is not needed, the last approver's.
     pub consent: Option<Consent>,
     answers: Answers,
     pub outcome: Option<ToolResult>,
     /// When a live approval lapses, on the database's clock.
     pub expires_ms: i64,
-    /// That clock, when this was read.
+    /// The database's clock when the row was read.
     now_ms: i64,
     session_ended: bool,
     /// Who sent the call that names it now. This need not be who asked for it.
@@ -136,9 +136,9 @@ pub struct Consent {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Sends {
     delivery: Delivery,
-    /// How many may have reached the app.
+    /// How many attempts may have reached the app.
     count: u32,
-    /// The deadline that holds again if none did.
+    /// The deadline to restore if no attempt did.
     use_by_ms: i64,
 }
 
@@ -155,7 +155,7 @@ impl Approvals {
 }
 
 impl Request {
-    /// Of everything that an approval binds.
+    /// Covers everything that an approval binds.
     pub fn digest(&self) -> Digest {
         let (holder, id) = match self.approvers {
             Some(_) => ("sub", &self.sub),
@@ -210,7 +210,7 @@ impl Request {
             && terms.approver_rules.iter().all(was_asked)
     }
 
-    /// What a button began is not the agent's to see or to run.
+    /// An agent may neither see nor run a request that a button made.
     fn is_visible_to(&self, caller: Caller) -> bool {
         self.caller == Caller::Agent || caller == Caller::Person
     }
@@ -226,7 +226,7 @@ impl Approval {
         self.consent.is_some_and(|consent| consent.sends.count > 1)
     }
 
-    /// The same each time that it is sent. `tool` is the app's own name for it.
+    /// The grant, which is the same for every attempt. `tool` is the app's own name for the tool.
     pub fn grant(&self, issuer: String, tool: &str) -> Grant {
         let request = &self.request;
         let consent = self.consent.expect("only an approved call is forwarded");

@@ -69,7 +69,8 @@ pub async fn find_with_approvers(
 }
 
 /// The id and the length of each live request of someone else's that a holder of `roles` may answer.
-/// Those that await one come first, and askers take turns, so that one who asks much hides nobody.
+/// Requests that still need such an approver come first, round-robin by asker so that none is
+/// crowded out.
 pub async fn open_to_roles(
     executor: impl AnyExecutor<'_>,
     sub: &str,

@@ -83,7 +83,7 @@ impl<'a> ApprovalTx<'a> {
         Ok(approvals)
     }
 
-    /// Those of one session, and those of none.
+    /// The live approvals that belong to `session`, or to no session.
     pub async fn live_in(&mut self, session: &str) -> sqlx::Result<Vec<Approval>> {
         let approvals = store::live_in(&mut *self.transaction, self.sub, session).await?;
         self.still_live(approvals).await
@@ -111,7 +111,7 @@ impl<'a> ApprovalTx<'a> {
         Ok(approval)
     }
 
-    /// Applies an event that ends the approval, or refuses with what its state has to say.
+    /// Applies an event that ends the approval, or refuses if its state does not allow that.
     pub async fn settle(&mut self, approval: &mut Approval, event: Event) -> TxResult<()> {
         self.advance(approval, event, RETENTION, json!({})).await
     }
@@ -127,7 +127,7 @@ impl<'a> ApprovalTx<'a> {
         self.advance_as(approval.actor(event), approval, event, lifetime, evidence).await
     }
 
-    /// `actor` is the asker's part in the step, which is none if it follows from an approver's.
+    /// `actor` is how the asker caused the step, or `None` if an approver did.
     pub async fn advance_as(
         &mut self,
         actor: Option<Caller>,

@@ -18,7 +18,7 @@ use crate::{
 };
 
 const PAGE: usize = 20;
-/// Of a story's arguments.
+/// The most that is shown of one story's arguments.
 const MAX_BYTES_IN_A_LIST: usize = 1024;
 const MAX_BYTES_ALONE: usize = 32 * 1024;
 

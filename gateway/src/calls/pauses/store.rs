@@ -26,7 +26,7 @@ pub enum Operator<'a> {
     Shell(&'a str),
 }
 
-/// Those that name tools come first, since their reasons say more.
+/// Pauses of named tools come first, since their reasons are more specific.
 pub async fn list(database: &Database) -> sqlx::Result<Vec<StoredPause>> {
     let query = sqlx::query_as::<_, (String, Option<String>, String, i64)>(
         "SELECT tools, reason, paused_by, since_ms FROM pauses ORDER BY LENGTH(tools) DESC, tools",

@@ -45,13 +45,13 @@ enum Key {
     Service(String),
 }
 
-/// Whom a request to `/mcp` speaks for.
+/// The session and the connection behind a request to `/mcp`.
 pub struct Bearer {
     pub session: Arc<Session>,
     pub connection: Arc<Connection>,
     /// When its token expires.
     pub expires: Instant,
-    /// A service has none.
+    /// `None` for a service.
     consent: Option<Consent>,
     loaded: Instant,
 }

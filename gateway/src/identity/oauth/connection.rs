@@ -13,7 +13,7 @@ use crate::base::store::{
     notices::{self, Notice},
 };
 
-/// By then every gateway has read a notice.
+/// How long a notice takes to reach every gateway.
 const NOTICE_DELAY: Duration = Duration::from_millis(700);
 
 /// A connection as it was when it was loaded.

@@ -29,7 +29,7 @@ const MAX_PER_SESSION: i64 = 100;
 pub struct Consent {
     pub agent: Agent,
     pub scope: Scope,
-    /// Of the `client_id`, which can be long.
+    /// Only a digest, since a `client_id` can be long.
     pub client_id: Digest,
     pub redirect_uri: RedirectUri,
     pub code_challenge: String,

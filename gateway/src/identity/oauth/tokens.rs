@@ -27,10 +27,11 @@ use crate::{
 pub(super) const ACCESS_LIFETIME_MS: i64 = 3_600_000;
 /// How long a replaced refresh token still gets the current pair. After that it counts as stolen.
 const GRACE_MS: i64 = 600_000;
-/// Each is kept for a day at least, or a thief could refresh until the reuse of one went unseen.
+/// Each replaced token is kept for a day at least, or a thief could refresh until the reuse of one
+/// went unseen.
 const MAX_GENERATIONS: i64 = 1000;
 const RETENTION_MS: i64 = 86_400_000;
-/// So that a scanner for leaked secrets can tell them.
+/// The prefixes let secret scanners recognize tokens.
 pub const ACCESS_PREFIX: &str = "loggia_at_";
 const REFRESH_PREFIX: &str = "loggia_rt_";
 

@@ -1,4 +1,4 @@
-//! One trip to the provider and back. It travels sealed as the `state`, so the gateway stores
+//! One sign-in attempt. It is encrypted into the `state`, so the gateway stores
 //! nothing for a stranger, any gateway can finish it, and any number of tabs share one cookie.
 
 use loggia_protocol::{Digest, random_id};
@@ -20,7 +20,7 @@ const BACKDATED_SECONDS: i64 = 300;
 #[derive(Serialize, Deserialize)]
 pub struct LoginAttempt {
     id: String,
-    /// Of the cookie of the browser that began it.
+    /// The digest of the sign-in cookie of the browser that began it.
     browser: Digest,
     began: i64,
     pub options: LoginOptions,
@@ -48,7 +48,6 @@ impl LoginAttempt {
         Digest::of(&("nonce", &self.id)).to_string()
     }
 
-    /// PKCE's verifier.
     pub fn pkce_verifier(&self) -> String {
         Digest::of(&("pkce_verifier", &self.id)).to_string()
     }

@@ -1,7 +1,7 @@
 //! Sign-in with OpenID Connect.
 //!
 //! `flow` signs a person in, `refresh` keeps asking the provider about them, and `logout` ends
-//! their session from either side. The rest are those three's steps.
+//! their session from either side. The other modules are their steps.
 
 mod attempt;
 mod claims;

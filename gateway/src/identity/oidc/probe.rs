@@ -1,4 +1,4 @@
-//! As much of a sign-in as can be tried with no person, for the doctor.
+//! For the doctor: the parts of a sign-in that can be tried with no person.
 
 use http::{StatusCode, header::LOCATION};
 use loggia_protocol::random_id;

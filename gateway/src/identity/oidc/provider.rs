@@ -170,7 +170,7 @@ impl Metadata {
         self.scopes_supported.iter().any(|it| it == scope)
     }
 
-    /// Those that a sign-in asks for.
+    /// The scopes that a sign-in asks for.
     pub fn scopes<'a>(&self, settings: &'a OidcSignIn) -> Vec<&'a str> {
         let mut scopes = vec!["openid"];
         match &settings.scopes {

@@ -140,7 +140,8 @@ async fn refresh(oidc: &Oidc, session: &Session) -> sqlx::Result<CheckResult> {
     with_timeout(QUERY_TIMEOUT, settling).await
 }
 
-/// For a write that is safe to repeat, and whose loss would cost the session. The lease bounds it.
+/// For a write that is safe to repeat, and whose loss would cost the session. It is retried until
+/// the lease's timeout.
 pub(super) async fn with_retries<T, F: Future<Output = sqlx::Result<T>>>(
     write: impl Fn() -> F,
 ) -> T {

@@ -1,4 +1,4 @@
-//! Encryption for what the gateway hands to the browser or the database and wants back unread.
+//! Encrypts what the gateway keeps in the browser or the database.
 
 use aws_lc_rs::{
     aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey},

@@ -89,7 +89,7 @@ pub async fn put_challenge(
         .map(drop)
 }
 
-/// Uses a challenge up, whatever its answer turns out to be worth.
+/// Uses a challenge up, whether or not its answer is then accepted.
 pub async fn take_challenge<T: DeserializeOwned>(
     transaction: &mut Transaction,
     session: &str,

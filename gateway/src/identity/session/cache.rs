@@ -23,13 +23,13 @@ use super::{
 };
 use crate::{base::store::unavailable, config::SessionLimits};
 
-/// How long the cache is believed without hearing from the store. With a second to close its
+/// How long the cache is trusted while the store is unreachable. With a second to close its
 /// sockets, a session outlives its revocation by at most 30.
 const TRUSTED_SECONDS: u64 = 29;
 const EVICT_AFTER_SECONDS: u64 = 600;
 /// Bounds the wait for a refresh that was scheduled before the store's clock stepped back.
 const MAX_FIRST_CHECK_DELAY: Duration = Duration::from_secs(300);
-/// Outlasts any load.
+/// Longer than any read of a session takes.
 const INVALIDATION_TTL: Duration = Duration::from_secs(30);
 /// Outlasts one request to the provider that times out.
 const PROVIDER_CHECK_TIMEOUT: Duration = Duration::from_secs(13);
@@ -55,7 +55,7 @@ struct LiveSessions {
     /// When each was last invalidated, so that a row read just before its revocation is not cached
     /// just after.
     invalidated: HashMap<String, Instant>,
-    /// That is complete only from here on.
+    /// `invalidated` has every invalidation since this time.
     horizon: Instant,
 }
 
@@ -144,7 +144,7 @@ impl Sessions {
         }
     }
 
-    /// Completes when a request is waiting for the provider's word on its session.
+    /// Completes when a request is waiting for the provider to confirm its session.
     pub async fn check_wanted(&self) {
         self.check_wanted.notified().await;
     }
@@ -338,7 +338,7 @@ impl Sessions {
         self.seconds_at(Instant::now())
     }
 
-    /// From a start so far back that zero is long ago.
+    /// Offset by a day, so that a field that is still zero reads as long ago.
     fn seconds_at(&self, time: Instant) -> u64 {
         (time - self.started).as_secs() + 86_400
     }

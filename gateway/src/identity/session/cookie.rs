@@ -10,8 +10,7 @@ const RESERVED: &str = "__Host-loggia";
 pub const SESSION: &str = "__Host-loggia";
 /// The session, on an app's host and for that app alone.
 pub const APP: &str = "__Host-loggia-app";
-/// Starts the names of those that tell this browser from another while an app's host is handed
-/// its cookie.
+/// The prefix of the cookies that identify a browser during the hand-off to an app's host.
 pub const BROWSER: &str = "__Host-loggia-browser";
 /// Tells this browser from another while its person is away at the sign-in provider.
 pub const SIGNIN: &str = "__Host-loggia-signin";

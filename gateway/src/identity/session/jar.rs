@@ -19,7 +19,7 @@ const NOTE: &str = "__Host-loggia-path.";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 /// Browsers keep about 150 cookies for the page and all its apps, and each note is one more.
 const MAX_NOTES: usize = 50;
-/// Each takes four headers.
+/// Evicting one cookie takes four `Set-Cookie` headers.
 const MAX_EVICTED_PER_RESPONSE: usize = 4;
 
 /// The notes that a request came with, oldest first.

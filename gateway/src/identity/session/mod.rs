@@ -55,9 +55,9 @@ pub struct Session {
     used_at: AtomicU64,
     /// When its idle deadline was last pushed back, on the same clock.
     renewed_at: AtomicU64,
-    /// Cancelled once the provider's word on it is recent enough to serve it.
+    /// Cancelled once the provider has confirmed the session recently enough to serve it.
     confirmed: CancellationToken,
-    /// The token's state, readable without its lock.
+    /// Mirrors `invalidated`, which takes a lock to read.
     is_invalidated: AtomicBool,
     invalidated: CancellationToken,
 }

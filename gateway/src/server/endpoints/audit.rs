@@ -48,12 +48,12 @@ const STORIES_PER_PAGE: usize = 50;
 const MAX_ARGUMENT_BYTES_IN_A_LIST: usize = 16 * 1024;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 
-/// Has one walk of the whole chain run at a time.
+/// Lets only one verification of the whole chain run at a time.
 #[derive(Default)]
 pub struct Verifier {
-    /// The last one's report, and when it began.
+    /// When the last verification began, and its report.
     last: Mutex<Option<(Instant, Report)>>,
-    /// How many entries the present one has done.
+    /// How many entries the running verification has checked.
     done: AtomicU64,
 }
 

@@ -20,7 +20,7 @@ use crate::{
     tools::{AppSurface, Status, Surface, VettedTool, builtin},
 };
 
-/// Many clients list once, so a slow app gets longer than on the page: this many waits.
+/// Many clients list once, so a slow app gets this many times the page's wait.
 const ATTEMPTS: usize = 6;
 
 pub async fn describe(exchange: &Exchange<'_>) -> Result<Vec<Value>, Refusal> {
@@ -29,7 +29,7 @@ pub async fn describe(exchange: &Exchange<'_>) -> Result<Vec<Value>, Refusal> {
     Ok(select(gateway, snapshot, bearer).await?.iter().map(|tool| descriptor(tool)).collect())
 }
 
-/// Differs when the list does.
+/// A hash of the list.
 pub async fn version(
     gateway: &Gateway,
     snapshot: &Snapshot,

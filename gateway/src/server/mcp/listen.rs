@@ -39,7 +39,7 @@ struct Listener {
     bearer: Arc<Bearer>,
     token: HeaderValue,
     hints: [Receiver<Push>; 2],
-    /// Of the list that the client is taken to have. `None` if it has not asked to hear of changes.
+    /// The version of the list that the client has. `None` if it has not subscribed to changes.
     version: Option<u64>,
     /// The id of a modern client's request.
     subscription: Option<Value>,

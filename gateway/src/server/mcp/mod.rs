@@ -236,7 +236,7 @@ impl Exchange<'_> {
     }
 }
 
-/// Without them, some clients show no tools.
+/// Without these hints, some clients show no tools.
 fn with_cache_hints(mut result: Value, rpc: &Rpc) -> Value {
     if rpc.is_modern {
         result["ttlMs"] = json!(0);

@@ -38,7 +38,7 @@ type Lists = Arc<[(String, String)]>;
 
 pub struct PageTools {
     database: Database,
-    /// Good until the token is cancelled.
+    /// Valid until its token is cancelled.
     cached: PerSession<Mutex<Option<(CancellationToken, Lists)>>>,
 }
 
@@ -73,7 +73,7 @@ impl PageTools {
         Ok(Frames::vet(catalog, session, reports.collect()))
     }
 
-    /// Returns whether that was news.
+    /// Stores the tools that a tab reports. Returns whether any list changed.
     pub async fn record(
         &self,
         catalog: &Catalog,

@@ -45,7 +45,7 @@ pub struct Rpc<'a> {
     pub is_modern: bool,
 }
 
-/// Those of every method together.
+/// The parameters of every method, in one struct.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Params<'a> {

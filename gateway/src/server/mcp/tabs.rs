@@ -33,7 +33,7 @@ use crate::{
 /// Messages that wait for one tab, or for one session's tabs on other gateways. More are dropped.
 const MAX_WAITING: usize = 32;
 const MAX_SESSIONS_PER_NOTICE: usize = 2000;
-/// Of a result that Activity shows.
+/// Activity shows no result that is larger.
 const MAX_SHOWN_BYTES: usize = 64 * 1024;
 
 pub struct Tabs {

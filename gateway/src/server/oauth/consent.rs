@@ -40,7 +40,7 @@ impl Form {
     }
 }
 
-/// Those that the person can choose from.
+/// The apps that the person can choose from.
 pub fn apps<'a>(session: &'a Session, config: &'a Config) -> impl Iterator<Item = &'a AppConfig> {
     config.apps.iter().filter(|app| app.tools.has_tools() && app.admits(&session.person.roles))
 }

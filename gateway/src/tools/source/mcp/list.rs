@@ -38,7 +38,7 @@ pub struct Pages {
 
 /// What a server shows to the gateway itself.
 pub struct Inspection {
-    /// Of every tool, included or not.
+    /// The name of every tool, included or not.
     pub names: Vec<String>,
     pub tools: Arc<ToolSet>,
 }

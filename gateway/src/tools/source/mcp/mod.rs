@@ -52,7 +52,7 @@ pub struct Mcp {
     database: Database,
 }
 
-/// Under the digest of the server's own text.
+/// A session's last vetted list, with the digest of the server's text for it.
 type LastList = Mutex<Option<(Digest, Arc<ToolSet>)>>;
 
 #[derive(Serialize)]
@@ -111,7 +111,7 @@ impl Mcp {
         Err(Failure::Invalid("asks for the call to be sent again".into()))
     }
 
-    /// Lists are never marked as watched, so each is believed for seconds only. The SDKs promise
+    /// Lists are never marked as watched, so each is cached for seconds only. The SDKs promise
     /// notifications on behalf of servers that send none, and a tool may stop being read-only.
     pub async fn watch(&self, tools: &AppTools) {
         tokio::join!(self.server.changes.pass_on(tools), changes::subscribe(&self.server));

@@ -14,10 +14,11 @@ use crate::apps::upstream::Failure;
 use crate::base::mcp;
 
 const MAX_BODY_BYTES: usize = 16 * 1024;
-/// Of a server's words in a line of the log.
+/// How much of a server's message goes in a line of the log.
 const SHOWN_CHARS: usize = 200;
 
-/// How the SDKs word it. A tool's own error may speak of a session too, and must not be retried.
+/// How the SDKs say that a session is missing. A tool's own error may speak of a session too, and
+/// must not be retried.
 const NO_SESSION: [&str; 5] = [
     "no valid session id",
     "invalid or missing session id",
@@ -25,7 +26,7 @@ const NO_SESSION: [&str; 5] = [
     "mcp-session-id header",
     "server not initialized",
 ];
-/// The TypeScript SDK's, which a bridge gives while the tool behind it may still be running.
+/// The TypeScript SDK's code, which a bridge gives while the tool behind it may still be running.
 const REQUEST_TIMEOUT: i64 = -32001;
 
 /// Why a request has no result.

@@ -19,7 +19,8 @@ use crate::{
 
 const REFUSED: &str = "app_refused";
 const MAX_MESSAGE_CHARS: usize = 2000;
-/// Of a result's images together, in Base64. An image cannot be cut, so it is kept or left out.
+/// The limit on all of a result's images, in Base64. An image cannot be cut, so it is kept or left
+/// out.
 const MAX_IMAGE_BYTES: usize = 1 << 20;
 
 pub enum Round {
