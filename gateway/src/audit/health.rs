@@ -44,7 +44,7 @@ impl Audit {
     }
 
     /// Tries a write, and looks at whether the chain is moving.
-    pub(crate) async fn check_health(&self, database: &Database) -> sqlx::Result<()> {
+    pub async fn check_health(&self, database: &Database) -> sqlx::Result<()> {
         let (written, backlog) = tokio::join!(
             with_timeout(PROBE_TIMEOUT, try_writing(database)),
             with_timeout(PROBE_TIMEOUT, backlog::measure(database)),

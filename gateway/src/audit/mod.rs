@@ -25,7 +25,7 @@ mod entry;
 pub mod erase;
 pub mod export;
 mod facts;
-pub(crate) mod feed;
+pub mod feed;
 mod filter;
 mod health;
 mod intents;
@@ -36,7 +36,7 @@ mod prune;
 mod queue;
 mod reader;
 mod receipts;
-pub(crate) mod retention;
+pub mod retention;
 pub mod search;
 pub mod status;
 pub mod story;
@@ -44,14 +44,14 @@ mod tally;
 mod term;
 #[cfg(test)]
 mod testing;
-pub(crate) mod upkeep;
+pub mod upkeep;
 pub mod verify;
 mod writer;
 
-pub(crate) use self::claims::{Claimed, KeyClaim};
 pub use self::{
     address::{client_address, from_address},
     backlog::{append, catch_up, catch_up_or_warn},
+    claims::{Claimed, KeyClaim},
     entry::{ABANDONED, Entry, Kind, NOT_REFUSED, PERMITTED},
     filter::{Filter, Query, Scope, not_an_auditor},
     line::Line,

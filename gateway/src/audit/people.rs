@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use loggia_database::{Database, Transaction, bulk};
 use serde::{Deserialize, Serialize};
-use sqlx::{AnyConnection, AssertSqlSafe};
+use sqlx::AnyConnection;
 
 use crate::base::store::lock::{self, Lock};
 
@@ -13,7 +13,6 @@ pub const MAX_FOUND: usize = 500;
 const MAX_SUGGESTIONS: usize = 10;
 /// PostgreSQL's keys are limited to 2,700 bytes.
 const MAX_CHARS: usize = 254;
-const SUBS_PER_QUERY: usize = 64;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Name {
@@ -58,17 +57,13 @@ impl Names {
     pub async fn load(&mut self, store: &mut AnyConnection, subs: Vec<String>) -> sqlx::Result<()> {
         let is_new = |sub: &String| !self.0.contains_key(sub) && !sub.contains('\0');
         let subs = Vec::from_iter(BTreeSet::from_iter(subs.into_iter().filter(is_new)));
-        for subs in subs.chunks(SUBS_PER_QUERY) {
-            let list = Vec::from_iter((1..=subs.len()).map(|at| format!("${at}"))).join(",");
-            let select = sqlx::query_as(AssertSqlSafe(format!(
-                "SELECT sub, name, email FROM audit_people WHERE sub IN ({list}) ORDER BY seen_ms"
-            )));
-            let select = subs.iter().fold(select, |select, sub| select.bind(sub));
-            let rows: Vec<(String, String, String)> = select.fetch_all(&mut *store).await?;
-            self.0.extend(subs.iter().map(|sub| (sub.clone(), None)));
-            for (sub, name, email) in rows {
-                self.0.insert(sub, Some(Name { name, email }).filter(|it| !it.is_blank()));
-            }
+        let select =
+            "SELECT sub, name, email FROM audit_people WHERE sub IN ({rows}) ORDER BY seen_ms";
+        let rows: Vec<(String, String, String)> =
+            bulk::fetch(store, select, &[], &bulk::column(&subs)).await?;
+        self.0.extend(subs.into_iter().map(|sub| (sub, None)));
+        for (sub, name, email) in rows {
+            self.0.insert(sub, Some(Name { name, email }).filter(|it| !it.is_blank()));
         }
         Ok(())
     }

@@ -75,7 +75,7 @@ pub(super) enum Item {
 pub(super) type CommitResult = Result<Durable, Claimed>;
 
 impl Audit {
-    pub(crate) fn start(database: Database) -> Self {
+    pub fn start(database: Database) -> Self {
         let (queue, writer) = (Arc::<Queue>::default(), TaskTracker::new());
         let chains_at_once = database.has_one_writer();
         writer.spawn(writer::run(database.reserved(), queue.clone()));
@@ -128,7 +128,7 @@ impl Audit {
     }
 
     /// Commits `entry` and `claim` together, or neither if the key is taken.
-    pub(crate) async fn commit_claiming(
+    pub async fn commit_claiming(
         &self,
         entry: &Entry<'_>,
         claim: Option<KeyClaim>,
@@ -151,14 +151,14 @@ impl Audit {
     }
 
     /// Frees the key of a call that was never sent.
-    pub(crate) async fn release(&self, claim: KeyClaim) {
+    pub async fn release(&self, claim: KeyClaim) {
         let (done, released) = oneshot::channel();
         self.push_urgent(Item::Release { claim, done });
         _ = timeout(COMMIT_TIMEOUT, released).await;
     }
 
     /// Writes what is queued, for as long as the store takes it, and stops the writer.
-    pub(crate) async fn close(&self) {
+    pub async fn close(&self) {
         self.queue.closing.cancel();
         let mut waiting = self.waiting();
         while timeout(COMMIT_TIMEOUT, self.writer.wait()).await.is_err() {

@@ -58,7 +58,7 @@ impl fmt::Display for Decision {
 }
 
 impl Case {
-    pub(crate) fn read(value: &Value, known: &mut KnownApps) -> Option<Self> {
+    pub(super) fn read(value: &Value, known: &mut KnownApps) -> Option<Self> {
         let table = value.table()?;
         let name = table.optional("name", Value::line);
         let question = question(&table, known);

@@ -1,6 +1,6 @@
 //! `[mcp]`: which clients may connect to `/mcp`.
 
-use super::{PublicUrl, RedirectUri, Value};
+use super::{PublicUrl, RedirectUri, Value, signin::check_id};
 
 #[derive(Clone, Debug)]
 pub struct McpEndpoint {
@@ -39,12 +39,7 @@ fn client(id: &str, value: &Value, public: Option<&PublicUrl>) -> Option<NamedCl
     let name = table.required("name", r#""Claude Code""#, Value::line);
     let example = r#"["http://localhost/callback"]"#;
     let uris = table.required("redirect_uris", example, |list| redirect_uris(list, public));
-    let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-    if !(1..=64).contains(&id.len()) || !id.chars().all(allowed) {
-        let fix = "use up to 64 letters, digits, hyphens, dots and underscores";
-        return table.refuse("this cannot be a client's id", fix);
-    }
-    Some(NamedClient { id: id.into(), name: name?, redirect_uris: uris? })
+    Some(NamedClient { id: check_id(id, "client", &table)?, name: name?, redirect_uris: uris? })
 }
 
 fn redirect_uris(list: &Value, public: Option<&PublicUrl>) -> Option<Vec<RedirectUri>> {

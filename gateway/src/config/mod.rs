@@ -37,7 +37,6 @@ use rustls::{pki_types::CertificateDer, sign::CertifiedKey};
 use serde::Deserialize;
 use url::Url;
 
-pub(crate) use self::include::KnownApps;
 use self::rules::Rule;
 pub use self::{
     cases::{Case, Decision, Question},
@@ -54,9 +53,8 @@ pub use self::{
     routes::{PathPattern, Route, RouteEffect},
     services::{Service, ServiceAccess, is_service_id},
     surface::SurfaceConfig,
-    table::Table,
-    value::Value,
 };
+use self::{include::KnownApps, table::Table, value::Value};
 
 #[derive(Clone, Debug)]
 pub struct Config {
