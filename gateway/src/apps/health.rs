@@ -77,7 +77,7 @@ async fn probe(app: &App, replica: &Replica, path: Option<&str>) -> Result<(), F
     };
     let request = App::request(path, app.assertion(None, Scope::Browse), None);
     let answer = timeout(PROBE_TIMEOUT, replica.send(request)).await.or(Err(Failure::TimedOut))?;
-    match answer.map_err(|unanswered| unanswered.failure)?.status() {
+    match answer?.status() {
         status if status.is_server_error() => Err(Failure::Invalid(format!("is {status}"))),
         _ => Ok(()),
     }

@@ -1,7 +1,7 @@
 //! What an app receives: the browser's request without anything that only the gateway may say,
 //! and then what the gateway says.
 
-use http::{HeaderMap, HeaderName, HeaderValue, Uri, Version, header, request::Parts};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Uri, Version, header};
 use loggia_protocol::{Scope, header::FORWARDED_PREFIX};
 
 use super::hop;
@@ -60,9 +60,14 @@ const IDENTITY: &[&str] = &[
     "x-webauth-",
 ];
 
-pub fn rewrite(head: &mut Parts, visitor: &Visitor, via: Via, forwarded_for: HeaderValue) {
+pub fn rewrite<B>(
+    request: &mut Request<B>,
+    visitor: &Visitor,
+    via: Via,
+    forwarded_for: HeaderValue,
+) {
     let app = visitor.app();
-    let headers = &mut head.headers;
+    let headers = request.headers_mut();
     let is_person = matches!(visitor, Visitor::Known(access) if !access.session.is_service());
     hop::strip(headers, |name| {
         // hyper has answered `Expect` already. Without `Trailer` it sends no fields after a body,
@@ -94,10 +99,10 @@ pub fn rewrite(head: &mut Parts, visitor: &Visitor, via: Via, forwarded_for: Hea
     }
 
     if let Some(timeout) = app.config.timeout {
-        head.extensions.insert(ResponseTimeout(timeout));
+        request.extensions_mut().insert(ResponseTimeout(timeout));
     }
-    head.uri = below(&head.uri, addresses.prefix.len());
-    head.version = Version::HTTP_11;
+    *request.uri_mut() = below(request.uri(), addresses.prefix.len());
+    *request.version_mut() = Version::HTTP_11;
 }
 
 /// `X-User` is no family, since `X-User-Token` and the like are apps' own credentials.

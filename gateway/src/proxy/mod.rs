@@ -36,7 +36,7 @@ use crate::{
         refusal,
         trace::Trace,
     },
-    config::{PublicUrl, ToolSource},
+    config::{AppConfig, PublicUrl, ToolSource},
     identity::session::{Sessions, jar},
 };
 
@@ -85,33 +85,31 @@ impl Proxy {
         self: &Arc<Self>,
         visitor: &Visitor,
         Routed { via, dest, path: asked, forwarded_for, trace, caller }: Routed<'_>,
-        request: Request<Incoming>,
+        request: &mut Request<Body>,
     ) -> Result<Response, Refusal> {
         let app = visitor.app();
-        let (mut head, body) = request.into_parts();
-        let upgrade = head.extensions.remove::<OnUpgrade>().filter(|_| is_websocket(&head.headers));
+        let upgrade = request.extensions_mut().remove::<OnUpgrade>();
+        let upgrade = upgrade.filter(|_| is_websocket(request.headers()));
         // These two read the gateway's cookies, which the app does not get.
-        let notes = jar::Notes::of(&head.headers);
-        let injection = Injection::begin(visitor, self, dest, &mut head);
-        inbound::rewrite(&mut head, visitor, via, forwarded_for);
+        let notes = jar::Notes::of(request.headers());
+        let injection = Injection::begin(visitor, self, dest, request);
+        inbound::rewrite(request, visitor, via, forwarded_for);
         // Through the proxy, a script could call the tools with no rule, approval or audit entry.
-        if let ToolSource::Mcp(mcp) = &app.config.tools
-            && mcp.import.upstreams.is_none()
-            && path::reaches(head.uri.path(), &mcp.path)
-        {
+        if reaches_mcp_endpoint(&app.config, request.uri().path()) {
             return Err(refusal::not_found());
         }
-        trace.pass_on(&mut head.headers);
+        trace.pass_on(request.headers_mut());
         if upgrade.is_some() {
-            hop::upgrade_to_websocket(&mut head.headers);
-        } else if body.size_hint().exact().is_none() {
+            hop::upgrade_to_websocket(request.headers_mut());
+        } else if request.body().size_hint().exact().is_none() {
             // Said outright, or hyper would send a GET without its body.
-            head.headers.insert(header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
+            let chunked = HeaderValue::from_static("chunked");
+            request.headers_mut().insert(header::TRANSFER_ENCODING, chunked);
         }
 
-        let body = if body.is_end_stream() { Body::empty() } else { Body::new(body) };
-        let sent = app.replicas.send(Request::from_parts(head, body)).await;
-        let (mut head, body) = sent.map_err(|failure| unanswered(app, &failure))?.into_parts();
+        let sent = app.replicas.send_to_any(request).await;
+        let (_, response) = sent.map_err(|failure| upstream_refusal(app, &failure))?;
+        let (mut head, body) = response.into_parts();
         if host_check::may_refuse_host(head.status)
             && matches!(&asked[app.addresses(via).prefix.len()..], "" | "/")
         {
@@ -174,7 +172,13 @@ impl Proxy {
     }
 }
 
-fn unanswered(app: &App, failure: &Failure) -> Refusal {
+fn reaches_mcp_endpoint(app: &AppConfig, path: &str) -> bool {
+    let ToolSource::Mcp(mcp) = &app.tools else { return false };
+    let servers = mcp.import.upstreams.as_ref().unwrap_or(&app.upstreams);
+    servers.iter().any(|it| app.upstreams.contains(it)) && path::reaches(path, &mcp.path)
+}
+
+fn upstream_refusal(app: &App, failure: &Failure) -> Refusal {
     if matches!(failure, Failure::TimedOut) && app.replicas.all().iter().all(|it| it.is_up()) {
         let seconds = app.config.timeout.unwrap_or(RESPONSE_TIMEOUT).as_secs_f64();
         let message = format!(

@@ -116,11 +116,18 @@ async fn a_kill_at_each_step_runs_it_at_most_once() {
 #[tokio::test]
 async fn the_endpoint_is_not_proxied() {
     let app = loggia_tests::Mock::serve(axum::Router::new().fallback(async || "A page."));
-    let config = app.config("hr", "mcp") + "\nmcp.include = ['*']";
+    let config = app.config("hr", "mcp") + "\nmcp.include = ['*']\n";
+    let config = format!(
+        "{config}{}mcp.upstream = '{}'",
+        config.replace("apps.hr", "apps.named"),
+        app.url()
+    );
     let stack = loggia_tests::Stack::gateway(&config).await;
     let chen = stack.client("chen").await;
-    for (path, status) in [("mcp", 404), ("MCP/", 404), ("/%6dcp;x?y", 404), ("mcps", 200)] {
-        let response = chen.post(&format!("/apps/hr/{path}")).send().await.unwrap();
-        assert_eq!(response.status(), status, "{path}");
+    for id in ["hr", "named"] {
+        for (path, status) in [("mcp", 404), ("MCP/", 404), ("/%6dcp;x?y", 404), ("mcps", 200)] {
+            let response = chen.post(&format!("/apps/{id}/{path}")).send().await.unwrap();
+            assert_eq!(response.status(), status, "{id}: {path}");
+        }
     }
 }

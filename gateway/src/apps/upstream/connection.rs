@@ -5,7 +5,7 @@
 
 use std::{
     future::poll_fn,
-    io,
+    io, mem,
     pin::pin,
     task::{Context, Poll, Waker},
     time::{Duration, Instant},
@@ -53,18 +53,18 @@ impl Connection {
         Ok(Self { sender, connection, idle_timer, wake_filter, expires: None, generation: 0 })
     }
 
-    /// Returns with the answer's head, or with the request if none of it was written. A 101 carries
-    /// the connection's [`Activity`] as an extension.
+    /// Returns with the answer's head. The request is put back if none of it was written. A 101
+    /// carries the connection's [`Activity`] as an extension.
     pub async fn send(
         &mut self,
-        request: Request<Body>,
-    ) -> Result<Response<Incoming>, Box<SendError>> {
+        request: &mut Request<Body>,
+    ) -> Result<Response<Incoming>, SendError> {
         let own_timeout = request.extensions().get().map(|ResponseTimeout(timeout)| *timeout);
         if let Some(timeout) = own_timeout {
             self.idle_timer.restart((timeout / 20).clamp(Duration::from_millis(10), TICK));
         }
         let timeout = own_timeout.unwrap_or(RESPONSE_TIMEOUT);
-        let mut answer = pin!(self.sender.try_send_request(request));
+        let mut answer = pin!(self.sender.try_send_request(mem::take(request)));
         let answered = poll_fn(|context| {
             self.poll_until(context, timeout, |_, context| answer.as_mut().poll(context))
         });
@@ -79,11 +79,11 @@ impl Connection {
                 }
                 Ok(response)
             }
-            Some(Err(mut error)) => Err(Box::new(SendError {
-                request: error.take_message(),
+            Some(Err(mut error)) => Err(SendError {
+                can_retry: error.take_message().map(|unsent| *request = unsent).is_some(),
                 failure: Failure::Broken(error.into_error().into()),
-            })),
-            None => Err(Box::new(SendError { failure: Failure::TimedOut, request: None })),
+            }),
+            None => Err(SendError { failure: Failure::TimedOut, can_retry: false }),
         }
     }
 
@@ -168,7 +168,8 @@ mod tests {
             assert!(app.read(&mut [0; 1024]).await.unwrap() > 0);
             app.write_all(answer.as_bytes()).await.unwrap();
         };
-        let (response, ()) = tokio::join!(connection.send(Request::default()), answering);
+        let mut request = Request::default();
+        let (response, ()) = tokio::join!(connection.send(&mut request), answering);
         response.ok().unwrap().into_body()
     }
 
@@ -192,7 +193,9 @@ mod tests {
             match is_swept {
                 true => assert!(!connection.is_alive()),
                 false => {
-                    assert!(connection.send(<_>::default()).await.unwrap_err().request.is_some())
+                    let mut request = Request::get("/a").body(Body::empty()).unwrap();
+                    assert!(connection.send(&mut request).await.unwrap_err().can_retry);
+                    assert_eq!(request.uri(), "/a");
                 }
             }
         }
@@ -202,7 +205,7 @@ mod tests {
     async fn a_hung_app_has_a_minute_and_an_unused_connection_ten() {
         let (mut connection, _app) = connected().await;
         connection.idle_timer = IdleTimer::hurried();
-        let error = connection.send(Request::default()).await.unwrap_err();
+        let error = connection.send(&mut Request::default()).await.unwrap_err();
         assert!(matches!(error.failure, Failure::TimedOut));
         assert_eq!(connection.idle_timer.so_far.as_secs(), 60);
 

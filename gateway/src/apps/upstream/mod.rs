@@ -5,6 +5,7 @@ mod connection;
 mod decode;
 mod idle;
 mod replica;
+mod request_copy;
 
 use std::sync::{
     Arc,
@@ -23,7 +24,8 @@ use url::Url;
 pub use self::{
     decode::{decoded, read_decoded},
     idle::{Activity, RESPONSE_TIMEOUT, ResponseTimeout},
-    replica::{Replica, SendOnce},
+    replica::Replica,
+    request_copy::SendOnce,
 };
 use crate::base::open_files::Share;
 
@@ -51,10 +53,10 @@ impl Failure {
     }
 }
 
-/// A failure, with the request if sending it to another replica can do no harm.
 pub struct SendError {
     pub failure: Failure,
-    pub request: Option<Request<Body>>,
+    /// The request is still in its place, and sending it again can do no harm.
+    pub can_retry: bool,
 }
 
 /// The replicas of one app.
@@ -78,15 +80,18 @@ impl Replicas {
         self.all.iter().any(|replica| replica.is_up())
     }
 
-    pub async fn send(&self, request: Request<Body>) -> Result<Response<Incoming>, Failure> {
-        Ok(self.send_to_any(request).await?.1)
+    pub async fn send(&self, mut request: Request<Body>) -> Result<Response<Incoming>, Failure> {
+        Ok(self.send_to_any(&mut request).await?.1)
     }
 
     /// Replicas that are up take turns. Those that seem down are the last resort, since one may have
     /// just come back.
+    ///
+    /// The request is taken from its place only as it is written. Passed by value, it would be copied
+    /// into the state of each `async fn` on the way.
     pub async fn send_to_any(
         &self,
-        mut request: Request<Body>,
+        request: &mut Request<Body>,
     ) -> Result<(&Arc<Replica>, Response<Incoming>), Failure> {
         let mut replica = self.next_in_turn();
         let mut tried = Vec::new();
@@ -97,9 +102,9 @@ impl Replicas {
             };
             tried.push(replica);
             let untried = self.all.iter().filter(|it| !tried.iter().any(|t| Arc::ptr_eq(t, it)));
-            match untried.min_by_key(|it| (!it.is_up(), !it.accepts_traffic())).zip(error.request) {
-                Some(next) => (replica, request) = next,
-                None => return Err(error.failure),
+            match untried.min_by_key(|it| (!it.is_up(), !it.accepts_traffic())) {
+                Some(next) if error.can_retry => replica = next,
+                _ => return Err(error.failure),
             }
         }
     }
@@ -159,7 +164,7 @@ mod tests {
             tokio::spawn(axum::serve(listener, Router::new()).into_future());
         }
         let chosen = async |replicas: &Replicas| {
-            let (replica, _) = replicas.send_to_any(Request::default()).await.unwrap();
+            let (replica, _) = replicas.send_to_any(&mut Request::default()).await.unwrap();
             replicas.all.iter().position(|it| Arc::ptr_eq(it, replica)).unwrap()
         };
         let replicas = Replicas::at(&urls, &[]);

@@ -13,21 +13,23 @@ use std::{
 
 use axum::body::Body;
 use http::{HeaderValue, Method, Request, Response, Uri, header};
-use hyper::body::{Body as _, Incoming};
+use hyper::body::Incoming;
 use parking_lot::Mutex;
 use rustls::pki_types::CertificateDer;
 use thread_local::ThreadLocal;
 use tokio::{sync::Notify, task::coop::unconstrained, time::sleep};
 use url::Url;
 
-use super::{Failure, ResponseTimeout, SendError, connect::Connector, connection::Connection};
+use super::{
+    Failure, SendError, connect::Connector, connection::Connection, request_copy::RequestCopy,
+};
 use crate::base::open_files::{self, Share};
 
 const MAX_IDLE_PER_THREAD: usize = 256;
 /// How long a server has to close a connection, before it is sent a request instead.
 const PING_WAIT: Duration = Duration::from_secs(2);
 
-type Sent = Result<Response<Incoming>, Box<SendError>>;
+type Sent = Result<Response<Incoming>, SendError>;
 
 pub struct Replica {
     /// Host and port, as its own redirects would spell them.
@@ -59,43 +61,49 @@ impl Replica {
     }
 
     /// Sends even if the app has its share of open files, as a health check must.
-    pub async fn send(&self, request: Request<Body>) -> Sent {
-        self.send_over(self.idle.take(self.connector.generation()), request).await
+    pub async fn send(&self, mut request: Request<Body>) -> Result<Response<Incoming>, Failure> {
+        let mut kept = self.idle.take(self.connector.generation());
+        self.send_over(&mut kept, &mut request).await.map_err(|error| error.failure)
     }
 
     /// Past the app's share it fails at once, since a request that waited would hold a file too.
-    pub async fn send_within_share(&self, request: Request<Body>) -> Sent {
+    pub async fn send_within_share(&self, request: &mut Request<Body>) -> Sent {
         let generation = self.connector.generation();
         let mut kept = self.idle.take(generation);
         if kept.is_none() && !self.connector.share.has_room() {
             kept = self.idle.steal(generation);
             if kept.is_none() {
                 let cause = std::io::Error::other("the app has its share of the open files");
-                let failure = Failure::Unreachable(cause);
-                return Err(Box::new(SendError { failure, request: Some(request) }));
+                return Err(SendError { failure: Failure::Unreachable(cause), can_retry: true });
             }
         }
-        self.send_over(kept, request).await
+        self.send_over(&mut kept, request).await
     }
 
     /// A kept-alive connection may be closing as it is reused. The request then goes again, if it
     /// was never written or if repeating it is safe.
-    async fn send_over(&self, mut kept: Option<Connection>, mut request: Request<Body>) -> Sent {
+    async fn send_over(&self, kept: &mut Option<Connection>, request: &mut Request<Body>) -> Sent {
         let has_own_host = request.headers().contains_key(header::HOST);
         loop {
             let is_reused = kept.is_some();
-            let mut connection = match kept.take() {
+            let connection = match kept {
                 Some(connection) => connection,
                 None => match Box::pin(self.connector.connect()).await {
-                    Ok(connection) => connection,
-                    Err(cause) => return Err(self.unreachable(cause, request)),
+                    Ok(connection) => kept.insert(connection),
+                    Err(cause) => {
+                        self.request_health_check();
+                        let failure = Failure::Unreachable(cause);
+                        return Err(SendError { failure, can_retry: true });
+                    }
                 },
             };
-            let retry = copy_if_safe(&request);
+            let copy = RequestCopy::if_safe(request);
             if !has_own_host {
                 request.headers_mut().insert(header::HOST, self.authority.clone());
             }
-            let mut error = match connection.send(request).await {
+            let sent = connection.send(request).await;
+            let connection = kept.take().expect("it was just used");
+            let mut error = match sent {
                 Ok(response) => {
                     // Read first, so that threads do not contend for the flag.
                     if !self.has_answered.load(Relaxed) {
@@ -107,14 +115,16 @@ impl Replica {
                 Err(error) => error,
             };
 
-            if matches!(error.failure, Failure::Broken(_)) && error.request.is_none() {
-                error.request = retry;
+            if let (Failure::Broken(_), Some(copy)) = (&error.failure, copy) {
+                (*request, error.can_retry) = (copy.into_request(), true);
             }
-            if let Some(unsent) = error.request.as_mut().filter(|_| !has_own_host) {
+            if !has_own_host {
                 // Another replica may get it next.
-                unsent.headers_mut().remove(header::HOST);
+                request.headers_mut().remove(header::HOST);
             }
-            request = error.request.take_if(|_| is_reused).ok_or(error)?;
+            if !(is_reused && error.can_retry) {
+                return Err(error);
+            }
         }
     }
 
@@ -142,7 +152,8 @@ impl Replica {
             let mut request = Request::default();
             (*request.method_mut(), *request.uri_mut()) = (Method::OPTIONS, Uri::from_static("*"));
             // A server that takes one connection at a time is waiting on the one in the pool.
-            match self.send_over(self.idle.steal(self.connector.generation()), request).await {
+            let mut kept = self.idle.steal(self.connector.generation());
+            match self.send_over(&mut kept, &mut request).await {
                 Err(error) if !matches!(error.failure, Failure::Broken(_)) => Err(error.failure),
                 _ => Ok(()),
             }
@@ -185,28 +196,6 @@ impl Replica {
     pub async fn health_check_requested(&self) {
         self.health_checks.notified().await;
     }
-
-    fn unreachable(&self, cause: std::io::Error, request: Request<Body>) -> Box<SendError> {
-        self.request_health_check();
-        Box::new(SendError { failure: Failure::Unreachable(cause), request: Some(request) })
-    }
-}
-
-/// A request with this extension changes something, whatever its method says.
-#[derive(Clone)]
-pub struct SendOnce;
-
-fn copy_if_safe(request: &Request<Body>) -> Option<Request<Body>> {
-    let is_safe = request.method().is_safe() && request.extensions().get::<SendOnce>().is_none();
-    (is_safe && request.body().is_end_stream()).then(|| {
-        let mut copy = Request::default();
-        (*copy.method_mut(), *copy.uri_mut()) = (request.method().clone(), request.uri().clone());
-        *copy.headers_mut() = request.headers().clone();
-        if let Some(timeout) = request.extensions().get::<ResponseTimeout>() {
-            copy.extensions_mut().insert(*timeout);
-        }
-        copy
-    })
 }
 
 impl fmt::Display for Replica {

@@ -6,7 +6,7 @@ pub mod script;
 mod splice;
 
 use axum::body::Body;
-use http::{HeaderMap, HeaderValue, Method, StatusCode, header, request, response::Parts};
+use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, header, response::Parts};
 use tokio_util::io::ReaderStream;
 
 use self::script::Script;
@@ -50,30 +50,30 @@ impl Injection {
         visitor: &Visitor,
         proxy: &Proxy,
         dest: FetchDest,
-        request: &mut request::Parts,
+        request: &mut Request<Body>,
     ) -> Option<Box<Self>> {
         let app = visitor.app();
         let is_wanted =
             dest.is_navigation() || (dest == FetchDest::Data && is_precache(app, request));
         if !is_wanted
             || app.config.open != Open::Frame
-            || request.method == Method::HEAD
+            || request.method() == Method::HEAD
             || matches!(visitor, Visitor::Anonymous(_))
         {
             return None;
         }
-        let headers = &mut request.headers;
         let registry = proxy.registry.load();
         let called =
             registry.apps.iter().filter(|it| it.config.called_from.contains(&app.config.id));
         let injection = Self {
             dest,
             script: proxy.scripts.of(app).served_on(&app.origin),
-            is_post: request.method != Method::GET,
-            own_frame: cookie::get(headers, cookie::OWN_FRAME).map(String::from),
+            is_post: request.method() != Method::GET,
+            own_frame: cookie::get(request.headers(), cookie::OWN_FRAME).map(String::from),
             calls: called.map(|it| it.id().to_owned()).collect(),
         };
         if dest.is_navigation() {
+            let headers = request.headers_mut();
             headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
             // The app may confirm only a copy that has this very bridge in it.
             headers.remove(header::IF_MODIFIED_SINCE);
@@ -159,9 +159,9 @@ impl Injection {
 
 /// A service worker fetches documents ahead of time, to show them later. Only its script's usual names
 /// tell it from another worker, whose HTML may be data that must not change.
-fn is_precache(app: &App, request: &request::Parts) -> bool {
-    app.config.has_service_workers() && request.method == Method::GET && {
-        let referer = text(&request.headers, header::REFERER).replace(['-', '_'], "");
+fn is_precache(app: &App, request: &Request<Body>) -> bool {
+    app.config.has_service_workers() && request.method() == Method::GET && {
+        let referer = text(request.headers(), header::REFERER).replace(['-', '_'], "");
         let path = referer.split('?').next().unwrap_or_default();
         ["/sw.js", "serviceworker.js", "/ngswworker.js"].iter().any(|name| path.ends_with(name))
     }

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use axum::response::Response;
+use axum::{body::Body, response::Response};
 use http::{Method, Request, header};
-use hyper::body::Incoming;
 use loggia_protocol::Refusal;
 
 use super::{Client, RequestLog};
@@ -24,15 +23,15 @@ impl Client {
     /// `allowed` is what the origin check made of the request.
     pub(super) async fn enter_app<'a>(
         &self,
-        mut request: Request<Incoming>,
+        request: &mut Request<Body>,
         snapshot: &Snapshot,
         (app, via): (&'a Arc<App>, Via),
         allowed: Result<(), Refusal>,
         log: &mut RequestLog<'a>,
     ) -> Result<Response, Refusal> {
         log.app = Some(app.id());
-        let caller = callers::caller(app, &request).filter(|_| via == Via::Host);
-        if let Some(answer) = caller.as_ref().and_then(|it| callers::preflight(it, &request)) {
+        let caller = callers::caller(app, request).filter(|_| via == Via::Host);
+        if let Some(answer) = caller.as_ref().and_then(|it| callers::preflight(it, request)) {
             return Ok(answer);
         }
         let session =
@@ -55,14 +54,14 @@ impl Client {
             allowed?;
             log.session = snapshot.config.log.access.then(|| session.clone());
             if caller.is_some() {
-                check_caller(&request, &session, snapshot)?;
+                check_caller(request, &session, snapshot)?;
             }
             let access = AppAccess::check(session, app)?;
             if access.is_restricted() {
-                Readings::of(&request, path).check_roles(&access)?;
+                Readings::of(request, path).check_roles(&access)?;
             }
             Visitor::Known(access)
-        } else if !is_framed && Readings::of(&request, path).is_open(&app.config) {
+        } else if !is_framed && Readings::of(request, path).is_open(&app.config) {
             // It gets no cookie through, so another origin gains nothing by causing it.
             allowed.or_else(|it| if it.code == "cross_origin" { Ok(()) } else { Err(it) })?;
             Visitor::Anonymous(app.clone())
@@ -72,7 +71,7 @@ impl Client {
                 let to = request.uri().path_and_query().map_or("/", |target| target.as_str());
                 return Ok(handoff::begin(snapshot, app, request.headers(), to));
             }
-            hint_at_routes(app, &request, path);
+            hint_at_routes(app, request, path);
             return Err(not_signed_in());
         };
 
@@ -104,7 +103,7 @@ fn check_caller<B>(
 }
 
 /// A browser, or a script whose session has ended, needs only to sign in.
-fn hint_at_routes(app: &App, request: &Request<Incoming>, path: &str) {
+fn hint_at_routes(app: &App, request: &Request<Body>, path: &str) {
     let headers = request.headers();
     if headers.contains_key("sec-fetch-site") || cookie::pairs(headers).any(cookie::is_reserved) {
         return;

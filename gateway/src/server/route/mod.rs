@@ -99,7 +99,11 @@ impl Client {
                 allowed.map(|()| assets::page(snapshot))
             }
             Address::App(app, via) => {
-                self.enter_app(request, snapshot, (app, via), allowed, log).await
+                let mut request = request.map(|body| match body.is_end_stream() {
+                    true => Body::empty(),
+                    false => Body::new(body),
+                });
+                self.enter_app(&mut request, snapshot, (app, via), allowed, log).await
             }
             // Boxed, so that their larger states do not weigh on every proxied request.
             Address::Call => {

@@ -22,7 +22,7 @@ async fn connections_are_kept_until_the_name_leaves_their_address() {
     let app = Router::new().fallback(peer).into_make_service_with_connect_info::<SocketAddr>();
     tokio::spawn(axum::serve(listener, app).into_future());
     let connection_used = async || {
-        let answer = replica.send(Request::default()).await.ok().unwrap();
+        let answer = replica.send(Request::default()).await.unwrap();
         answer.into_body().collect().await.unwrap().to_bytes()
     };
 

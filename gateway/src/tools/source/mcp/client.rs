@@ -67,8 +67,10 @@ impl<'a> Client<'a> {
         let Server { app, config, endpoint, .. } = self.server;
         *request.uri_mut() = endpoint.clone();
         import::add_credentials(app, &config.import, self.access, request.headers_mut());
-        let Some(replica) = replica else { return app.tool_replicas().send_to_any(request).await };
-        Ok((replica, replica.send_within_share(request).await.map_err(|error| error.failure)?))
+        let Some(replica) = replica else {
+            return app.tool_replicas().send_to_any(&mut request).await;
+        };
+        Ok((replica, replica.send_within_share(&mut request).await.map_err(|error| error.failure)?))
     }
 
     /// What the gateway itself hears concerns everybody.
