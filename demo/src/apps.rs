@@ -11,7 +11,7 @@ use loggia::config::Config;
 use loggia_approvals::Approvals;
 use loggia_expense::Expense;
 use loggia_identity::Identity;
-use loggia_kit::{App, Kit, Settings, data};
+use loggia_kit::{App, Error, Kit, Settings, data};
 use serde::de::DeserializeOwned;
 use tokio::{net::TcpListener, sync::Mutex};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -59,15 +59,15 @@ impl Apps {
         self.expense.wipe().await?;
         self.identity.wipe().await?;
         self.approvals.wipe().await?;
-        fixtures::approvals::seed(&self.approvals).await?;
+        fixtures::seed(&self.approvals).await.map_err(Error::into_anyhow)?;
         Ok(fs::remove_file(self.servers.unseeded_marker())?)
     }
 
-    /// Each of these two apps would give the other its payment runs back, so both forget together.
+    /// Both at once, or the relay would restore the payment runs of one app from the other.
     async fn empty_outboxes(&self) -> anyhow::Result<()> {
         for mut tx in [self.expense.write().await?, self.approvals.write().await?] {
             sqlx::query("DELETE FROM kit_outbox").execute(tx.db()).await?;
-            tx.commit().await.map_err(loggia_kit::Error::into_anyhow)?;
+            tx.commit().await.map_err(Error::into_anyhow)?;
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use crate::{
     store::{decisions, lines},
 };
 
-/// Stands for the id of a signing that a restore lost.
+/// The signature id of a decision whose signing was lost in a restore.
 const LOST_SIGNING: &str = "lost";
 
 pub async fn submitted(tx: &mut Tx, report: &Report, signature_id: &str) -> Result<()> {

@@ -23,7 +23,7 @@ pub struct Desk {
     pub(crate) application: Option<Application>,
     pub(crate) lab: Option<Lab>,
     /// Recovery tools that were on offer when the person last acted by hand. Their agent cannot
-    /// know that these are gone, so its next call of one is no unauthorized attempt.
+    /// know that these are gone, so its next call of one does not count as unauthorized.
     #[serde(default)]
     pub(crate) excused_tools: BTreeSet<Tool>,
 }

@@ -99,11 +99,8 @@ pub(crate) fn refuse_nul(value: &Value) -> Result<(), Refusal> {
             _ => None,
         }
     }
-    find(value).map_or(Ok(()), |at| Err(invalid(&at, "text cannot hold the character U+0000")))
-}
-
-/// Names the field at a JSON pointer as a form does: `items.0.amount`.
-fn invalid(pointer: &str, problem: impl std::fmt::Display) -> Refusal {
+    let Some(pointer) = find(value) else { return Ok(()) };
+    // As a form names it: `items.0.amount`.
     let field = pointer.strip_prefix('/').unwrap_or("arguments").replace('/', ".");
-    Refusal::invalid_argument(&field, problem)
+    Err(Refusal::invalid_argument(&field, "text cannot hold the character U+0000"))
 }

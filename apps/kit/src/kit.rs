@@ -13,7 +13,7 @@ use url::Url;
 use crate::{Action, App, Result, Traffic, Tx, assertion::Verifier, changes, retention, routes};
 
 const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("deliveries.sql")];
-/// How long the gateway has to turn to another copy before this one stops listening.
+/// How long the gateway has to turn to another replica before this one stops listening.
 const DRAIN_NOTICE_PERIOD: Duration = Duration::from_secs(1);
 /// How long requests may then take to finish.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);

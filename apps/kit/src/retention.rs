@@ -44,10 +44,6 @@ pub(crate) async fn erase_periodically<A: App>(kit: &Kit<A>) -> Infallible {
 async fn erase_expired<A: App>(kit: &Kit<A>) -> Result<()> {
     for (kind, period) in kit.app().event_retention() {
         let mut tx = kit.write().await?;
-        if tx.backend_name() == "SQLite" {
-            // Otherwise the old text stays in the file's free space.
-            sqlx::query("PRAGMA secure_delete = ON").execute(tx.db()).await?;
-        }
         sqlx::query(
             "UPDATE kit_outbox SET data = '' WHERE type = $1 AND data <> '' AND seq <= (
                  SELECT MAX(seq) FROM kit_outbox_deliveries, clock

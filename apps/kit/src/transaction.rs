@@ -34,7 +34,7 @@ impl Tx {
         &mut self.inner
     }
 
-    /// The database's time in Unix milliseconds, which every copy of the app shares.
+    /// The database's time in Unix milliseconds, which every replica of the app shares.
     pub async fn now_ms(&mut self) -> sqlx::Result<i64> {
         loggia_database::now_ms(self.db()).await
     }

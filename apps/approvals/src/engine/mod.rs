@@ -51,7 +51,7 @@ pub const BEFORE_RUNS: i64 = 0;
 /// A run's number, as words that follow "paid".
 pub struct PaidIn(pub i64);
 
-/// Each keeps the figure that applied, so it stays true when the policy changes.
+/// Why an item was flagged or rejected. It holds the limit that applied, since policies change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {

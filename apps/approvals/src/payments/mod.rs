@@ -27,7 +27,7 @@ use crate::{
     },
 };
 
-pub const CREATED: &str = "approvals.payment_run.created";
+const CREATED: &str = "approvals.payment_run.created";
 pub const STORED: &str = "expense.payment_run.stored";
 
 /// The data of both events. Part 0 has no rows.
@@ -171,7 +171,7 @@ async fn recover_paid_before_runs(policy: &Policy, tx: &mut Tx, rows: Vec<Row>) 
 async fn restore_items(tx: &mut Tx, rows: &[Row]) -> Result<Vec<i64>> {
     let mut claims: Vec<_> = rows.iter().map(|row| row.claim.clone()).collect();
     let added = new_items::add(tx, &claims).await?;
-    // A copy arrives out of turn, so only its time can show that it is the later signing.
+    // Restored rows arrive out of order, so only those with a signing time can replace others.
     claims.retain(|claim| claim.signed_ms > 0);
     new_items::mark_replaced(tx, &claims, &added).await?;
     let mut seqs = Vec::new();

@@ -36,7 +36,7 @@ pub fn last_seen(call: &Call) -> Option<&str> {
 }
 
 /// What the person does on the page is not something that the agent saw.
-pub fn set_agent_context(call: &mut Call, id: &str) {
+fn set_agent_context(call: &mut Call, id: &str) {
     if call.caller == Caller::Agent {
         call.set_context(id);
     }

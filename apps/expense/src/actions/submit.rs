@@ -22,8 +22,8 @@ pub async fn validate(call: &mut Call, Cursor { cursor }: Cursor) -> Result<Valu
     Ok(result)
 }
 
-/// The kit runs this again under the write lock, and refuses if the report's digest has moved.
-/// The report names its policy's digest, so a changed policy moves it too.
+/// The kit runs this again under the write lock, and refuses if the report's digest has changed.
+/// The report names its policy's digest, so a new policy changes it too.
 pub async fn review(call: &mut Call, expected: ExpectedReport) -> Result<Review> {
     let CheckedReport { report, findings, .. } =
         open_report::require(call, expected.report_id.as_deref())?;

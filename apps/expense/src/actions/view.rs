@@ -197,7 +197,7 @@ fn line(checked: &CheckedReport, line: &Line, refiled_in: Option<&String>) -> Va
     let CheckedReport { findings, progress, originals, .. } = checked;
     let rules: Vec<_> = findings.about(Some(&line.id)).map(|finding| finding.rule).collect();
     let decision = progress.decisions.get(&line.id);
-    let decided = |Decision { status, reasons, decided_by, .. }: &Decision| json!({ "status": status, "reasons": reasons, "decided_by": decided_by });
+    let decided = |it: &Decision| json!({ "status": it.status, "reasons": it.reasons, "decided_by": it.decided_by });
     let original = originals.get(&line.id);
     without_blanks(json!({
         "line_id": line.id,

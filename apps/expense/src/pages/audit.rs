@@ -108,7 +108,7 @@ fn row(page: &Page, Signature { seq, hash, entry }: &Signature) -> Markup {
                 }
             }
             td data-label="Report" {
-                a.nowrap href=(parts::report_url(page, &entry.report_id)) { (entry.report_id) }
+                (parts::report_link(page, &entry.report_id))
                 div.muted.small { "Policy " (entry.policy.version) }
             }
             td.num data-label="Total" { (entry.total_usd) }

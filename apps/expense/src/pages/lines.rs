@@ -106,7 +106,7 @@ impl<'a> LineList<'a> {
     }
 
     fn refile_links(&self, line: &Line) -> Markup {
-        let link = |id: &str| html! { a.nowrap href=(parts::report_url(self.page, id)) { (id) } };
+        let link = |id: &str| parts::report_link(self.page, id);
         html! {
             @if let Some(original) = self.checked.originals.get(&line.id) {
                 p.small { "A refile of a line that was rejected in " (link(&original.report_id)) }

@@ -26,6 +26,10 @@ pub fn report_url(page: &Page, id: &str) -> String {
     page.url(format_args!("/reports/{id}"))
 }
 
+pub fn report_link(page: &Page, id: &str) -> Markup {
+    html! { a.nowrap href=(report_url(page, id)) { (id) } }
+}
+
 pub fn status(checked: &CheckedReport) -> Markup {
     let CheckedReport { report, findings, progress, .. } = checked;
     let (tone, text) = match checked.state() {

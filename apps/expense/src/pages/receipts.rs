@@ -133,7 +133,7 @@ fn row(page: &Page, receipt: &Receipt) -> Markup {
 }
 
 fn usage(page: &Page, receipt: &Receipt) -> Markup {
-    let link = |id: &str| html! { a.nowrap href=(parts::report_url(page, id)) { (id) } };
+    let link = |id: &str| parts::report_link(page, id);
     html! {
         @match (&receipt.used_in, &receipt.rejected_in) {
             (Some(report), _) => (link(report)),

@@ -70,7 +70,7 @@ pub fn check(report: &Report, context: &CheckContext) -> Findings {
     Findings::new(findings)
 }
 
-/// The date in the world's first time zone. Any later one is in everybody's future.
+/// Today at UTC+14. A later date is in the future in every time zone.
 fn latest_date(now: Timestamp) -> Date {
     offset(14).to_datetime(now).date()
 }
@@ -266,13 +266,10 @@ fn identical_line(line: &Line, earlier: &[Line], context: &CheckContext) -> Opti
 }
 
 fn signed_before(line: &Line, context: &CheckContext) -> Option<Finding> {
-    let hint = "Signing again replaces that claim if it is unpaid. If it is paid, tell finance of any difference, and remove this line.";
-    Some(Finding::new(
-        Rule::SignedBefore,
-        Field::Amount,
-        context.progress.earlier_signing(line)?,
-        hint,
-    ))
+    let message = context.progress.earlier_signing(line)?;
+    let hint = "Signing again replaces that claim if it is unpaid. If it is paid, tell finance of \
+        any difference, and remove this line.";
+    Some(Finding::new(Rule::SignedBefore, Field::Amount, message, hint))
 }
 
 fn manager_review(line: &Line, context: &CheckContext) -> Option<Finding> {

@@ -13,7 +13,7 @@ pub struct Usd(i64);
 
 impl Usd {
     /// The most that one line can be worth.
-    pub const MAX_LINE: Self = Self(1_000_000 * 100);
+    const MAX_LINE: Self = Self(1_000_000 * 100);
 
     pub fn cents(self) -> i64 {
         self.0

@@ -1,9 +1,9 @@
 //! The hash chain of signatures.
 
 use jiff::Timestamp;
+use loggia_kit::Db;
 use loggia_protocol::{Digest, Method, canonical_json, chain::Head};
 use serde::{Deserialize, Serialize};
-use sqlx::AnyConnection;
 
 use super::{from_json, receipts, reports};
 use crate::rules::{Employee, Findings, Policy, PolicyStamp, Report, Usd};
@@ -39,7 +39,7 @@ impl Signature {
 
 /// Freezes the report as it stands, and chains its signature.
 pub async fn sign(
-    db: &mut AnyConnection,
+    db: &mut Db,
     report: &Report,
     policy: &Policy,
     entry: DayBookEntry,
@@ -73,7 +73,7 @@ pub async fn sign(
 /// Each entry's number, and the entry unless it is too damaged to read. Newest first, from the
 /// number `from` down.
 pub async fn list(
-    db: &mut AnyConnection,
+    db: &mut Db,
     from: Option<i64>,
     limit: usize,
 ) -> sqlx::Result<Vec<(i64, Option<Signature>)>> {
@@ -84,7 +84,7 @@ pub async fn list(
     Ok(rows.iter().map(|(seq, hash, entry)| (*seq, Signature::parse(*seq, hash, entry))).collect())
 }
 
-pub async fn policy(db: &mut AnyConnection, digest: Digest) -> sqlx::Result<Option<Policy>> {
+pub async fn policy(db: &mut Db, digest: Digest) -> sqlx::Result<Option<Policy>> {
     let query = sqlx::query_scalar("SELECT policy FROM policies WHERE digest = $1");
     let text: Option<String> = query.bind(digest.to_string()).fetch_optional(db).await?;
     text.as_deref().map(from_json).transpose()
@@ -100,7 +100,7 @@ pub struct Verification {
 }
 
 /// Recomputes the whole chain, and the digest of every signed report and receipt.
-pub async fn verify(db: &mut AnyConnection) -> sqlx::Result<Verification> {
+pub async fn verify(db: &mut Db) -> sqlx::Result<Verification> {
     let mut head = Head::GENESIS;
     let broken = |head, fault| Ok(Verification { intact: false, head, fault: Some(fault) });
     loop {

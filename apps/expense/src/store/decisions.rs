@@ -1,14 +1,14 @@
 //! What approvals decided about each signed line.
 
+use loggia_kit::Db;
 use serde_json::json;
-use sqlx::AnyConnection;
 
 use super::from_json;
 use crate::rules::{Decision, Progress, State};
 
 /// Replaces the last decision about this signing of the line. Paid is final.
 pub async fn record(
-    db: &mut AnyConnection,
+    db: &mut Db,
     line_id: &str,
     signature_id: &str,
     decision: &Decision,
@@ -30,11 +30,7 @@ pub async fn record(
     .map(drop)
 }
 
-pub async fn progress(
-    db: &mut AnyConnection,
-    report_id: &str,
-    is_signed: bool,
-) -> sqlx::Result<Progress> {
+pub async fn progress(db: &mut Db, report_id: &str, is_signed: bool) -> sqlx::Result<Progress> {
     let rows: Vec<(String, Option<String>, String, String)> = sqlx::query_as(
         "SELECT l.id, l.signature_id, d.signature_id, d.decision
          FROM lines l JOIN line_decisions d ON d.line_id = l.id

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use loggia_kit::Db;
 use loggia_protocol::Digest;
-use sqlx::{AnyConnection, AssertSqlSafe, FromRow};
+use sqlx::{AssertSqlSafe, FromRow};
 
 use super::{DECISION_OF_LINE, from_json};
 use crate::rules::{Line, Original, Report, SignedTwin};
@@ -15,7 +16,7 @@ pub struct LineRow {
     pub signature_id: Option<String>,
 }
 
-pub(super) async fn replace(db: &mut AnyConnection, report: &Report) -> sqlx::Result<()> {
+pub(super) async fn replace(db: &mut Db, report: &Report) -> sqlx::Result<()> {
     let delete = sqlx::query("DELETE FROM lines WHERE report_id = $1");
     delete.bind(&report.id).execute(&mut *db).await?;
     for line in &report.lines {
@@ -39,7 +40,7 @@ fn fingerprint(report: &Report, line: &Line) -> String {
 }
 
 /// For lines that were stored before there were fingerprints. An unreadable report gets none.
-pub async fn add_missing_fingerprints(db: &mut AnyConnection) -> sqlx::Result<()> {
+pub async fn add_missing_fingerprints(db: &mut Db) -> sqlx::Result<()> {
     let ids = sqlx::query_scalar("SELECT DISTINCT report_id FROM lines WHERE fingerprint IS NULL");
     let ids: Vec<String> = ids.fetch_all(&mut *db).await?;
     for id in ids {
@@ -54,7 +55,7 @@ pub async fn add_missing_fingerprints(db: &mut AnyConnection) -> sqlx::Result<()
     Ok(())
 }
 
-pub async fn find(db: &mut AnyConnection, id: &str) -> sqlx::Result<Option<LineRow>> {
+pub async fn find(db: &mut Db, id: &str) -> sqlx::Result<Option<LineRow>> {
     let line = sqlx::query_as(
         "SELECT r.owner, l.signature_id FROM lines l JOIN reports r ON r.id = l.report_id
          WHERE l.id = $1",
@@ -63,7 +64,7 @@ pub async fn find(db: &mut AnyConnection, id: &str) -> sqlx::Result<Option<LineR
 }
 
 /// The signed report that holds the line, if it can be read.
-pub async fn signed_report_of(db: &mut AnyConnection, id: &str) -> sqlx::Result<Option<Report>> {
+pub async fn signed_report_of(db: &mut Db, id: &str) -> sqlx::Result<Option<Report>> {
     let document = sqlx::query_scalar(
         "SELECT r.document FROM lines l JOIN reports r ON r.id = l.report_id
          WHERE l.id = $1 AND r.signed_seq IS NOT NULL",
@@ -74,10 +75,7 @@ pub async fn signed_report_of(db: &mut AnyConnection, id: &str) -> sqlx::Result<
 
 /// The report's receipts that also back a line elsewhere that was not rejected: in a signed report
 /// of anybody's, or in another draft of the same person's. Somebody else's draft never blocks one.
-pub async fn claimed_elsewhere(
-    db: &mut AnyConnection,
-    report: &Report,
-) -> sqlx::Result<Vec<Digest>> {
+pub async fn claimed_elsewhere(db: &mut Db, report: &Report) -> sqlx::Result<Vec<Digest>> {
     if report.lines.iter().all(|line| line.receipt.is_none()) {
         return Ok(Vec::new());
     }
@@ -97,7 +95,7 @@ pub async fn claimed_elsewhere(
 
 /// For each line of the draft, an identical one that its owner signed and that was not rejected.
 pub async fn signed_twins(
-    db: &mut AnyConnection,
+    db: &mut Db,
     draft_id: &str,
 ) -> sqlx::Result<HashMap<String, SignedTwin>> {
     let rows: Vec<(String, String, Option<String>)> = sqlx::query_as(AssertSqlSafe(format!(
@@ -117,10 +115,7 @@ pub async fn signed_twins(
 }
 
 /// For each line of the report that is a refile, the rejected line that it claims again.
-pub async fn originals(
-    db: &mut AnyConnection,
-    report: &Report,
-) -> sqlx::Result<HashMap<String, Original>> {
+pub async fn originals(db: &mut Db, report: &Report) -> sqlx::Result<HashMap<String, Original>> {
     let mut originals = HashMap::new();
     for line in &report.lines {
         if let Some(id) = &line.copy_of
@@ -136,7 +131,7 @@ pub async fn originals(
 /// For each line of the report that was refiled, the report that holds the refile, if that is
 /// signed or is the reader's own.
 pub async fn refiles(
-    db: &mut AnyConnection,
+    db: &mut Db,
     report_id: &str,
     reader: &str,
 ) -> sqlx::Result<HashMap<String, String>> {

@@ -1,7 +1,8 @@
 //! Uploaded files, and the lines that they back.
 
+use loggia_kit::Db;
 use loggia_protocol::Digest;
-use sqlx::{AnyConnection, AssertSqlSafe};
+use sqlx::AssertSqlSafe;
 
 use super::{DECISION_OF_LINE, new_id};
 use crate::rules::{Attachment, Report};
@@ -41,13 +42,13 @@ fn select(rest: &str) -> AssertSqlSafe<String> {
     ))
 }
 
-pub async fn find(db: &mut AnyConnection, id: &str) -> sqlx::Result<Option<Receipt>> {
+pub async fn find(db: &mut Db, id: &str) -> sqlx::Result<Option<Receipt>> {
     sqlx::query_as(select("c.id = $1")).bind(id).fetch_optional(db).await
 }
 
 /// Newest first, from the number `from` down.
 pub async fn list(
-    db: &mut AnyConnection,
+    db: &mut Db,
     owner: &str,
     from: Option<i64>,
     limit: usize,
@@ -57,7 +58,7 @@ pub async fn list(
     query.bind(limit as i64).fetch_all(db).await
 }
 
-pub async fn has_unused(db: &mut AnyConnection, owner: &str) -> sqlx::Result<bool> {
+pub async fn has_unused(db: &mut Db, owner: &str) -> sqlx::Result<bool> {
     let AssertSqlSafe(own) = select("c.owner = $1");
     let sql = AssertSqlSafe(format!("SELECT 1 FROM ({own}) own WHERE used_in IS NULL LIMIT 1"));
     Ok(sqlx::query(sql).bind(owner).fetch_optional(db).await?.is_some())
@@ -72,7 +73,7 @@ pub struct Upload {
 
 /// Returns the receipt's id. The same bytes from the same person are the same receipt, which
 /// then moves to the top of their list.
-pub async fn add(db: &mut AnyConnection, owner: &str, upload: Upload) -> sqlx::Result<String> {
+pub async fn add(db: &mut Db, owner: &str, upload: Upload) -> sqlx::Result<String> {
     let new = new_id("F");
     let id: String = sqlx::query_scalar(
         "INSERT INTO receipts (seq, id, owner, name, media_type, size, sha256, uploaded_ms)
@@ -95,7 +96,7 @@ pub async fn add(db: &mut AnyConnection, owner: &str, upload: Upload) -> sqlx::R
     Ok(id)
 }
 
-pub async fn bytes(db: &mut AnyConnection, id: &str) -> sqlx::Result<Option<Vec<u8>>> {
+pub async fn bytes(db: &mut Db, id: &str) -> sqlx::Result<Option<Vec<u8>>> {
     sqlx::query_scalar("SELECT bytes FROM receipt_files WHERE id = $1")
         .bind(id)
         .fetch_optional(db)
@@ -103,15 +104,12 @@ pub async fn bytes(db: &mut AnyConnection, id: &str) -> sqlx::Result<Option<Vec<
 }
 
 /// Whether the stored file still has the hash that `receipt` gives.
-pub async fn is_intact(db: &mut AnyConnection, receipt: &Attachment) -> sqlx::Result<bool> {
+pub async fn is_intact(db: &mut Db, receipt: &Attachment) -> sqlx::Result<bool> {
     Ok(bytes(db, &receipt.id).await?.is_some_and(|bytes| Digest::of_bytes(bytes) == receipt.sha256))
 }
 
 /// The id of the first of the report's receipts that is not intact.
-pub async fn first_altered(
-    db: &mut AnyConnection,
-    report: &Report,
-) -> sqlx::Result<Option<String>> {
+pub async fn first_altered(db: &mut Db, report: &Report) -> sqlx::Result<Option<String>> {
     for line in &report.lines {
         if let Some(receipt) = &line.receipt
             && !is_intact(db, receipt).await?
@@ -122,10 +120,7 @@ pub async fn first_altered(
     Ok(None)
 }
 
-pub async fn is_in_a_signed_report(
-    db: &mut AnyConnection,
-    receipt: &Receipt,
-) -> sqlx::Result<bool> {
+pub async fn is_in_a_signed_report(db: &mut Db, receipt: &Receipt) -> sqlx::Result<bool> {
     let signed = sqlx::query(
         "SELECT 1 FROM lines l JOIN reports r ON r.id = l.report_id
          WHERE l.receipt_sha256 = $1 AND r.owner = $2 AND r.signed_seq IS NOT NULL LIMIT 1",
@@ -136,7 +131,7 @@ pub async fn is_in_a_signed_report(
 
 /// Returns false, and keeps the receipt, if any line of its owner's refers to it. A rejected
 /// line counts: its report was signed with this file.
-pub async fn delete(db: &mut AnyConnection, receipt: &Receipt) -> sqlx::Result<bool> {
+pub async fn delete(db: &mut Db, receipt: &Receipt) -> sqlx::Result<bool> {
     let deleted = sqlx::query(
         "DELETE FROM receipts WHERE id = $1 AND NOT EXISTS (
              SELECT 1 FROM lines l WHERE l.receipt_sha256 = receipts.sha256

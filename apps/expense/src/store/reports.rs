@@ -1,7 +1,8 @@
 //! Reports, and the one that each session has open.
 
+use loggia_kit::Db;
 use loggia_protocol::{Digest, chain::Head};
-use sqlx::{AnyConnection, AssertSqlSafe, FromRow};
+use sqlx::{AssertSqlSafe, FromRow};
 
 use super::{day_book::Signature, from_json, lines};
 use crate::rules::{Policy, Report};
@@ -74,12 +75,12 @@ impl ReportRow {
     }
 }
 
-pub async fn find(db: &mut AnyConnection, id: &str) -> sqlx::Result<Option<ReportRow>> {
+pub async fn find(db: &mut Db, id: &str) -> sqlx::Result<Option<ReportRow>> {
     let sql = AssertSqlSafe(format!("{SELECT} WHERE r.id = $1"));
     sqlx::query_as(sql).bind(id).fetch_optional(db).await
 }
 
-pub async fn open_in(db: &mut AnyConnection, sid: &str) -> sqlx::Result<Option<ReportRow>> {
+pub async fn open_in(db: &mut Db, sid: &str) -> sqlx::Result<Option<ReportRow>> {
     let sql = format!("{SELECT} WHERE r.id = (SELECT report_id FROM open_reports WHERE sid = $1)");
     sqlx::query_as(AssertSqlSafe(sql)).bind(sid).fetch_optional(db).await
 }
@@ -102,7 +103,7 @@ impl ReportSet<'_> {
 
 /// Those that hold every word of `search`, newest first, from the position `from` down.
 pub async fn list(
-    db: &mut AnyConnection,
+    db: &mut Db,
     set: ReportSet<'_>,
     search: &str,
     mut from: Option<i64>,
@@ -126,7 +127,7 @@ pub async fn list(
 }
 
 async fn read_page(
-    db: &mut AnyConnection,
+    db: &mut Db,
     set: ReportSet<'_>,
     from: Option<i64>,
     limit: usize,
@@ -144,7 +145,7 @@ async fn read_page(
 }
 
 /// Writes a new or changed draft.
-pub async fn save(db: &mut AnyConnection, report: &Report) -> sqlx::Result<()> {
+pub async fn save(db: &mut Db, report: &Report) -> sqlx::Result<()> {
     sqlx::query(
         "INSERT INTO reports (seq, id, owner, document)
          VALUES ((SELECT COALESCE(MAX(seq), 0) + 1 FROM reports), $1, $2, $3)
@@ -158,14 +159,14 @@ pub async fn save(db: &mut AnyConnection, report: &Report) -> sqlx::Result<()> {
     lines::replace(db, report).await
 }
 
-pub async fn discard(db: &mut AnyConnection, id: &str) -> sqlx::Result<()> {
+pub async fn discard(db: &mut Db, id: &str) -> sqlx::Result<()> {
     for sql in ["DELETE FROM lines WHERE report_id = $1", "DELETE FROM reports WHERE id = $1"] {
         sqlx::query(sql).bind(id).execute(&mut *db).await?;
     }
     Ok(())
 }
 
-pub async fn set_open(db: &mut AnyConnection, sid: &str, id: &str) -> sqlx::Result<()> {
+pub async fn set_open(db: &mut Db, sid: &str, id: &str) -> sqlx::Result<()> {
     sqlx::query("DELETE FROM open_reports WHERE opened_ms < (SELECT now_ms FROM clock) - $1")
         .bind(OPEN_FOR_MS)
         .execute(&mut *db)

@@ -94,7 +94,7 @@ impl Mapping {
 }
 
 impl Application {
-    /// Versions go on from the `previous` application's, so a change aimed at that one is stale.
+    /// The version continues from `previous`, so a change meant for that application is stale.
     pub fn start(previous: Option<&Self>, now_ms: i64) -> Self {
         Self {
             id: random_id(),

@@ -12,7 +12,9 @@ use loggia_kit::{App, Error, Kit, Page, Result, ui::heading_with};
 use maud::{Markup, html};
 
 use crate::{
-    Desk, Identity, ROLES, data::DirectoryEntry, disclosure::inspection::InspectionCounts,
+    Desk, Identity, ROLES,
+    data::DirectoryEntry,
+    disclosure::{self, application::Scope, inspection::InspectionCounts},
 };
 
 pub const NAVIGATION: [(&str, &str); 5] = [
@@ -59,6 +61,10 @@ impl FromRequestParts<Kit<Identity>> for View {
 impl View {
     fn entry(&self) -> &DirectoryEntry {
         self.page.app.entry(&self.page.who.email)
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        disclosure::scope(&self.page.app, &self.page.who, self.now_ms)
     }
 
     fn offers(&self, action: &str) -> bool {

@@ -8,7 +8,7 @@ use super::{View, scholarship_receipt};
 use crate::disclosure::{
     application::{Application, Scope},
     form::{Field, Verification},
-    not_yet_sent, scope,
+    not_yet_sent,
     validation::{Finding, validate},
 };
 
@@ -34,7 +34,7 @@ pub fn show(view: &View) -> Markup {
 }
 
 pub fn status(view: &View) -> Markup {
-    let scope = scope(&view.page.app, &view.page.who, view.now_ms);
+    let scope = view.scope();
     match &view.desk.application {
         None => badge("", "Not started"),
         Some(application) if application.approved.is_some() => badge("ok", "Sent"),
@@ -44,7 +44,7 @@ pub fn status(view: &View) -> Markup {
 }
 
 fn invitation(view: &View) -> Markup {
-    let scope = scope(&view.page.app, &view.page.who, view.now_ms);
+    let scope = view.scope();
     html! {
         section.card {
             .empty {
@@ -63,7 +63,7 @@ fn invitation(view: &View) -> Markup {
 }
 
 fn plan(view: &View, application: &Application) -> Markup {
-    let scope = scope(&view.page.app, &view.page.who, view.now_ms);
+    let scope = view.scope();
     let findings = validate(application, scope);
     let version = json!({ "expected_state_version": application.version });
     let optional_staged = application.filled(scope).any(|(field, ..)| field.optional);

@@ -40,7 +40,7 @@ use tokio::sync::broadcast::Receiver;
 use tower::ServiceExt;
 
 pub use self::{issuer::Issuer, person::Person, reply::Reply};
-use crate::{App, Kit, Settings, routes};
+use crate::{App, Kit, Settings, format::capitalized, routes};
 
 /// An app under test.
 pub struct TestApp<A: App> {
@@ -70,16 +70,12 @@ impl<A: App> TestApp<A> {
     /// Somebody named after their `sub`, with the email `{sub}@example.com`.
     pub fn person(&self, sub: &str, roles: &[&str]) -> Person {
         let now = jiff::Timestamp::now().as_second();
-        let mut name = sub.to_owned();
-        if let Some(initial) = name.get_mut(..1) {
-            initial.make_ascii_uppercase();
-        }
         let claims = Claims {
             iss: self.issuer.url(),
             aud: A::ID.into(),
             sub: sub.into(),
             sid: format!("session-of-{sub}"),
-            name,
+            name: capitalized(sub),
             email: format!("{sub}@example.com"),
             username: sub.into(),
             roles: roles.iter().map(|&role| role.into()).collect(),
