@@ -8,10 +8,10 @@ use axum::{
     http::StatusCode,
     routing::{get, post},
 };
-use loggia_tests::{Answer, Browser, Mock, Stack, eventually, eventually_eq};
+use loggia_tests::{Browser, Mock, Stack, eventually, eventually_eq};
 use serde_json::json;
 
-use crate::approval::{ask, naming, press};
+use crate::approval::{approved, naming};
 
 /// Each of these is changed or refused by a parser that makes doubles and Rust strings.
 const DATA: &str =
@@ -41,8 +41,7 @@ async fn a_result_reaches_the_agent_as_the_app_wrote_it() {
     let app = Mock::serve(app());
     let stack = Stack::gateway(&app.config("x", "server")).await;
     let chen = stack.client("chen").await;
-    let id = ask(&chen, "x_pay", json!({})).await;
-    press(&chen, &id, "approve").await;
+    let id = approved(&chen, "x_pay", json!({})).await;
     let (none, repeat) = (json!({}), naming(&id, json!({})));
     for (tool, input, status) in [
         ("x_read", &none, 200),
@@ -93,7 +92,7 @@ async fn an_event_arrives_as_it_was_written_and_a_malformed_one_is_named() {
 
     let ruiz = stack.client("ruiz").await;
     eventually_eq("the flow", json!(["bad", 1, true]), async || {
-        let flow = Answer::to(ruiz.get("/_loggia/status")).await.body["flows"][0].take();
+        let flow = ruiz.get_json("/_loggia/status").await["flows"][0].take();
         json!([
             flow["problem"]["event"],
             flow["waiting"],

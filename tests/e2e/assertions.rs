@@ -3,7 +3,6 @@
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
-use loggia_database::Database;
 use loggia_tests::{APPS, Stack, http};
 use serde_json::{Value, json};
 
@@ -14,7 +13,7 @@ fn sign(claims: &Value, kid: &str, key: &EncodingKey) -> String {
 
 /// The key of this test's own gateway, so that each bad assertion differs from a good one in one way.
 async fn signing_key(stack: &Stack) -> (String, EncodingKey) {
-    let store = Database::open(&stack.database("gateway")).await.unwrap();
+    let store = stack.store().await;
     let key = sqlx::query_as("SELECT kid, pkcs8 FROM signing_keys").fetch_one(store.readers());
     let (kid, pkcs8): (String, Vec<u8>) = key.await.unwrap();
     (kid, EncodingKey::from_ec_der(&pkcs8))

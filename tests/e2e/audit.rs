@@ -21,9 +21,8 @@ use axum::{
 };
 use loggia_database::Database;
 use loggia_protocol::{Digest, chain::Head};
-use loggia_tests::{Answer, Client, Finished, Mock, Process, Stack, eventually};
+use loggia_tests::{Answer, Client, Finished, Mock, Stack, eventually};
 use serde_json::{Value, json};
-use sqlx::AssertSqlSafe;
 use tokio::sync::RwLock;
 
 /// A gateway with one app, `shop`, whose `buy` changes something and whose `look` does not.
@@ -51,7 +50,7 @@ impl Fixture {
     }
 
     async fn audit(&self, arguments: &[&str]) -> Finished {
-        Process::run(self.stack.loggia(&[&["audit"], arguments].concat())).await
+        self.stack.run(&[&["audit"], arguments].concat()).await
     }
 
     /// Runs a command that must succeed, and keeps what it printed in `file`.
@@ -87,13 +86,12 @@ impl Fixture {
 
     async fn store(&self) -> Database {
         self.stack.chain_audit_log().await;
-        Database::open(&self.stack.database("gateway")).await.unwrap()
+        self.stack.store().await
     }
 
     async fn execute(&self, sql: &str) {
-        let mut transaction = self.store().await.write().await.unwrap();
-        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut *transaction).await.unwrap();
-        transaction.commit().await.unwrap();
+        self.stack.chain_audit_log().await;
+        self.stack.change_store(sql).await;
     }
 
     /// Appends well-chained entries behind the gateway's back.
@@ -142,7 +140,7 @@ async fn buy(client: &Client, key: &str, item: &str) -> Answer {
 
 /// The newest stories that match.
 pub async fn stories(reader: &Client, query: &str) -> Vec<Value> {
-    let page = Answer::to(reader.get(&format!("/_loggia/audit/stories?{query}"))).await.body;
+    let page = reader.get_json(&format!("/_loggia/audit/stories?{query}")).await;
     page["stories"].as_array().unwrap_or_else(|| panic!("{query}: {page}")).clone()
 }
 

@@ -9,12 +9,12 @@ use std::{
 use axum::{Json, Router, extract::State, routing::post};
 use loggia_database::Database;
 use loggia_protocol::{Delivery, Receipt, Refusal, RefusedEvent};
-use loggia_tests::{Answer, Browser, Mock, Process, Stack, eventually_eq, link};
+use loggia_tests::{Browser, Mock, Stack, eventually_eq, link};
 use serde_json::json;
 
 use crate::{
     privacy::everything_kept,
-    work::{file, patiently, wait_for_decision, wait_for_queue},
+    work::{call_until_ok, file, wait_for_decision, wait_for_queue},
 };
 
 const TRIAGE: &str = "approvals_triage_batch";
@@ -46,7 +46,7 @@ async fn reports_signed_while_approvals_is_down_arrive_when_it_returns() {
     file(&chen, "A").await;
     file(&chen, "B").await;
     let flow = async || {
-        let status = Answer::to(ruiz.get("/_loggia/status")).await.body;
+        let status = ruiz.get_json("/_loggia/status").await;
         json!([status["flows"][0]["waiting"], status["flows"][0]["problem"]["code"]])
     };
     eventually_eq("the flow", json!([2, "app_unavailable"]), &flow).await;
@@ -72,11 +72,10 @@ async fn a_restored_approvals_gets_what_it_lost_and_its_new_decisions_arrive() {
     restore(&mut stack, "approvals", backup).await;
     wait_for_queue(&patel, &["A", "B"]).await;
     // Expense resumes after a decision that approvals no longer knows.
-    let queue = patiently(&tanaka, "approvals_list_expenses", json!({})).await;
+    let queue = call_until_ok(&tanaka, "approvals_list_expenses", json!({})).await;
     for item in queue["expenses"].as_array().unwrap() {
         let input = json!({"id": item["id"], "reason": "Not for work"});
-        let request = tanaka.call_request("approvals_reject_expense", &input);
-        let answer = Answer::to(request.header("x-loggia-caller", "person")).await;
+        let answer = tanaka.call_by_hand("approvals_reject_expense", input).await;
         assert_eq!(answer.status, 200, "{answer:?}");
     }
     wait_for_decision(&chen, &first, "rejected").await;
@@ -173,8 +172,7 @@ async fn an_operator_skips_an_event_and_the_flow_survives_a_kill_and_a_clock_tha
     for title in ["Bad", "Good"] {
         file(&chen, title).await;
     }
-    let flows =
-        async |words: &[&str]| Process::run(stack.loggia(&[&["flows"], words].concat())).await;
+    let flows = async |words: &[&str]| stack.run(&[&["flows"], words].concat()).await;
     let event = loggia_tests::eventually("an event to hold the flow up", async || {
         let listed = flows(&["list", "--json"]).await.output;
         let event =
@@ -195,9 +193,7 @@ async fn an_operator_skips_an_event_and_the_flow_survives_a_kill_and_a_clock_tha
 
     // The lease is left an hour ahead, and the receiver is restored to before either event.
     stack.process("gateway").kill();
-    let store = Database::open(&stack.database("gateway")).await.unwrap();
-    let step_back = sqlx::query("UPDATE flows SET leased_until_ms = leased_until_ms + 3600000");
-    step_back.execute(store.writers()).await.unwrap();
+    stack.change_store("UPDATE flows SET leased_until_ms = leased_until_ms + 3600000").await;
     ledger.lock().unwrap().cursor = None;
     stack.restart("gateway").await;
     eventually_eq("the ledger", ["Good", "Good"], &titles).await;

@@ -1,11 +1,12 @@
 //! Work that crosses apps and people, in the browser, where every approval needs a passkey.
 
-use loggia_tests::{Browser, Stack, Tab, button, eventually_eq, field, link};
+use loggia_tests::{Browser, Stack, Tab, button, eventually_eq, link};
 use serde_json::json;
 
 use crate::{
     approval::{dialog::wait_for_no_dialog, id_in, naming},
     filing::{ADD_LINE, CREATE, SUBMIT, report, transport},
+    passkeys::enrol,
     work::upload_receipt,
 };
 
@@ -13,12 +14,7 @@ const PASSKEYS: &str = "approval.method = 'passkey'";
 
 async fn enrolled(stack: &Stack, browser: &Browser, persona: &str, path: &str) -> Tab {
     let tab = stack.open_as(&browser.new_profile().await, persona, path).await;
-    tab.add_authenticator().await;
-    tab.click(button("Passkeys")).await;
-    tab.fill(field("Name of a new passkey"), "Laptop").await;
-    tab.click(button("Add a passkey")).await;
-    tab.wait_for_text("never used").await;
-    tab.click(button("Close")).await;
+    enrol(&tab).await;
     tab
 }
 

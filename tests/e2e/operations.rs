@@ -85,7 +85,7 @@ async fn metrics_count_requests_and_calls_and_are_only_on_the_admin_listener() {
     ] {
         assert!(metrics.lines().any(|it| it == line), "{line} is not in\n{metrics}");
     }
-    assert_eq!(chen.get("/metrics").send().await.unwrap().status(), 404);
+    assert_eq!(chen.get_status("/metrics").await, 404);
 
     let down = format!(r#"{{app="identity",upstream="{}"}} 0"#, rig.stack.port("identity"));
     rig.stack.process("identity").kill();
@@ -157,7 +157,7 @@ async fn sigterm_fails_readiness_first_and_lets_a_request_in_flight_finish() {
     eventually_eq("readiness", 503, async || rig.admin("/readyz").await.0).await;
     assert_eq!(rig.admin("/healthz").await.0, 200);
     // A balancer that has not noticed yet is still served, until the delay ends or is cut short.
-    assert_eq!(rig.stack.anonymous().get("/").send().await.unwrap().status(), 200);
+    assert_eq!(rig.stack.anonymous().get_status("/").await, 200);
     rig.stack.process("gateway").signal(Signal::SIGINT);
     rig.logged("draining").await;
 

@@ -1,9 +1,8 @@
 //! Passkeys, with Chromium's virtual authenticator.
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use loggia_database::Database;
 use loggia_protocol::Digest;
-use loggia_tests::{Browser, Frame, Process, Stack, Tab, button, field};
+use loggia_tests::{Browser, Frame, Process, Tab, button, field};
 use serde_json::{Value, json};
 use webauthn_rs::prelude::COSEKey;
 
@@ -21,15 +20,14 @@ async fn add_passkey(tab: &Tab, name: &str) {
     tab.click(button("Add a passkey")).await;
 }
 
-/// Chen's tab, whose device holds her one passkey. Also returns the device's id.
-async fn enrolled(stack: &Stack, browser: &Browser) -> (Tab, String) {
-    let tab = stack.open_as(browser, "chen", "/").await;
+/// Adds a first passkey on a new device, and returns the device's id.
+pub async fn enrol(tab: &Tab) -> String {
     let device = tab.add_authenticator().await;
     tab.click(button("Passkeys")).await;
-    add_passkey(&tab, "Laptop").await;
+    add_passkey(tab, "Laptop").await;
     tab.wait_for_text("never used").await;
     tab.click(button("Close")).await;
-    (tab, device)
+    device
 }
 
 /// Posts from the page, and gives the answer, or the refusal's code.
@@ -96,7 +94,8 @@ async fn the_dialog_leads_to_a_first_passkey_and_the_log_keeps_its_proof() {
 async fn an_assertion_counts_once_for_its_own_request_from_the_page() {
     let (bank, stack) = Bank::behind_gateway("").await;
     let browser = Browser::start().await;
-    let (tab, device) = enrolled(&stack, &browser).await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
+    let device = enrol(&tab).await;
     let (one, other) = (stack.client("chen").await, stack.client("chen").await);
     let (small, large) = (ask(&one, PAY, pay(5)).await, ask(&other, PAY, pay(5000)).await);
 
@@ -137,11 +136,7 @@ async fn the_first_passkey_needs_a_fresh_sign_in() {
     let (_bank, stack) = Bank::behind_gateway(REQUIRED).await;
     let browser = Browser::start().await;
     let tab = stack.open_as(&browser, "chen", "/").await;
-    let store = Database::open(&stack.database("gateway")).await.unwrap();
-    let mut transaction = store.write().await.unwrap();
-    let earlier = sqlx::query("UPDATE sessions SET proved_ms = proved_ms - 301000");
-    earlier.execute(&mut *transaction).await.unwrap();
-    transaction.commit().await.unwrap();
+    stack.change_store("UPDATE sessions SET proved_ms = proved_ms - 301000").await;
 
     assert_eq!(post(&tab, "passkeys/invitation", json!({})).await, "fresh_signin_required");
     tab.add_authenticator().await;
@@ -160,7 +155,8 @@ async fn changing_passkeys_needs_one_or_an_operator() {
     let other = stack.open_as(&browser.new_profile().await, "chen", "/").await;
     other.add_authenticator().await;
     let early = post(&other, "passkeys/invitation", json!({})).await;
-    let (tab, _) = enrolled(&stack, &browser).await;
+    let tab = stack.open_as(&browser, "chen", "/").await;
+    enrol(&tab).await;
 
     // Another session, however fresh, can neither add one nor finish what it began earlier.
     assert_eq!(post(&other, "passkeys/invitation", json!({})).await, "passkey_required");

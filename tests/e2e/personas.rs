@@ -100,7 +100,7 @@ async fn a_tool_of_another_role_is_explained_and_cannot_be_reached() {
     let indirect = chen.call("call_tool", json!({"tool": "approvals_triage_batch"})).await;
     assert_eq!(indirect.refusal(), (403, "app_forbidden"));
     assert_eq!(chen.call("expense_get_day_book", json!({})).await.status, 403);
-    assert_eq!(chen.get("/apps/approvals/").send().await.unwrap().status(), 403);
+    assert_eq!(chen.get_status("/apps/approvals/").await, 403);
 
     let found = chen.call_ok("find_tools", json!({"query": "triage batch"})).await;
     assert!(!found.to_string().contains("approvals_triage_batch"), "{found}");

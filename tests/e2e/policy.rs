@@ -7,7 +7,6 @@ use axum::{
     extract::Path,
     routing::{get, post},
 };
-use loggia_database::Database;
 use loggia_tests::{Answer, Client, Mock, Port, Process, Stack, eventually_eq};
 use serde_json::{Value, json};
 
@@ -55,10 +54,6 @@ impl Fixture {
 
 fn config(upstream: &Mock, rules: &str) -> String {
     format!("{rules}\n{}{}", upstream.config("shop", "server"), upstream.config("mail", "server"))
-}
-
-async fn as_button(client: &Client, tool: &str) -> Answer {
-    Answer::to(client.call_request(tool, &json!({})).header("x-loggia-caller", "person")).await
 }
 
 #[tokio::test]
@@ -120,7 +115,7 @@ async fn a_tool_that_is_always_denied_is_not_listed_found_or_run() {
     let found = chen.call_ok("find_tools", json!({ "query": "refund" })).await.to_string();
     assert!(found.contains("mail_refund") && !found.contains("shop_refund"), "{found}");
     assert_eq!(chen.call("shop_refund", json!({})).await.refusal(), DENIED);
-    assert_eq!(as_button(&chen, "shop_refund").await.refusal(), DENIED);
+    assert_eq!(chen.call_by_hand("shop_refund", json!({})).await.refusal(), DENIED);
 
     assert_eq!(tanaka.tools("shop_ref").await, ["shop_refund"]);
     tanaka.call_ok("shop_refund", json!({})).await;
@@ -197,12 +192,12 @@ async fn untrusted_content_marks_one_session_on_every_gateway_and_after_a_crash(
     chen.call_ok("shop_read", json!({})).await;
     eventually_eq("a call on the second gateway", 200, async || buy_on_second().await.status).await;
 
-    assert_eq!(as_button(&chen, "mail_read").await.status, 200);
+    assert_eq!(chen.call_by_hand("mail_read", json!({})).await.status, 200);
     fixture.stack.restart("gateway").await;
     assert_eq!(buy_on_second().await.refusal(), DENIED);
     fixture.stack.client("chen").await.call_ok("shop_buy", json!({})).await;
     assert_eq!(chen.call("shop_buy", json!({})).await.refusal(), DENIED);
-    assert_eq!(as_button(&chen, "shop_buy").await.refusal(), DENIED);
+    assert_eq!(chen.call_by_hand("shop_buy", json!({})).await.refusal(), DENIED);
     chen.call_ok("shop_count", json!({})).await;
 }
 
@@ -210,10 +205,7 @@ async fn untrusted_content_marks_one_session_on_every_gateway_and_after_a_crash(
 async fn without_its_history_a_session_neither_reads_untrusted_content_nor_passes_the_rule() {
     let fixture = Fixture::start(NO_STEERING).await;
     let chen = fixture.stack.client("chen").await;
-    let database = Database::open(&fixture.stack.database("gateway")).await.unwrap();
-    let mut transaction = database.write().await.unwrap();
-    sqlx::raw_sql("DROP TABLE untrusted_reads").execute(&mut *transaction).await.unwrap();
-    transaction.commit().await.unwrap();
+    fixture.stack.change_store("DROP TABLE untrusted_reads").await;
 
     for tool in ["mail_read", "shop_buy"] {
         assert_eq!(chen.call(tool, json!({})).await.refusal(), (503, "store_unavailable"));

@@ -1,13 +1,9 @@
 //! The page's registry and its frames, when answers are late or lost and frames misbehave.
 
 use loggia_tests::{Browser, Stack, Tab, button};
-use serde_json::{Value, json};
+use serde_json::json;
 
-const CREATE: &str = "expense_create_expense_report";
-
-fn report() -> Value {
-    json!({"title": "Lisbon", "project": "FALCON"})
-}
+use crate::filing::{CREATE, report};
 
 async fn chen_at(path: &str) -> (Stack, Browser, Tab) {
     let stack = Stack::demo(&[]).await;
@@ -35,7 +31,7 @@ async fn a_late_surface_does_not_undo_a_call_and_other_tools_are_left_alone() {
     .await;
     tab.wait_for("held.length === 1").await;
 
-    tab.call_ok(CREATE, report()).await;
+    tab.call_ok(CREATE, report("Lisbon")).await;
     assert_eq!(tab.tools("expense_").await.len(), 12, "registered before the call returns");
 
     tab.eval("held[0]()").await;
@@ -50,7 +46,7 @@ async fn a_lost_answer_is_a_result_that_says_whether_anything_may_have_changed()
     stack.process("gateway").kill();
 
     let (read, change) = (json!({"tool": "expense_get_expense_policy"}), json!({"tool": CREATE}));
-    assert_eq!(tab.call(CREATE, report()).await["code"], "outcome_unknown");
+    assert_eq!(tab.call(CREATE, report("Lisbon")).await["code"], "outcome_unknown");
     assert_eq!(tab.call("call_tool", change).await["code"], "outcome_unknown");
     assert_eq!(tab.call("call_tool", read).await["code"], "app_unavailable");
     tab.wait_for_text("Loggia cannot be reached").await;
@@ -64,7 +60,7 @@ async fn a_frame_that_floods_is_stopped_and_its_tools_go_on() {
     let _ = tab.app("expense").await.try_eval(flood).await;
     tab.wait_for_text("Expenses was stopped").await;
 
-    tab.call_ok(CREATE, report()).await;
+    tab.call_ok(CREATE, report("Lisbon")).await;
     tab.click(button("Open it again")).await;
     tab.wait_for("document.title.includes('Your reports')").await;
     tab.app("expense").await.wait_for_text("Lisbon").await;

@@ -11,8 +11,8 @@ use std::{
 
 use axum::{Json, Router, http::HeaderMap, routing::any};
 use loggia_tests::{
-    Answer, Browser, Client, Mock, Port, Process, Stack, Wire, WireServer, binary, eventually,
-    eventually_eq, workspace,
+    Answer, Browser, Client, Mock, Port, Process, Stack, Wire, WireServer, eventually,
+    eventually_eq,
 };
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
@@ -50,7 +50,7 @@ async fn an_open_page_follows_a_team_that_adds_changes_and_removes_its_app() {
     let before = tab.tools("identity_").await;
 
     let port = Port::reserve();
-    let _claims = Process::serve(expense_copy(&stack, &port, "claims"), &port).await;
+    let _claims = Process::serve(stack.app_command("expense", "claims", &port), &port).await;
     let app = format!("[apps.claims]\nupstream = {:?}\ntools = 'server'\n", port.url());
     deploy(&stack, "claims", &format!("{app}roles = ['employee']"));
     tab.wait_for_tool("claims_create_expense_report").await;
@@ -134,7 +134,7 @@ async fn a_teams_mistake_costs_only_its_app_after_a_crash() {
     let chen = stack.client("chen").await;
     assert_eq!(titles(&chen).await, ["Chat"]);
     assert_eq!(unapplied(&stack).await[0]["key"], "apps.wiki.titel");
-    let passes = async |command| Process::run(stack.loggia(command)).await.status.success();
+    let passes = async |command| stack.run(command).await.status.success();
     assert!(!passes(&["check"]).await && !passes(&["doctor"]).await);
     assert!(passes(&["doctor", "chat"]).await);
 
@@ -189,9 +189,9 @@ async fn a_socket_outlives_every_change_but_the_loss_of_its_role() {
 async fn reloads_a_key_rotation_and_a_rolling_restart_fail_no_request() {
     let mut stack = Stack::gateway(INCLUDE).await;
     let ports = [Port::reserve(), Port::reserve()];
-    let mut copies = Vec::new();
+    let mut replicas = Vec::new();
     for port in &ports {
-        copies.push(Process::serve(expense_copy(&stack, port, "expense"), port).await);
+        replicas.push(Process::serve(stack.app_command("expense", "expense", port), port).await);
     }
     let upstreams = [ports[0].url(), ports[1].url()];
     let app = format!(
@@ -212,15 +212,15 @@ async fn reloads_a_key_rotation_and_a_rolling_restart_fail_no_request() {
     // A session keeps its assertion for minutes, so only a new one meets the new key at once.
     let later_load = Load::start(&stack.client("chen").await);
     later_load.advance().await;
-    for (copy, port) in copies.iter_mut().zip(&ports) {
+    for (replica, port) in replicas.iter_mut().zip(&ports) {
         load.advance().await;
-        assert!(copy.terminate().await.success());
+        assert!(replica.terminate().await.success());
         load.advance().await;
-        copy.respawn();
-        copy.wait_for_port(port).await;
+        replica.respawn();
+        replica.wait_for_port(port).await;
         let ruiz = stack.client("ruiz").await;
-        eventually_eq("both copies", json!(["up", "up"]), async || {
-            let status = Answer::to(ruiz.get("/_loggia/status")).await.body;
+        eventually_eq("both replicas", json!(["up", "up"]), async || {
+            let status = ruiz.get_json("/_loggia/status").await;
             json!([0, 1].map(|at| status["apps"][0]["upstreams"][at]["state"].clone()))
         })
         .await;
@@ -232,7 +232,7 @@ async fn reloads_a_key_rotation_and_a_rolling_restart_fail_no_request() {
 
 /// Returns once the gateway signs with the new key.
 async fn rotate_keys(stack: &Stack) {
-    let rotated = Process::run(stack.loggia(&["keys", "rotate", "--lead", "2s", "--json"])).await;
+    let rotated = stack.run(&["keys", "rotate", "--lead", "2s", "--json"]).await;
     let kid = serde_json::from_str::<Value>(&rotated.output).unwrap()["kid"].take();
     let echo = Mock::serve(Router::new().fallback(async |headers: HeaderMap| {
         let header = jsonwebtoken::decode_header(headers["x-loggia-assertion"].as_bytes());
@@ -240,18 +240,10 @@ async fn rotate_keys(stack: &Stack) {
     }));
     deploy(stack, "signer", &echo.config("signer", "none"));
     eventually_eq("the key that signs", kid, async || {
-        Answer::to(stack.client("chen").await.get("/apps/signer/")).await.body
+        stack.client("chen").await.get_json("/apps/signer/").await
     })
     .await;
     fs::remove_file(stack.directory().join("apps/signer.toml")).unwrap();
-}
-
-fn expense_copy(stack: &Stack, port: &Port, id: &str) -> std::process::Command {
-    let mut command = binary("loggia-expense");
-    command.args(["--listen", &port.to_string(), "--issuer", &stack.url, "--id", id]);
-    command.args(["--database", &stack.database(id)]);
-    command.arg("--data").arg(workspace().join("config/data/expense.toml"));
-    command
 }
 
 /// Pages, reads and changes, none of which may fail.

@@ -5,7 +5,7 @@ use std::fs;
 use loggia_tests::{Answer, Browser, Client, Stack};
 
 #[tokio::test]
-async fn an_operator_sees_a_copy_go_down_and_a_file_that_was_not_applied() {
+async fn an_operator_sees_a_replica_go_down_and_a_file_that_was_not_applied() {
     let mut stack = Stack::processes("").await;
     let browser = Browser::start().await;
     let tab = stack.open_as(&browser, "ruiz", "/status").await;

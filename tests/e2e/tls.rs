@@ -3,9 +3,7 @@
 use std::{fs, path::Path, sync::Arc};
 
 use axum::{Router, http::HeaderMap, routing::any};
-use loggia_tests::{
-    Authority, Browser, Client, Mock, Port, Process, Stack, Wire, button, eventually_eq,
-};
+use loggia_tests::{Authority, Browser, Client, Mock, Port, Stack, Wire, button, eventually_eq};
 use reqwest::Version;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tempfile::TempDir;
@@ -99,7 +97,7 @@ async fn the_page_its_frames_and_its_socket_work_in_chromium_over_http2() {
         "h2"
     );
 
-    chen.post("/_loggia/signout").send().await.unwrap();
+    chen.sign_out().await;
     tab.wait_for_tool_count("find_tools", 0).await;
     assert!(!tab.has(button("Sign out")).await);
 }
@@ -126,9 +124,9 @@ async fn check_says_which_host_the_certificate_lacks() {
     let (app, authority) = (echo(), Authority::generate());
     let mut stack = Stack::gateway("").await;
     secure(&mut stack, &authority, &app.config("echo", "none")).await;
-    assert!(Process::run(stack.loggia(&["check"])).await.status.success());
+    stack.run_ok(&["check"]).await;
     authority.issue(&stack.directory().join("gateway"), &NAMES[..1]);
-    let checked = Process::run(stack.loggia(&["check"])).await;
+    let checked = stack.run(&["check"]).await;
     assert!(checked.output.contains("not valid for echo.loggia.localhost"), "{}", checked.output);
 }
 
@@ -149,11 +147,7 @@ async fn an_https_upstream_is_trusted_only_through_its_own_ca() {
     let stack = Stack::gateway(&config).await;
     let chen = stack.client("chen").await;
     for (id, status) in [("right", 200), ("wrong", 503), ("system", 503)] {
-        assert_eq!(
-            chen.get(&format!("/apps/{id}/")).send().await.unwrap().status(),
-            status,
-            "{id}"
-        );
+        assert_eq!(chen.get_status(&format!("/apps/{id}/")).await, status, "{id}");
     }
 }
 

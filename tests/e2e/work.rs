@@ -9,6 +9,11 @@ use crate::{
     filing::{ADD_LINE, CREATE, SUBMIT, transport},
 };
 
+/// The input of a `call_tool` that runs `tool` with no arguments.
+pub fn wrapped(tool: &str) -> Value {
+    json!({ "tool": tool, "input": {} })
+}
+
 /// Opens a clean report with one line from `merchant`, and returns its id.
 pub async fn draft(person: &Client, merchant: &str) -> Value {
     let mut created = person.call_ok(CREATE, json!({"title": merchant, "project": "HERON"})).await;
@@ -39,7 +44,7 @@ pub async fn upload_receipt(person: &Client, name: &str) -> Value {
 }
 
 /// Calls a tool until it succeeds, as it does once its app and the store are back.
-pub async fn patiently(person: &Client, tool: &str, input: Value) -> Value {
+pub async fn call_until_ok(person: &Client, tool: &str, input: Value) -> Value {
     eventually(&format!("{tool} to succeed"), async || {
         let answer = person.call(tool, input.clone()).await;
         let data = answer.result()["data"].clone();
@@ -51,10 +56,10 @@ pub async fn patiently(person: &Client, tool: &str, input: Value) -> Value {
 /// Waits until the approvals queue has exactly one item from each of these sorted merchants.
 pub async fn wait_for_queue(reviewer: &Client, merchants: &[&str]) {
     eventually_eq("the approvals queue", merchants, async || {
-        let list = patiently(reviewer, "approvals_list_expenses", json!({})).await;
+        let list = call_until_ok(reviewer, "approvals_list_expenses", json!({})).await;
         let mut vendors = Vec::new();
         for item in list["expenses"].as_array().unwrap() {
-            let read = patiently(reviewer, "approvals_read_expense", json!({"id": item["id"]}));
+            let read = call_until_ok(reviewer, "approvals_read_expense", json!({"id": item["id"]}));
             vendors.push(read.await["vendor"].as_str().unwrap().to_owned());
         }
         vendors.sort();
@@ -65,9 +70,9 @@ pub async fn wait_for_queue(reviewer: &Client, merchants: &[&str]) {
 
 /// Waits until the first line of the owner's report shows a decision.
 pub async fn wait_for_decision(owner: &Client, report: &Value, status: &str) {
-    patiently(owner, "expense_open_expense_report", json!({"report_id": report})).await;
+    call_until_ok(owner, "expense_open_expense_report", json!({"report_id": report})).await;
     eventually_eq("the line's decision", status, async || {
-        let mut open = patiently(owner, "expense_get_open_report", json!({})).await;
+        let mut open = call_until_ok(owner, "expense_get_open_report", json!({})).await;
         open["lines"][0]["decision"]["status"].take()
     })
     .await;

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use crate::{Answer, Client};
 
-/// A registered client, with the request that it would send the person to.
+/// A client that has registered, and has no token yet.
 #[derive(Clone)]
-pub struct Applicant {
+pub struct OAuthClient {
     /// With no cookie.
     pub client: Client,
     pub client_id: String,
@@ -24,9 +24,9 @@ pub struct Agent {
     pub refresh_token: String,
 }
 
-impl Applicant {
+impl OAuthClient {
     pub const REDIRECT_URI: &str = "http://127.0.0.1:9/callback";
-    pub const VERIFIER: &str = "a-verifier-of-the-least-length-that-is-allowed";
+    const VERIFIER: &str = "a-verifier-of-the-least-length-that-is-allowed";
 
     pub async fn register(via: &Client, name: &str) -> Self {
         let client = Client { cookie: None, ..via.clone() };
@@ -54,8 +54,7 @@ impl Applicant {
     /// Sends what the consent screen does, with all of its boxes ticked unless `choices` name apps.
     pub async fn consent(&self, person: &Client, choices: &[(&str, &str)]) -> Response {
         let query = self.query(&[]);
-        let page = person.get(&format!("/_loggia/oauth/authorize?{query}")).send().await;
-        let page = page.expect("the gateway answers").text().await.expect("a page");
+        let page = person.get_text(&format!("/_loggia/oauth/authorize?{query}")).await;
         let values = |name: &'static str| {
             let rests = page.split("name=\"").filter_map(move |it| it.strip_prefix(name));
             rests.filter_map(move |it| {
@@ -98,9 +97,9 @@ impl Applicant {
 impl Agent {
     /// `choices` are fields of the consent form, such as `("app", "expense")`.
     pub async fn connect(person: &Client, choices: &[(&str, &str)]) -> Self {
-        let applicant = Applicant::register(person, "Test agent").await;
-        let code = applicant.code(person, choices).await;
-        applicant.into_agent(&code).await
+        let oauth = OAuthClient::register(person, "Test agent").await;
+        let code = oauth.code(person, choices).await;
+        oauth.into_agent(&code).await
     }
 
     pub fn service(via: &Client, token: &str) -> Self {

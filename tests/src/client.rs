@@ -2,8 +2,9 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 
+use loggia_protocol::header::CALLER;
 use reqwest::{
-    ClientBuilder, Method, RequestBuilder,
+    ClientBuilder, Method, RequestBuilder, Response,
     dns::{Addrs, Name, Resolve, Resolving},
     header, redirect,
 };
@@ -51,7 +52,7 @@ impl Client {
 
     pub async fn sign_in(mut self, persona: &str) -> Self {
         let request = self.post("/_loggia/signin/demo").form(&[("persona", persona)]);
-        let response = request.send().await.expect("the gateway answers");
+        let response = send(request).await;
         assert_eq!(response.status(), 303, "{persona} signs in");
         let cookies = response.headers().get_all(header::SET_COOKIE).iter();
         let session = cookies
@@ -75,6 +76,23 @@ impl Client {
 
     pub fn post(&self, path: &str) -> RequestBuilder {
         self.request(Method::POST, path)
+    }
+
+    pub async fn get_json(&self, path: &str) -> Value {
+        Answer::to(self.get(path)).await.body
+    }
+
+    pub async fn get_text(&self, path: &str) -> String {
+        send(self.get(path)).await.text().await.expect("a whole body")
+    }
+
+    pub async fn get_status(&self, path: &str) -> u16 {
+        send(self.get(path)).await.status().as_u16()
+    }
+
+    /// Returns the answer's status.
+    pub async fn sign_out(&self) -> u16 {
+        send(self.post("/_loggia/signout")).await.status().as_u16()
     }
 
     pub async fn surface(&self) -> Value {
@@ -105,12 +123,21 @@ impl Client {
         Answer::to(self.call_request(tool, &input)).await
     }
 
+    /// A call from a button on an app's page, and not from the agent.
+    pub async fn call_by_hand(&self, tool: &str, input: Value) -> Answer {
+        Answer::to(self.call_request(tool, &input).header(CALLER, "person")).await
+    }
+
     /// The `data` of a call that must succeed.
     pub async fn call_ok(&self, tool: &str, input: Value) -> Value {
         let answer = self.call(tool, input).await;
         assert!(answer.status == 200 && answer.result()["ok"] == true, "{tool}: {answer:?}");
         answer.result()["data"].clone()
     }
+}
+
+async fn send(request: RequestBuilder) -> Response {
+    request.send().await.expect("the server answers")
 }
 
 /// A response with a JSON body.
@@ -122,7 +149,7 @@ pub struct Answer {
 
 impl Answer {
     pub async fn to(request: RequestBuilder) -> Self {
-        let response = request.send().await.expect("the server answers");
+        let response = send(request).await;
         let status = response.status().as_u16();
         let text = response.text().await.expect("a whole body");
         let body = serde_json::from_str(&text)

@@ -1,4 +1,4 @@
-//! What the end-to-end tests stand on: real processes, real sockets and a real Chromium.
+//! The harness of the end-to-end tests: real processes, real sockets and a real Chromium.
 //!
 //! Everything here panics with a message that says what it was waiting for, so a test reads as a
 //! journey, and everything stops when it is dropped.
@@ -40,7 +40,7 @@ mod wire;
 mod workspace;
 
 pub use self::{
-    agent::{Agent, Applicant},
+    agent::{Agent, OAuthClient},
     browser::{Browser, Frame, Locator, Profile, RegisteredTool, Tab, button, field, link, role},
     certificates::Authority,
     client::{Answer, Client, http, http_builder},

@@ -15,7 +15,7 @@ pub struct PgBouncer {
 
 impl PgBouncer {
     /// `settings` are more lines of its `[pgbouncer]` section.
-    pub async fn before(postgres: &Postgres, settings: &str) -> Self {
+    pub async fn in_front_of(postgres: &Postgres, settings: &str) -> Self {
         let (folder, port) = (TempDir::new().expect("a temporary folder"), Port::reserve());
         let (own, server) = (port.number(), postgres.port().number());
         let config = format!(

@@ -7,7 +7,10 @@ use std::{
     process::Command,
 };
 
-use loggia_database::testing::{new_database, new_schema};
+use loggia_database::{
+    Database,
+    testing::{new_database, new_schema},
+};
 use tempfile::TempDir;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -17,7 +20,7 @@ use tokio::{
 use toml::{Table, Value};
 
 use crate::{
-    Client, Port, Postgres, Process, Profile, Tab, WAIT_TIMEOUT, binary, eventually,
+    Client, Finished, Port, Postgres, Process, Profile, Tab, WAIT_TIMEOUT, binary, eventually,
     skip_postgres_pass, workspace,
 };
 
@@ -88,7 +91,8 @@ impl Stack {
             stack.databases.insert(name, new_database(&file).await);
         }
         for app in apps {
-            stack.processes.insert(app, Process::spawn(stack.app_command(app, app)));
+            let command = stack.app_command(app, app, stack.port(app));
+            stack.processes.insert(app, Process::spawn(command));
         }
         for app in apps {
             stack.wait_for_start(app).await;
@@ -99,10 +103,10 @@ impl Stack {
         stack
     }
 
-    /// Starts the server `name`: one more copy of `app`, on its database.
-    pub async fn add_copy(&mut self, app: &str, name: &'static str) {
+    /// Starts the server `name`: one more replica of `app`, on its database.
+    pub async fn add_replica(&mut self, app: &str, name: &'static str) {
         self.ports.insert(name, Port::reserve());
-        self.processes.insert(name, Process::spawn(self.app_command(app, name)));
+        self.processes.insert(name, Process::spawn(self.app_command(app, app, self.port(name))));
         self.wait_for_start(name).await;
     }
 
@@ -119,8 +123,8 @@ impl Stack {
         self.wait_for_start(name).await;
     }
 
-    /// Writes config/demo.toml, without its rules, with this stack's addresses and `extra` merged into it: tables
-    /// merge key by key, `[[arrays]]` of tables grow, and any other value is replaced.
+    /// Writes config/demo.toml without its rules, and merges this stack's addresses and `extra` into
+    /// it: tables merge key by key, `[[arrays]]` of tables grow, and any other value is replaced.
     pub fn write_config(&self, extra: &str) {
         let demo = fs::read_to_string(workspace().join("config/demo.toml")).expect("demo.toml");
         let mut config = parse(&demo);
@@ -174,12 +178,37 @@ impl Stack {
         command
     }
 
+    /// Runs [`Self::loggia`] to its end.
+    pub async fn run(&self, arguments: &[&str]) -> Finished {
+        Process::run(self.loggia(arguments)).await
+    }
+
+    /// The output of a command that must succeed.
+    pub async fn run_ok(&self, arguments: &[&str]) -> String {
+        let Finished { status, output } = self.run(arguments).await;
+        assert!(status.success(), "loggia {arguments:?} failed: {output}");
+        output
+    }
+
+    /// The gateway's database.
+    pub async fn store(&self) -> Database {
+        Database::open(&self.database("gateway")).await.expect("the store opens")
+    }
+
+    /// Runs statements on the gateway's database, in one transaction.
+    pub async fn change_store(&self, sql: &str) {
+        let store = self.store().await;
+        let mut transaction = store.write().await.expect("the write lock");
+        sqlx::raw_sql(sqlx::AssertSqlSafe(sql)).execute(&mut *transaction).await.expect(sql);
+        transaction.commit().await.expect("the change commits");
+    }
+
     /// For a test that reads the `audit` table, which on PostgreSQL is a moment behind.
     pub async fn chain_audit_log(&self) {
-        let store = loggia_database::Database::open(&self.database("gateway")).await.unwrap();
+        let store = self.store().await;
         let waiting = sqlx::query("SELECT 1 FROM audit_pending LIMIT 1");
         if waiting.fetch_optional(store.readers()).await.is_ok_and(|row| row.is_some()) {
-            Process::run(self.loggia(&["audit", "verify"])).await;
+            self.run(&["audit", "verify"]).await;
         }
     }
 
@@ -206,7 +235,7 @@ impl Stack {
         Client::new(&self.url)
     }
 
-    /// A script's new session, once the gateway has heard from the apps, for better or worse.
+    /// A script's new session, once every app has given its tools or failed to.
     pub async fn client(&self, persona: &str) -> Client {
         let client = self.anonymous().sign_in(persona).await;
         eventually("every app's list", async || {
@@ -242,10 +271,11 @@ impl Stack {
         }
     }
 
-    fn app_command(&self, app: &str, name: &str) -> Command {
+    /// Serves one of the three apps as `id`, on the database of that name.
+    pub fn app_command(&self, app: &str, id: &str, port: &Port) -> Command {
         let mut command = binary(&format!("loggia-{app}"));
-        command.args(["--listen", &self.port(name).to_string(), "--issuer", &self.url]);
-        command.args(["--database", &self.database(app)]);
+        command.args(["--listen", &port.to_string(), "--issuer", &self.url, "--id", id]);
+        command.args(["--database", &self.database(id)]);
         command.arg("--data").arg(workspace().join(format!("config/data/{app}.toml")));
         command
     }

@@ -2,19 +2,16 @@
 
 use std::time::Duration;
 
-use loggia_tests::{Agent, Answer, Process, Stack, eventually, eventually_eq};
+use loggia_tests::{Agent, Answer, Stack, eventually, eventually_eq};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::{connected, disconnect, hear, listen, shop, through, two_apps, wait_for_end};
+use super::{connected, disconnect, listen, read_until, shop, through, two_apps, wait_for_end};
 use crate::{
     approval::{audited, id_in, naming, press, second_gateway},
     gateways::live,
+    work::wrapped,
 };
-
-fn wrapped(tool: &str) -> Value {
-    json!({ "tool": tool, "input": {} })
-}
 
 #[tokio::test]
 async fn a_token_opens_nothing_else_and_a_cookie_does_not_open_mcp() {
@@ -182,9 +179,9 @@ async fn it_follows_its_session_on_another_gateway() {
     let chen = crate::sso::rig::with_cookies(&chen, &forced);
     assert_eq!(connected(&chen).await.len(), 1);
 
-    chen.post("/_loggia/signout").send().await.unwrap();
+    chen.sign_out().await;
     disconnect(&patel, &connected(&patel).await[0]["id"]).await;
-    assert!(Process::run(stack.loggia(&["sessions", "revoke", "tanaka"])).await.status.success());
+    stack.run_ok(&["sessions", "revoke", "tanaka"]).await;
     let (mut stream, demoted) = agents.pop().unwrap();
     for (stream, agent) in agents {
         wait_for_end(stream).await;
@@ -195,7 +192,7 @@ async fn it_follows_its_session_on_another_gateway() {
         "signin.demo.personas.moreau.roles = ['manager']\n{}",
         two_apps(&shop)
     ));
-    hear(&mut stream, "list_changed").await;
+    read_until(&mut stream, "list_changed").await;
     assert_eq!(demoted.call("shop_look", json!({})).await["code"], "app_forbidden");
 }
 

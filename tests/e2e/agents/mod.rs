@@ -6,16 +6,13 @@ mod oauth;
 pub mod page_tools;
 mod protocol;
 
-use std::time::Duration;
-
 use axum::{
     Json, Router,
     extract::Path,
     http::HeaderMap,
     routing::{get, post},
 };
-use loggia_database::Database;
-use loggia_tests::{Agent, Answer, Client, Mock, Stack};
+use loggia_tests::{Agent, Answer, Client, Mock, WAIT_TIMEOUT};
 use serde_json::{Value, json};
 
 const LONG_NAME: &str = "list_every_order_that_was_placed_in_the_last_quarter";
@@ -65,13 +62,8 @@ async fn disconnect(person: &Client, id: &Value) {
     assert_eq!(Answer::to(person.post(&path)).await.status, 200);
 }
 
-async fn change_store(stack: &Stack, statement: &'static str) {
-    let store = Database::open(&stack.database("gateway")).await.unwrap();
-    sqlx::query(statement).execute(store.writers()).await.unwrap();
-}
-
 /// Reads a stream until it has said `text`, and gives all that it said.
-async fn hear(stream: &mut reqwest::Response, text: &str) -> String {
+async fn read_until(stream: &mut reqwest::Response, text: &str) -> String {
     let mut heard = String::new();
     while !heard.contains(text) {
         let chunk = stream.chunk().await.unwrap();
@@ -83,13 +75,13 @@ async fn hear(stream: &mut reqwest::Response, text: &str) -> String {
 
 async fn wait_for_end(mut stream: reqwest::Response) {
     let ended = async { while stream.chunk().await.unwrap().is_some() {} };
-    tokio::time::timeout(Duration::from_secs(45), ended).await.expect("the stream ends");
+    tokio::time::timeout(WAIT_TIMEOUT, ended).await.expect("the stream ends");
 }
 
 async fn listen(agent: &Agent) -> reqwest::Response {
     let params = json!({ "notifications": { "toolsListChanged": true } });
     let mut stream = agent.request("subscriptions/listen", params).send().await.unwrap();
-    let first = hear(&mut stream, "acknowledged").await;
+    let first = read_until(&mut stream, "acknowledged").await;
     assert!(first.contains(r#""toolsListChanged":true"#), "{first}");
     stream
 }

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use futures_util::future::join_all;
-use loggia_tests::{Agent, Answer, Applicant, Client, Port, Stack, eventually_eq};
+use loggia_tests::{Agent, Answer, Client, OAuthClient, Port, Stack, eventually_eq};
 use reqwest::{Response, Url};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-use super::{change_store, connected, through};
+use super::{connected, through};
 use crate::{
     approval::{outcomes, second_gateway},
     sso::rig::{Rig, location, with_cookies},
@@ -46,26 +46,26 @@ async fn a_client_finds_the_server_under_the_name_that_it_used() {
             refused.headers()["www-authenticate"],
             format!(r#"Bearer resource_metadata="{origin}{path}""#)
         );
-        let resource = Answer::to(client.get(path)).await.body;
+        let resource = client.get_json(path).await;
         assert_eq!(
             (&resource["resource"], &resource["authorization_servers"]),
             (&json!(format!("{origin}/mcp")), &json!([origin]))
         );
-        let server = Answer::to(client.get("/.well-known/oauth-authorization-server")).await.body;
+        let server = client.get_json("/.well-known/oauth-authorization-server").await;
         assert_eq!(server["issuer"], origin);
         assert!(server.get("client_id_metadata_document_supported").is_none());
 
-        let applicant = Applicant::register(&client, "A").await;
-        let mut query = applicant.query(&[("resource", &format!("{origin}/mcp"))]);
+        let oauth = OAuthClient::register(&client, "A").await;
+        let mut query = oauth.query(&[("resource", &format!("{origin}/mcp"))]);
         if origin != stack.url {
             let moved = authorize(&client, &query).await;
             let to =
                 moved.headers()["location"].to_str().unwrap().strip_prefix(&stack.url).unwrap();
             query = to.split_once('?').unwrap().1.into();
         }
-        let answer = answer_in(&applicant.consent(&chen, &[("query", &query)]).await);
+        let answer = answer_in(&oauth.consent(&chen, &[("query", &query)]).await);
         assert_eq!((&answer["iss"], &*answer["state"]), (&origin, "a state"));
-        assert_eq!(applicant.into_agent(&answer["code"]).await.status().await, 200);
+        assert_eq!(oauth.into_agent(&answer["code"]).await.status().await, 200);
     }
 
     stack.write_config("mcp.registration = false");
@@ -91,7 +91,7 @@ async fn a_bad_request_for_consent_gets_its_error_and_connects_nothing() {
     assert_eq!(error_in(&register(&anyone, json!(many)).await), (400, "invalid_client_metadata"));
     assert_eq!(register(&anyone, json!(["a".repeat(20_000)])).await.status, 413);
 
-    let applicant = Applicant::register(&anyone, "A").await;
+    let oauth = OAuthClient::register(&anyone, "A").await;
     for (change, error) in [
         (("code_challenge_method", "plain"), "invalid_request"),
         (("code_challenge_method", ""), "invalid_request"),
@@ -101,7 +101,7 @@ async fn a_bad_request_for_consent_gets_its_error_and_connects_nothing() {
         (("resource", "http://localhost:9/mcp"), "invalid_target"),
     ] {
         let answer = answer_in(
-            &authorize(&chen, &applicant.query(&[change, ("via", "http://localhost:9")])).await,
+            &authorize(&chen, &oauth.query(&[change, ("via", "http://localhost:9")])).await,
         );
         assert_eq!(
             [&answer["error"], &answer["state"], &answer["iss"]],
@@ -109,9 +109,9 @@ async fn a_bad_request_for_consent_gets_its_error_and_connects_nothing() {
         );
     }
     for change in [("client_id", "other"), ("redirect_uri", "http://127.0.0.1:9/other")] {
-        let query = applicant.query(&[change]);
+        let query = oauth.query(&[change]);
         for response in
-            [authorize(&chen, &query).await, applicant.consent(&chen, &[("query", &query)]).await]
+            [authorize(&chen, &query).await, oauth.consent(&chen, &[("query", &query)]).await]
         {
             assert_eq!(
                 (response.status().as_u16(), response.headers().get("location")),
@@ -124,7 +124,7 @@ async fn a_bad_request_for_consent_gets_its_error_and_connects_nothing() {
     let response = authorize(&anyone, &format!("client_id={}", site.as_str().unwrap())).await;
     assert_eq!((response.status().as_u16(), response.headers().get("location")), (400, None));
 
-    let screen = authorize(&chen, &applicant.query(&[])).await;
+    let screen = authorize(&chen, &oauth.query(&[])).await;
     assert!(
         screen.headers()["content-security-policy"]
             .to_str()
@@ -133,9 +133,9 @@ async fn a_bad_request_for_consent_gets_its_error_and_connects_nothing() {
     );
     let forged = chen.post("/_loggia/oauth/consent").header("origin", stack.app_url("wiki"));
     assert_eq!(forged.form(&[("answer", "allow")]).send().await.unwrap().status(), 403);
-    assert_eq!(applicant.consent(&chen, &[("session", "another")]).await.status(), 400);
+    assert_eq!(oauth.consent(&chen, &[("session", "another")]).await.status(), 400);
     assert_eq!(
-        answer_in(&applicant.consent(&chen, &[("answer", "deny")]).await)["error"],
+        answer_in(&oauth.consent(&chen, &[("answer", "deny")]).await)["error"],
         "access_denied"
     );
     eventually_eq("the log", vec![json!("denied")], async || outcomes(&stack, "connection").await)
@@ -146,9 +146,9 @@ async fn a_bad_request_for_consent_gets_its_error_and_connects_nothing() {
 async fn a_code_works_once_for_its_own_client_and_verifier() {
     let stack = Stack::gateway("").await;
     let chen = stack.client("chen").await;
-    let (applicant, twin) =
-        (Applicant::register(&chen, "A").await, Applicant::register(&chen, "A").await);
-    let code = applicant.code(&chen, &[]).await;
+    let (oauth, twin) =
+        (OAuthClient::register(&chen, "A").await, OAuthClient::register(&chen, "A").await);
+    let code = oauth.code(&chen, &[]).await;
     for (changes, error) in [
         (&[("code", "wrong")][..], "invalid_grant"),
         (&[("client_id", &twin.client_id)], "invalid_grant"),
@@ -160,22 +160,18 @@ async fn a_code_works_once_for_its_own_client_and_verifier() {
         (&[("grant_type", "refresh_token"), ("refresh_token", &code)], "invalid_grant"),
         (&[("code", &code), ("code", &code)], "invalid_request"),
     ] {
-        assert_eq!(
-            error_in(&applicant.exchange(&code, changes).await),
-            (400, error),
-            "{changes:?}"
-        );
+        assert_eq!(error_in(&oauth.exchange(&code, changes).await), (400, error), "{changes:?}");
     }
     assert_eq!(Agent::service(&chen, &code).status().await, 401);
 
-    let mut answers = join_all((0..8).map(|_| applicant.exchange(&code, &[]))).await;
+    let mut answers = join_all((0..8).map(|_| oauth.exchange(&code, &[]))).await;
     answers.sort_by_key(|answer| answer.status);
     assert!(answers[1..].iter().all(|answer| error_in(answer) == (400, "invalid_grant")));
     assert_eq!(Agent::service(&chen, "").with(&answers[0]).status().await, 200);
 
-    let late = applicant.code(&chen, &[]).await;
-    change_store(&stack, "UPDATE connections SET code_expires_ms = code_expires_ms - 121000").await;
-    assert_eq!(error_in(&applicant.exchange(&late, &[]).await), (400, "invalid_grant"));
+    let late = oauth.code(&chen, &[]).await;
+    stack.change_store("UPDATE connections SET code_expires_ms = code_expires_ms - 121000").await;
+    assert_eq!(error_in(&oauth.exchange(&late, &[]).await), (400, "invalid_grant"));
 }
 
 #[tokio::test]
@@ -194,7 +190,7 @@ async fn tokens_rotate_and_survive_parallel_refreshes_but_not_theft() {
     assert_eq!([first.status().await, newest.status().await], [200; 2]);
     assert_eq!(Agent::service(&chen, &newest.refresh_token).status().await, 401);
 
-    change_store(&stack, "UPDATE connection_tokens SET issued_ms = issued_ms - 3601000").await;
+    stack.change_store("UPDATE connection_tokens SET issued_ms = issued_ms - 3601000").await;
     assert_eq!(through(&second, &newest).status().await, 401);
     let renewed = newest.with(&newest.refresh().await);
     assert_eq!(renewed.status().await, 200);
@@ -202,8 +198,7 @@ async fn tokens_rotate_and_survive_parallel_refreshes_but_not_theft() {
     assert_eq!((renewed.status().await, renewed.refresh().await.status), (401, 400));
 
     let other = Agent::connect(&chen, &[]).await;
-    change_store(&stack, "UPDATE connection_tokens SET generation = 999 WHERE generation = 1")
-        .await;
+    stack.change_store("UPDATE connection_tokens SET generation = 999 WHERE generation = 1").await;
     assert_eq!((other.refresh().await.status, other.status().await), (400, 200));
     let revoke =
         other.client.post("/_loggia/oauth/revoke").form(&[("token", &other.refresh_token)]);
@@ -219,20 +214,20 @@ async fn tokens_rotate_and_survive_parallel_refreshes_but_not_theft() {
 async fn the_store_holds_no_token_and_a_stranger_needs_no_write_lock() {
     let stack = Stack::gateway("").await;
     let chen = stack.client("chen").await;
-    let applicant = Applicant::register(&chen, "A").await;
-    let code = applicant.code(&chen, &[]).await;
-    let agent = applicant.clone().into_agent(&code).await;
+    let oauth = OAuthClient::register(&chen, "A").await;
+    let code = oauth.code(&chen, &[]).await;
+    let agent = oauth.clone().into_agent(&code).await;
     for file in stack.sqlite_files("gateway") {
         let stored = String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned();
         assert!([&code, &agent.token, &agent.refresh_token].iter().all(|it| !stored.contains(*it)));
     }
 
-    let store = loggia_database::Database::open(&stack.database("gateway")).await.unwrap();
+    let store = stack.store().await;
     let _locked = store.write().await.unwrap();
     let stranger = Agent { refresh_token: "x".into(), token: "loggia_at_x".into(), ..agent };
-    Applicant::register(&stranger.client, "B").await;
-    assert_eq!(authorize(&stranger.client, &applicant.query(&[])).await.status(), 200);
-    assert_eq!(applicant.exchange(&code, &[]).await.status, 400);
+    OAuthClient::register(&stranger.client, "B").await;
+    assert_eq!(authorize(&stranger.client, &oauth.query(&[])).await.status(), 200);
+    assert_eq!(oauth.exchange(&code, &[]).await.status, 400);
     assert_eq!((stranger.refresh().await.status, stranger.status().await), (400, 401));
     let revoke = stranger.client.post("/_loggia/oauth/revoke").form(&[("token", "x")]);
     assert_eq!(revoke.send().await.unwrap().status(), 200);
@@ -247,11 +242,11 @@ async fn an_operator_chooses_which_clients_may_connect() {
     let kept = register(&chen, json!(["https://b.example/", "https://a.example/"])).await;
     assert_eq!(kept.body["redirect_uris"], json!(["https://a.example/"]));
     assert_eq!(
-        error_in(&register(&chen, json!([Applicant::REDIRECT_URI])).await),
+        error_in(&register(&chen, json!([OAuthClient::REDIRECT_URI])).await),
         (400, "invalid_redirect_uri")
     );
 
-    let desk = Applicant { client: stack.anonymous(), client_id: "desk".into() };
+    let desk = OAuthClient { client: stack.anonymous(), client_id: "desk".into() };
     let agent = desk.clone().into_agent(&desk.code(&chen, &[]).await).await;
     assert_eq!(connected(&chen).await[0]["is_verified"], true);
 
@@ -275,13 +270,13 @@ async fn an_operator_chooses_which_clients_may_connect() {
 #[tokio::test]
 async fn a_long_request_survives_the_trip_to_the_provider_and_a_forced_sign_in_keeps_its_agent() {
     let rig = Rig::start("").await;
-    let applicant = Applicant::register(&rig.stack.anonymous(), "A").await;
+    let oauth = OAuthClient::register(&rig.stack.anonymous(), "A").await;
     let request =
-        format!("/_loggia/oauth/authorize?{}", applicant.query(&[("state", &"s".repeat(2000))]));
+        format!("/_loggia/oauth/authorize?{}", oauth.query(&[("state", &"s".repeat(2000))]));
     let next = Url::parse_with_params("http://localhost", [("next", &request)]).unwrap();
-    let away = rig.set_out(&rig.stack.anonymous(), next.query().unwrap()).await;
-    let back = rig.come_back(&away).await;
-    let person = with_cookies(&away.browser, &back);
+    let pending = rig.begin_sign_in(&rig.stack.anonymous(), next.query().unwrap()).await;
+    let back = rig.finish_sign_in(&pending).await;
+    let person = with_cookies(&pending.browser, &back);
     assert_eq!(location(&person.get(location(&back)).send().await.unwrap()), request);
 
     let agent = Agent::connect(&person, &[]).await;

@@ -4,7 +4,7 @@ use axum::{Router, response::Html, routing::get};
 use loggia_tests::{Agent, Browser, Mock, Stack, Tab, button, eventually, eventually_eq};
 use serde_json::json;
 
-use super::{hear, listen, through};
+use super::{listen, read_until, through};
 use crate::approval::{audited, id_in, naming, second_gateway};
 
 pub const NOTES: &str = "<!doctype html><title>Notes</title><h1>Notes</h1>
@@ -40,7 +40,7 @@ async fn a_tab_on_another_gateway_runs_each_call_once_without_webmcp() {
     assert_eq!(closed["code"], "no_open_tab");
     let url = closed["data"]["url"].as_str().unwrap();
     let (one, two) = (browser.open(url).await, browser.open(url).await);
-    hear(&mut changes, "list_changed").await;
+    read_until(&mut changes, "list_changed").await;
     eventually_eq("the tools", 5, async || agent.tools("notes_").await.len()).await;
     for tab in [&one, &two] {
         tab.app("notes").await.wait_for("window.runs === 0").await;

@@ -4,7 +4,7 @@ use loggia_tests::{Agent, Answer, Stack, eventually_eq};
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
-use super::{LONG_NAME, hear, listen, shop, two_apps, wait_for_end};
+use super::{LONG_NAME, listen, read_until, shop, two_apps, wait_for_end};
 use crate::approval::outcomes;
 
 fn legacy(agent: &Agent, method: &str, params: Value) -> RequestBuilder {
@@ -141,17 +141,17 @@ async fn the_list_keeps_to_the_budget_and_listeners_hear_when_it_changes() {
     };
     let (mut modern, mut older) = (listen(&agent).await, get().send().await.unwrap());
     assert!(older.headers().contains_key("x-request-id") && older.headers().contains_key("date"));
-    let primed = hear(&mut older, "data:").await;
+    let primed = read_until(&mut older, "data:").await;
     stack.write_config(&format!("surface.max_tools = {}\n{}", names.len() - 1, two_apps(&shop)));
-    assert!(hear(&mut modern, "tools/list_changed").await.contains("subscriptionId"));
-    hear(&mut older, "tools/list_changed").await;
+    assert!(read_until(&mut modern, "tools/list_changed").await.contains("subscriptionId"));
+    read_until(&mut older, "tools/list_changed").await;
     assert_eq!((agent.tools("shop_").await.len(), agent.tools("depot_").await.len()), (4, 0));
     assert_eq!(agent.call_ok("call_tool", json!({ "tool": "depot_look" })).await["ran"], "look");
 
     // A client that was away when it changed hears of it as it comes back.
     let last_id = primed.lines().find_map(|line| line.strip_prefix("id: ")).unwrap();
-    hear(&mut get().header("last-event-id", last_id).send().await.unwrap(), "tools/list_changed")
-        .await;
+    let mut resumed = get().header("last-event-id", last_id).send().await.unwrap();
+    read_until(&mut resumed, "tools/list_changed").await;
 }
 
 #[tokio::test]

@@ -2,17 +2,16 @@
 
 pub mod bank;
 pub mod dialog;
+mod holding_proxy;
 mod once;
 mod refusals;
-mod relay;
 mod unsent;
 
-use loggia_database::Database;
 use loggia_tests::{Answer, Client, Stack, http_builder};
 use reqwest::header::{HOST, HeaderMap};
 use serde_json::{Value, json};
 
-const SUBMIT: &str = "expense_submit_expense_report";
+use crate::filing::{ADD_LINE, CREATE, SUBMIT, transport};
 
 /// The id in an `approval_required` result.
 #[track_caller]
@@ -38,15 +37,21 @@ pub async fn press(client: &Client, id: &str, button: &str) -> Answer {
 
 /// Approves the one request of someone else's that waits for `approver`.
 pub async fn approve_as_second(approver: &Client) {
-    let list = Answer::to(approver.get("/_loggia/approvals")).await.body;
+    let list = approver.get_json("/_loggia/approvals").await;
     let id = list["approvals"][0]["id"].as_str().expect("a request");
     assert_eq!(press(approver, id, "approve").await.status, 200);
 }
 
-async fn approved(client: &Client, tool: &str, input: Value) -> String {
+/// Asks and approves, and returns the id.
+pub async fn approved(client: &Client, tool: &str, input: Value) -> String {
     let id = ask(client, tool, input).await;
     assert_eq!(press(client, &id, "approve").await.body, json!({ "state": "approved" }));
     id
+}
+
+/// The input with which to repeat a call that the person has now approved.
+pub async fn approved_input(client: &Client, tool: &str, input: Value) -> Value {
+    naming(&approved(client, tool, input.clone()).await, input)
 }
 
 pub async fn state_of(client: &Client, id: &str) -> Value {
@@ -56,7 +61,7 @@ pub async fn state_of(client: &Client, id: &str) -> Value {
 
 /// The audit log's entries of one kind, oldest first.
 pub async fn audited(stack: &Stack, kind: &str) -> Vec<Value> {
-    let store = Database::open(&stack.database("gateway")).await.unwrap();
+    let store = stack.store().await;
     stack.chain_audit_log().await;
     let rows = sqlx::query_scalar::<_, String>("SELECT entry FROM audit ORDER BY seq");
     let rows = rows.fetch_all(store.readers()).await.unwrap();
@@ -81,16 +86,13 @@ pub async fn second_gateway(stack: &mut Stack) -> impl Fn(&Client) -> Client + u
 /// Opens a report that is ready to sign, and returns its id.
 async fn draft(client: &Client, title: &str) -> Value {
     let report = json!({ "title": title, "project": "HERON" });
-    let mut created = client.call_ok("expense_create_expense_report", report).await;
+    let mut created = client.call_ok(CREATE, report).await;
     add_taxi(client, "City Cab Co.").await;
     created["report_id"].take()
 }
 
 async fn add_taxi(client: &Client, merchant: &str) {
-    let today = jiff::Timestamp::now().strftime("%F").to_string();
-    let line =
-        json!({ "date": today, "merchant": merchant, "category": "transport", "amount": 20 });
-    client.call_ok("expense_add_expense_line", line).await;
+    client.call_ok(ADD_LINE, transport(merchant, 20.0)).await;
 }
 
 /// How many reports have been signed, as an auditor sees it.

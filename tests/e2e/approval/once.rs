@@ -10,17 +10,17 @@ use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use super::{
     SUBMIT, approved, ask,
     bank::{Bank, PAY, pay},
-    draft, naming, press,
-    relay::{Hold, Relay},
-    second_gateway, signatures, state_of,
+    draft,
+    holding_proxy::{Hold, HoldingProxy},
+    naming, press, second_gateway, signatures, state_of,
 };
 
-async fn expense_behind_relay() -> (Stack, Relay) {
+async fn expense_behind_proxy() -> (Stack, HoldingProxy) {
     let mut stack = Stack::with_apps(&["expense"], "").await;
-    let relay = Relay::to(stack.port("expense")).await;
-    stack.write_config(&format!("apps.expense.upstream = {:?}", relay.port.url()));
+    let proxy = HoldingProxy::to(stack.port("expense")).await;
+    stack.write_config(&format!("apps.expense.upstream = {:?}", proxy.port.url()));
     stack.restart("gateway").await;
-    (stack, relay)
+    (stack, proxy)
 }
 
 /// Exactly one of 100 repeats succeeds, and the others carry its result.
@@ -37,13 +37,13 @@ async fn assert_one_success(clients: &[&Client], tool: &str, repeat: Value) {
 
 #[tokio::test]
 async fn a_hundred_concurrent_repeats_share_one_send() {
-    let (stack, relay) = expense_behind_relay().await;
+    let (stack, proxy) = expense_behind_proxy().await;
     let chen = stack.client("chen").await;
     draft(&chen, "Site visit").await;
     let id = approved(&chen, SUBMIT, json!({})).await;
 
     assert_one_success(&[&chen], SUBMIT, naming(&id, json!({}))).await;
-    assert_eq!((relay.grants_seen(), signatures(&stack).await), (1, 1));
+    assert_eq!((proxy.grants_seen(), signatures(&stack).await), (1, 1));
 }
 
 #[tokio::test]
@@ -83,7 +83,7 @@ async fn a_hundred_repeats_across_three_gateways_run_once() {
 
 #[tokio::test]
 async fn it_runs_once_whichever_server_is_killed_at_whichever_step() {
-    let (mut stack, relay) = expense_behind_relay().await;
+    let (mut stack, proxy) = expense_behind_proxy().await;
     let chen = stack.client("chen").await;
     let steps = [None, Some(Hold::Call), Some(Hold::Answer)];
     let cases = ["gateway", "expense"].into_iter().flat_map(|victim| steps.map(|at| (victim, at)));
@@ -94,12 +94,12 @@ async fn it_runs_once_whichever_server_is_killed_at_whichever_step() {
         let repeat = naming(&id, json!({}));
 
         if let Some(step) = step {
-            relay.hold(step);
+            proxy.hold(step);
             let first = tokio::spawn(chen.call_request(SUBMIT, &repeat).send());
-            relay.wait_until_holding().await;
+            proxy.wait_until_holding().await;
             assert_eq!(signatures(&stack).await, signed + usize::from(step == Hold::Answer));
             stack.process(victim).kill();
-            relay.cut();
+            proxy.cut();
             match first.await.unwrap() {
                 Ok(lost) => assert_eq!(
                     lost.json::<Value>().await.unwrap()["result"]["code"],

@@ -25,10 +25,6 @@ async fn assert_refused(client: &Client, tool: &str, input: Value, expected: (u1
     assert!(answer.result()["next"]["tool"].is_string(), "no next step: {answer:?}");
 }
 
-async fn by_button(client: &Client, tool: &str, input: Value) -> Answer {
-    Answer::to(client.call_request(tool, &input).header("X-Loggia-Caller", "person")).await
-}
-
 #[tokio::test]
 async fn an_approved_call_arrives_with_its_grant_and_each_step_is_audited() {
     let (bank, stack) = Bank::behind_gateway("").await;
@@ -135,8 +131,8 @@ async fn signing_out_ends_the_sessions_requests() {
     let (_bank, stack) = Bank::behind_gateway("").await;
     let (chen, elsewhere) = (stack.client("chen").await, stack.client("chen").await);
     let id = ask(&chen, PAY, pay(5)).await;
-    chen.post("/_loggia/signout").send().await.unwrap();
-    assert_eq!(Answer::to(elsewhere.get("/_loggia/approvals")).await.body["approvals"], json!([]));
+    chen.sign_out().await;
+    assert_eq!(elsewhere.get_json("/_loggia/approvals").await["approvals"], json!([]));
     assert_eq!(press(&elsewhere, &id, "approve").await.refusal(), (403, "approval_expired"));
 }
 
@@ -201,14 +197,14 @@ async fn what_a_button_began_is_not_the_agents_to_run() {
     let (bank, stack) = Bank::behind_gateway("").await;
     let chen = stack.client("chen").await;
     assert_refused(&chen, "bank_close", json!({}), (403, "person_only")).await;
-    let id = id_in(by_button(&chen, "bank_close", json!({ "to": "private" })).await.result());
+    let id = id_in(chen.call_by_hand("bank_close", json!({ "to": "private" })).await.result());
     press(&chen, &id, "approve").await;
 
     let repeat = naming(&id, json!({ "to": "private" }));
     assert_refused(&chen, "bank_close", repeat.clone(), (403, "approval_other_caller")).await;
     assert!(!chen.call_ok("get_approval_state", json!({})).await.to_string().contains("private"));
     assert!(bank.calls().is_empty());
-    assert_eq!(by_button(&chen, "bank_close", repeat).await.status, 200);
+    assert_eq!(chen.call_by_hand("bank_close", repeat).await.status, 200);
 }
 
 #[tokio::test]
@@ -238,12 +234,13 @@ async fn no_way_around_the_page_signs_a_report() {
 
     let own_grant = chen.call_request(SUBMIT, &input).header("X-Loggia-Grant", "mine");
     assert_eq!(Answer::to(own_grant).await.refusal(), (403, "approval_required"));
-    assert_eq!(by_button(&chen, SUBMIT, input.clone()).await.refusal(), (403, "approval_required"));
+    let by_hand = chen.call_by_hand(SUBMIT, input.clone()).await;
+    assert_eq!(by_hand.refusal(), (403, "approval_required"));
     let through_the_mount = chen.post("/apps/expense/_loggia/tools/submit_expense_report");
     assert_eq!(through_the_mount.json(&input).send().await.unwrap().status(), 404);
 
     let page = format!("/apps/expense/reports/{}", report.as_str().unwrap());
-    let form = chen.get(&page).send().await.unwrap().text().await.unwrap();
+    let form = chen.get_text(&page).await;
     assert!(form.contains(r#"data-action="submit_expense_report""#));
     assert_eq!(chen.post(&page).form(&input).send().await.unwrap().status(), 405);
     assert_eq!(signatures(&stack).await, 0);

@@ -9,7 +9,6 @@ use axum::{
     Json, Router,
     routing::{get, post},
 };
-use loggia_database::Database;
 use loggia_tests::{Answer, Port, Stack, eventually_eq};
 use serde_json::{Value, json};
 use tokio::{
@@ -66,11 +65,7 @@ async fn a_call_that_was_never_sent_keeps_its_approval_and_its_deadline() {
 
     let id = approved(&chen, "x_pay", json!({})).await;
     fail_to_send(&id).await;
-    let store = Database::open(&stack.database("gateway")).await.unwrap();
-    let mut transaction = store.write().await.unwrap();
-    let ten_minutes_pass = sqlx::query("UPDATE approvals SET expires_ms = expires_ms - 600000");
-    ten_minutes_pass.execute(&mut *transaction).await.unwrap();
-    transaction.commit().await.unwrap();
+    stack.change_store("UPDATE approvals SET expires_ms = expires_ms - 600000").await;
     assert_eq!(
         chen.call("x_pay", naming(&id, json!({}))).await.refusal(),
         (403, "approval_expired")

@@ -164,8 +164,8 @@ async fn an_agent_searches_what_its_person_may_read_and_is_then_distrusted() {
         (bad.refusal().1, &bad.result()["data"]["field"]),
         ("invalid_arguments", &json!("since"))
     );
-    let by_hand = patel.call_request("shop_buy", &json!({ "item": "private" }));
-    assert_eq!(Answer::to(by_hand.header("x-loggia-caller", "person")).await.status, 200);
+    let by_hand = patel.call_by_hand("shop_buy", json!({ "item": "private" })).await;
+    assert_eq!(by_hand.status, 200);
     let own = search(&patel, json!({ "changes": true })).await;
     assert_eq!([&own[0]["arguments_are"], &own[1]["arguments"]["item"]], ["withheld", "jam"]);
     assert!(!own.to_string().contains("private") && own[2].is_null());

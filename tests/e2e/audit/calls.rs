@@ -41,7 +41,7 @@ async fn every_call_is_recorded_and_no_value_is() {
     let foreign = chen.call_request("shop_buy", &item).header("sec-fetch-site", "same-site");
     let foreign = Answer::to(foreign).await;
     fixture.stack.anonymous().call("shop_SECRET", item.clone()).await;
-    chen.post("/_loggia/signout").send().await.unwrap();
+    chen.sign_out().await;
 
     let mut entries = fixture.entries(17).await;
     // It commits with the session's end, ahead of entries that are still queued.
@@ -180,7 +180,7 @@ async fn a_failing_log_stops_calls_but_not_proxying_and_loses_nothing() {
         assert!(looked <= 20);
     }
     assert_eq!(chen.call("shop_look", json!({})).await.refusal(), (503, "audit_unavailable"));
-    assert_eq!(chen.get("/apps/shop/shelf").send().await.unwrap().text().await.unwrap(), "tea");
+    assert_eq!(chen.get_text("/apps/shop/shelf").await, "tea");
     assert!(looked > 10 && fixture.bought() == 0);
 
     fixture.execute(MEND).await;

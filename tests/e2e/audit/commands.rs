@@ -101,7 +101,7 @@ async fn a_missing_store_is_an_error_and_stays_missing() {
     }
     for command in [&["passkeys", "reset", "chen"][..], &["sessions", "list"], &["keys", "rotate"]]
     {
-        let finished = Process::run(fixture.stack.loggia(command)).await;
+        let finished = fixture.stack.run(command).await;
         assert!(!finished.status.success() && finished.output.contains("there is no store at"));
     }
     assert!(!fixture.stack.directory().join("absent.db").exists());

@@ -4,7 +4,7 @@ use std::fs;
 
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use loggia_tests::{Browser, Process, Stack};
+use loggia_tests::{Browser, Stack};
 use serde_json::json;
 
 /// A token in Chromium's format: version, signature, length and payload.
@@ -38,7 +38,7 @@ async fn a_budget_too_small_for_the_gateways_own_tools_is_a_mistake() {
     let wrong = "[surface]\nmax_tools = 5\nmax_bytes = 100\nmax_changes = -1\norigin_trial = 'a b'";
     let config = fs::read_to_string(stack.config_file()).unwrap();
     fs::write(stack.config_file(), format!("{config}\n{wrong}")).unwrap();
-    let check = Process::run(stack.loggia(&["check"])).await;
+    let check = stack.run(&["check"]).await;
     for key in ["max_tools", "max_bytes", "max_changes", "origin_trial"] {
         assert!(check.output.contains(&format!("surface.{key}: ")), "{}", check.output);
     }

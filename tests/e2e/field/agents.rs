@@ -9,7 +9,8 @@ use axum::{
 };
 use futures_util::{SinkExt, StreamExt};
 use loggia_tests::{
-    Agent, Applicant, Browser, Client, Mock, Port, Process, Stack, button, eventually_eq, workspace,
+    Agent, Browser, Client, Mock, OAuthClient, Port, Process, Stack, button, eventually_eq,
+    workspace,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -142,9 +143,9 @@ async fn the_conformance_suite_passes() {
     assert!(failures.is_empty(), "{failures}");
 
     let (issuer, callback) = (stack.port("gateway").url(), Port::reserve());
-    let applicant = Applicant::register(&Client::new(&issuer), "Conformance").await;
+    let oauth = OAuthClient::register(&Client::new(&issuer), "Conformance").await;
     let mut suite = program("conformance", home.path(), "");
-    suite.args(["authorization", "--url", &issuer, "--client-id", &applicant.client_id]);
+    suite.args(["authorization", "--url", &issuer, "--client-id", &oauth.client_id]);
     suite.args(["--resource", &format!("{issuer}/mcp"), "--port", &callback.number().to_string()]);
     let mut suite = Process::spawn(suite);
     let line = suite.wait_for_line("/oauth/authorize?").await;

@@ -98,7 +98,7 @@ async fn an_agent_works_in_gitea_as_the_person_with_config_alone() {
         gitea.port.url()
     ))
     .await;
-    let doctor = Process::run(stack.loggia(&["doctor", "--json"])).await;
+    let doctor = stack.run(&["doctor", "--json"]).await;
     let report: Value = serde_json::from_str(&doctor.output).expect(&doctor.output);
     assert_eq!((&report["ok"], &report["apps"][0]["tools"]), (&json!(true), &json!(467)));
 

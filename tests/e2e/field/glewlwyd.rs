@@ -3,7 +3,7 @@
 use std::{env, fs, path::PathBuf, process::Command};
 
 use loggia_database::Database;
-use loggia_tests::{Answer, Browser, Client, Port, Process, Tab, button, field, link};
+use loggia_tests::{Browser, Client, Port, Process, Tab, button, field, link};
 use reqwest::Method;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -73,7 +73,7 @@ impl Glewlwyd {
 
     /// What the manual's recipe says to do.
     async fn register(&self, gateway: &str) {
-        let mut users = Answer::to(self.admin.get("/api/mod/user/database")).await.body;
+        let mut users = self.admin.get_json("/api/mod/user/database").await;
         users["parameters"]["data-format"]["groups"] =
             json!({ "multiple": true, "read": true, "write": true });
         self.set(Method::PUT, "mod/user/database", users).await;
@@ -135,7 +135,7 @@ async fn a_person_signs_in_is_invited_and_approves_with_a_passkey() {
     let mut account = ada("Ada Okafor");
     account["password"] = json!(PASSWORD);
     provider.set(Method::POST, "user/", account).await;
-    let doctor = Process::run(stack.loggia(&["doctor"])).await.output;
+    let doctor = stack.run(&["doctor"]).await.output;
     assert!(doctor.contains("oidc: ok") && doctor.contains("loggia passkeys invite"), "{doctor}");
 
     let browser = Browser::start().await;
@@ -156,7 +156,7 @@ async fn a_person_signs_in_is_invited_and_approves_with_a_passkey() {
     tab.click("button.btn-success").await;
     tab.wait_for_text("loggia passkeys invite").await;
 
-    let invited = Process::run(stack.loggia(&["passkeys", "invite", "ada@example.com"])).await;
+    let invited = stack.run(&["passkeys", "invite", "ada@example.com"]).await;
     tab.goto(invited.output.lines().last().unwrap()).await;
     tab.fill(field("Name of a new passkey"), "Laptop").await;
     tab.click(button("Add a passkey")).await;

@@ -7,7 +7,7 @@ mod responses;
 mod settings;
 mod workers;
 
-use loggia_tests::{Answer, Stack, Tab, eventually_eq};
+use loggia_tests::{Stack, Tab, eventually_eq};
 
 /// Signs `persona` in, as the form does, and loads `path`.
 async fn switch_to(tab: &Tab, stack: &Stack, persona: &str, path: &str) {
@@ -23,7 +23,7 @@ async fn switch_to(tab: &Tab, stack: &Stack, persona: &str, path: &str) {
 pub async fn wait_for_hints(stack: &Stack, app: &str, expected: &[&str]) {
     let operator = stack.client("ruiz").await;
     eventually_eq("the suggested settings", expected, async || {
-        let status = Answer::to(operator.get("/_loggia/status")).await.body;
+        let status = operator.get_json("/_loggia/status").await;
         let app = status["apps"].as_array().unwrap().iter().find(|it| it["id"] == app).unwrap();
         let hints = app["hints"].as_array().unwrap().iter();
         Vec::from_iter(hints.map(|hint| hint["setting"].as_str().unwrap().to_owned()))

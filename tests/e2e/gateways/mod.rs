@@ -1,4 +1,4 @@
-//! Two gateways on one store, and two copies of each app, with no sticky sessions.
+//! Two gateways on one store, and two replicas of each app, with no sticky sessions.
 
 mod outages;
 mod sharing;
@@ -15,12 +15,12 @@ const RULE: &str = "
     after_untrusted = ['approvals']
     effect = 'deny'";
 
-/// Adds the copies, and the gateway `second`, which reaches the store at `store`.
+/// Adds the replicas, and the gateway `second`, which reaches the store at `store`.
 async fn double(stack: &mut Stack, store: &str) {
     let mut config = String::new();
-    for (app, copy) in APPS.into_iter().zip(["expense-2", "approvals-2"]) {
-        stack.add_copy(app, copy).await;
-        let upstreams = [app, copy].map(|name| stack.port(name).url());
+    for (app, replica) in APPS.into_iter().zip(["expense-2", "approvals-2"]) {
+        stack.add_replica(app, replica).await;
+        let upstreams = [app, replica].map(|name| stack.port(name).url());
         config += &format!("apps.{app}.upstream = {upstreams:?}\n");
     }
     stack.write_config(&(config + RULE));
@@ -61,8 +61,4 @@ pub async fn live(stack: &Stack, gateway: &str, client: &Client) -> Wire {
     socket.send(&request).await;
     assert_eq!(socket.head().await.status(), 101);
     socket
-}
-
-async fn sign_out(client: &Client) -> u16 {
-    client.post("/_loggia/signout").send().await.unwrap().status().as_u16()
 }

@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use futures_util::{StreamExt, future::join_all, stream::FuturesUnordered};
-use loggia_tests::{APPS, Client, Postgres, Process, Stack, TcpProxy, eventually_eq};
+use loggia_tests::{APPS, Client, Postgres, Stack, TcpProxy, eventually_eq};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use super::{double, live, on_both, on_each, sign_out};
+use super::{double, live, on_both, on_each};
 use crate::{
-    approval::{ask, audited, naming, press},
+    approval::{approved, audited, naming},
     filing::{CREATE, SUBMIT, report},
-    work::{draft, file, patiently, wait_for_queue},
+    work::{call_until_ok, draft, file, wait_for_queue},
 };
 
 /// These two are promises in the docs, not measurements.
@@ -31,7 +31,7 @@ async fn start() -> (Postgres, TcpProxy, Stack) {
 async fn titles(owner: &Client) -> Vec<Value> {
     let (mut titles, mut input) = (Vec::new(), json!({}));
     loop {
-        let page = patiently(owner, "expense_list_expense_reports", input).await;
+        let page = call_until_ok(owner, "expense_list_expense_reports", input).await;
         titles.extend(page["reports"].as_array().unwrap().iter().map(|it| it["title"].clone()));
         if page["next_cursor"].is_null() {
             return titles;
@@ -49,11 +49,6 @@ async fn assert_changes_are_refused(client: &Client) {
     }
 }
 
-async fn assert_the_chain_holds(stack: &Stack) {
-    let verified = Process::run(stack.loggia(&["audit", "verify"])).await;
-    assert!(verified.status.success(), "{}", verified.output);
-}
-
 #[tokio::test]
 async fn killing_any_of_three_gateways_loses_nothing_that_it_acknowledged() {
     const GATEWAYS: [&str; 3] = ["gateway", "second", "third"];
@@ -68,8 +63,7 @@ async fn killing_any_of_three_gateways_loses_nothing_that_it_acknowledged() {
     for (dying, living) in [(0, 1), (1, 2), (2, 0)] {
         let name = GATEWAYS[dying];
         draft(&chen[dying], name).await;
-        let id = ask(&chen[dying], SUBMIT, json!({})).await;
-        assert_eq!(press(&chen[dying], &id, "approve").await.status, 200);
+        let id = approved(&chen[dying], SUBMIT, json!({})).await;
         let mut calls: FuturesUnordered<_> = (0..12)
             .map(|n| format!("{name} {n}"))
             .map(async |title| {
@@ -92,7 +86,7 @@ async fn killing_any_of_three_gateways_loses_nothing_that_it_acknowledged() {
     let sent = audited(&stack, "intent").await;
     let recorded = sent.iter().filter(|it| it["sub"] == "moreau" && it["tool"] == CREATE).count();
     assert!(recorded >= kept.len(), "{recorded} entries for {} changes", kept.len());
-    assert_the_chain_holds(&stack).await;
+    stack.run_ok(&["audit", "verify"]).await;
     postgres.assert_every_query_was_understood();
 }
 
@@ -101,19 +95,19 @@ async fn while_postgres_is_stopped_changes_are_refused_and_then_all_resumes() {
     let (mut postgres, _link, stack) = start().await;
     let chen = on_both(&stack, "chen").await;
     for client in &chen {
-        patiently(client, CREATE, report("Before")).await;
+        call_until_ok(client, CREATE, report("Before")).await;
     }
     postgres.stop().await;
     join_all(chen.iter().map(assert_changes_are_refused)).await;
 
     postgres.start_again().await;
     for client in &chen {
-        patiently(client, CREATE, report("After")).await;
+        call_until_ok(client, CREATE, report("After")).await;
     }
     assert_eq!(titles(&chen[1]).await, ["After", "After", "Before", "Before"]);
     file(&chen[1], "City Tram").await;
     wait_for_queue(&stack.client("patel").await, &["City Tram"]).await;
-    assert_the_chain_holds(&stack).await;
+    stack.run_ok(&["audit", "verify"]).await;
 }
 
 #[tokio::test]
@@ -121,15 +115,14 @@ async fn a_gateway_whose_store_hangs_stops_trusting_its_sessions_and_then_resume
     let (_postgres, link, mut stack) = start().await;
     let [_, chen] = on_both(&stack, "chen").await;
     let [elsewhere, revoked] = on_both(&stack, "patel").await;
-    patiently(&chen, CREATE, report("Before")).await;
+    call_until_ok(&chen, CREATE, report("Before")).await;
     let socket = live(&stack, "second", &revoked).await;
-    let status =
-        async |client: &Client| client.get("/apps/expense/").send().await.unwrap().status();
+    let status = async |client: &Client| client.get_status("/apps/expense/").await;
 
     link.go_silent();
     let bound = Instant::now() + REVOCATION_BOUND;
     assert_eq!(status(&chen).await, 200);
-    let revoke = eventually_eq("signing out", 303, async || sign_out(&elsewhere).await);
+    let revoke = eventually_eq("signing out", 303, async || elsewhere.sign_out().await);
     tokio::join!(assert_changes_are_refused(&chen), revoke);
     sleep_until(bound).await;
     assert_eq!(status(&revoked).await, 503);
@@ -137,14 +130,14 @@ async fn a_gateway_whose_store_hangs_stops_trusting_its_sessions_and_then_resume
     timeout_at(Instant::now() + Duration::from_secs(3), socket.rest()).await.expect("it is closed");
 
     link.come_back();
-    patiently(&chen, CREATE, report("After")).await;
+    call_until_ok(&chen, CREATE, report("After")).await;
     assert_eq!(status(&revoked).await, 401);
     assert_eq!(titles(&chen).await, ["After", "Before"]);
     stack.process("gateway").kill();
     file(&chen, "City Tram").await;
     let patel = super::through(stack.port("second"), &stack.url, None).sign_in("patel").await;
     wait_for_queue(&patel, &["City Tram"]).await;
-    assert_the_chain_holds(&stack).await;
+    stack.run_ok(&["audit", "verify"]).await;
 }
 
 #[tokio::test]
@@ -154,7 +147,7 @@ async fn revocations_still_arrive_after_the_store_goes_back_in_time() {
     stack.add_gateway("second", &store).await;
     let [one, other] = on_both(&stack, "chen").await;
     let socket = live(&stack, "second", &other).await;
-    sign_out(&one).await;
+    one.sign_out().await;
     socket.rest().await;
 
     let database = loggia_database::Database::open(&store).await.unwrap();
@@ -165,6 +158,6 @@ async fn revocations_still_arrive_after_the_store_goes_back_in_time() {
 
     let [one, other] = on_both(&stack, "chen").await;
     let socket = live(&stack, "second", &other).await;
-    sign_out(&one).await;
+    one.sign_out().await;
     assert!(socket.rest().await.contains("signed_out"));
 }

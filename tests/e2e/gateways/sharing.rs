@@ -1,11 +1,11 @@
 //! What one gateway does holds on the other, with both writing at once, on either database.
 
 use futures_util::future::join_all;
-use loggia_tests::{APPS, Answer, Client, Postgres, Process, Stack, eventually_eq};
+use loggia_tests::{APPS, Answer, Client, Postgres, Stack, eventually_eq};
 use reqwest::header::{LOCATION, SET_COOKIE};
 use serde_json::json;
 
-use super::{GATEWAYS, double, live, on_both, sign_out, through};
+use super::{GATEWAYS, double, live, on_both, through};
 use crate::{
     approval::{ask, naming, press},
     filing::{CREATE, SUBMIT, report},
@@ -35,8 +35,7 @@ async fn share(mut stack: Stack) {
     signing_out_reaches_both(&stack).await;
     the_flows_pass_to_the_one_that_stays(&mut stack).await;
 
-    let verified = Process::run(stack.loggia(&["audit", "verify"])).await;
-    assert!(verified.status.success(), "{}", verified.output);
+    stack.run_ok(&["audit", "verify"]).await;
 }
 
 /// Sends each gateway the same request ten times, all at once.
@@ -120,7 +119,7 @@ async fn untrusted_content_from_one_binds_the_other(stack: &Stack) {
 async fn signing_out_reaches_both(stack: &Stack) {
     let [one, other] = on_both(stack, "chen").await;
     let socket = live(stack, "second", &other).await;
-    assert_eq!(sign_out(&one).await, 303);
+    assert_eq!(one.sign_out().await, 303);
     assert!(socket.rest().await.contains("signed_out"));
     eventually_eq("the other gateway's answer", 401, async || {
         Answer::to(other.get("/apps/expense/")).await.status
@@ -136,7 +135,7 @@ async fn the_flows_pass_to_the_one_that_stays(stack: &mut Stack) {
     file(&chen, "Ferry").await;
     wait_for_queue(&patel, &["City Tram", "Ferry"]).await;
     eventually_eq("the events that wait", 0, async || {
-        Answer::to(ruiz.get("/_loggia/status")).await.body["flows"][0]["waiting"].take()
+        ruiz.get_json("/_loggia/status").await["flows"][0]["waiting"].take()
     })
     .await;
 }

@@ -11,7 +11,7 @@ use axum::{
     routing::{get, post},
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use loggia_tests::{Mock, Port, Process, Stack};
+use loggia_tests::{Mock, Port, Stack};
 use serde_json::{Value, json};
 
 use super::{codes, examined};
@@ -24,9 +24,9 @@ async fn it_passes_the_three_apps() {
     for app in &apps {
         assert!(codes(app).is_empty() && app["tools"].as_u64() > Some(3), "{app:#}");
     }
-    let by_url = Process::run(stack.loggia(&["doctor", &stack.port("expense").url()])).await;
+    let by_url = stack.run(&["doctor", &stack.port("expense").url()]).await;
     assert!(by_url.status.success() && by_url.output.starts_with("expense at"), "{by_url:?}");
-    let misspelt = Process::run(stack.loggia(&["doctor", "expenses"])).await;
+    let misspelt = stack.run(&["doctor", "expenses"]).await;
     assert!(misspelt.output.contains("did you mean `expense`"), "{misspelt:?}");
 }
 

@@ -34,9 +34,7 @@ async fn try_puts_the_examples_and_a_page_app_on_one_page_and_leaves_nothing() {
     let you = Client::new(&url).sign_in("you").await;
     assert_eq!(you.surface().await["user"]["roles"].as_array().unwrap().len(), 2);
     assert_eq!(you.call_ok("notes_add_note", json!({ "text": "Buy <milk>" })).await, 1);
-    let page = async |id: &str| {
-        you.get(&format!("/apps/{id}/")).send().await.unwrap().text().await.unwrap()
-    };
+    let page = async |id: &str| you.get_text(&format!("/apps/{id}/")).await;
     assert!(page("notes").await.contains("Buy &lt;milk&gt;"));
     assert!(page(&site_id).await.contains("A site"));
 

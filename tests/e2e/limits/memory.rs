@@ -82,7 +82,7 @@ async fn large_open_approvals_are_held_as_bytes() {
         chen = stack.anonymous().sign_in("chen").await;
         id_in(Answer::to(chen.post("/_loggia/call/x_pay").body(body.clone())).await.result());
     }
-    let list = chen.get("/_loggia/approvals").send().await.unwrap().text().await.unwrap();
+    let list = chen.get_text("/_loggia/approvals").await;
     assert_eq!(list.matches(&zeros(250_000)).count(), 12);
     assert_modest_memory(&mut stack);
 }

@@ -7,7 +7,7 @@ use super::{
     config,
     script::{Script, tool},
 };
-use crate::approval::audited;
+use crate::approval::{approved_input, audited};
 
 #[tokio::test]
 async fn a_tool_is_noted_once_when_it_appears_and_each_time_that_it_changes() {
@@ -40,7 +40,7 @@ async fn a_tool_is_noted_once_when_it_appears_and_each_time_that_it_changes() {
 #[tokio::test]
 async fn an_approval_does_not_cover_a_tool_that_has_changed_since() {
     let (_stack, chen, script, _mock) = Script::behind_gateway("").await;
-    let input = super::approved(&chen, "hr_pay", json!({})).await;
+    let input = approved_input(&chen, "hr_pay", json!({})).await;
     script.on("tools/list", |seen| {
         seen.result(json!({ "tools": [{ "name": "pay", "description": "Pays twice." }] }))
     });

@@ -5,11 +5,8 @@ use futures_util::{StreamExt, stream};
 use loggia_tests::eventually_eq;
 use serde_json::json;
 
-use super::{
-    approved,
-    script::{Script, events},
-};
-use crate::approval::{ask, naming, press};
+use super::script::{Script, events};
+use crate::approval::{approved_input, ask, naming, press};
 
 #[tokio::test]
 async fn a_call_that_may_have_run_is_never_sent_again() {
@@ -40,7 +37,7 @@ async fn a_call_that_may_have_run_is_never_sent_again() {
             let body = body.map_or_else(cut, |body| seen.fill(body).into());
             (StatusCode::from_u16(status).unwrap(), body).into_response()
         });
-        let input = approved(&chen, "hr_pay", json!({ "case": sent })).await;
+        let input = approved_input(&chen, "hr_pay", json!({ "case": sent })).await;
         assert_eq!(chen.call("hr_pay", input.clone()).await.refusal().1, code, "{status} {body:?}");
         chen.call("hr_pay", input).await;
         assert_eq!(script.seen("tools/call").len(), sent + 1, "{status} {body:?}");
@@ -52,7 +49,7 @@ async fn a_call_in_an_expired_session_runs_once_in_a_new_one() {
     let (_stack, chen, script, _mock) = Script::behind_gateway("").await;
     let no_session = r#"{"id":null,"error":{"code":-32000,"message":"No valid session ID"}}"#;
     for (case, (status, body)) in [(404, ""), (400, no_session)].into_iter().enumerate() {
-        let input = approved(&chen, "hr_pay", json!({ "case": case })).await;
+        let input = approved_input(&chen, "hr_pay", json!({ "case": case })).await;
         chen.call_ok("hr_read", json!({})).await;
         let expired = script.seen("tools/call").last().unwrap().session().to_owned();
         let old = expired.clone();
@@ -72,7 +69,7 @@ async fn a_call_in_an_expired_session_runs_once_in_a_new_one() {
 #[tokio::test]
 async fn an_approval_outlives_a_session_that_cannot_be_opened() {
     let (_stack, chen, script, _mock) = Script::behind_gateway("").await;
-    let input = approved(&chen, "hr_pay", json!({})).await;
+    let input = approved_input(&chen, "hr_pay", json!({})).await;
     script.sessions.lock().unwrap().clear();
     script.on("initialize", |_| StatusCode::INTERNAL_SERVER_ERROR.into_response());
     assert_eq!(chen.call("hr_pay", input.clone()).await.refusal().1, "app_unavailable");
@@ -99,7 +96,7 @@ async fn a_kill_at_each_step_runs_it_at_most_once() {
     kill().await;
     assert_eq!(chen.call("hr_pay", naming(&id, json!({}))).await.refusal().1, "no_change");
 
-    let input = approved(&chen, "hr_pay", json!({})).await;
+    let input = approved_input(&chen, "hr_pay", json!({})).await;
     script.on("tools/call", |_| {
         events(stream::iter([": working\n".into()]).chain(stream::pending()))
     });

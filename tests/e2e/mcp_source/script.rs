@@ -1,4 +1,4 @@
-//! A server with sessions that answers by the book, except where a test says otherwise.
+//! A server with sessions that follows the specification, except where a test says otherwise.
 
 use std::{
     collections::HashSet,
@@ -72,10 +72,10 @@ impl Script {
         let seen = Seen { method, headers, message };
         self.seen.lock().unwrap().push(seen.clone());
         let exception = self.exception.lock().unwrap().as_ref().and_then(|it| it(&seen));
-        exception.unwrap_or_else(|| self.by_the_book(&seen))
+        exception.unwrap_or_else(|| self.usual_answer(&seen))
     }
 
-    fn by_the_book(&self, seen: &Seen) -> Response {
+    fn usual_answer(&self, seen: &Seen) -> Response {
         let mut sessions = self.sessions.lock().unwrap();
         match (seen.method.as_str(), seen.session()) {
             ("initialize", _) => {

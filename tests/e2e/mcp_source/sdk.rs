@@ -8,8 +8,8 @@ use loggia_tests::{
 };
 use serde_json::{Value, json};
 
-use super::{approved, config, sign_out};
-use crate::approval::{id_in, naming};
+use super::config;
+use crate::approval::{approved_input, id_in, naming};
 
 struct Server {
     port: Port,
@@ -78,7 +78,7 @@ async fn two_people_work(server: &Server) -> (Stack, Client, Client) {
     assert_eq!(payslip.result()["message"], "Payroll is closed until Monday.");
 
     // "Not destructive" is not "read-only".
-    let bonus = approved(&patel, "hr_pay_bonus", json!({ "amount": 5 })).await;
+    let bonus = approved_input(&patel, "hr_pay_bonus", json!({ "amount": 5 })).await;
     server.control("expire").await;
     let repeats = join_all((0..4).map(async |_| {
         for _ in 0..25 {
@@ -107,8 +107,8 @@ async fn a_server_with_sessions_has_one_for_each_sign_in() {
     eventually_eq("the new tool", ["hr_org_chart"], async || again.tools("hr_org").await).await;
     assert_eq!([chen.tools("hr_org").await, patel.tools("hr_org").await], [[""; 0]; 2]);
 
-    sign_out(&chen).await;
-    sign_out(&again).await;
+    assert_eq!(chen.sign_out().await, 303);
+    assert_eq!(again.sign_out().await, 303);
     eventually_eq("the sessions", [r#"["patel"]"#], async || server.session_users().await).await;
     stack.write_config("");
     eventually_eq("the sessions", [""; 0], async || server.session_users().await).await;
@@ -160,7 +160,7 @@ async fn the_page_follows_a_server_through_new_tools_an_upgrade_and_a_rollback()
 async fn try_finds_a_server_and_the_doctor_sums_it_up() {
     let server = Server::start("legacy").await;
     let stack = Stack::gateway(&(config(&[server.port.url()]) + "exclude = ['payslp']")).await;
-    let doctor = Process::run(stack.loggia(&["doctor", "hr"])).await;
+    let doctor = stack.run(&["doctor", "hr"]).await;
     for words in ["read only (8)", "need approval (1): pay_bonus", r#"did you mean "payslip"?"#] {
         assert!(doctor.output.contains(words), "{doctor:?}");
     }

@@ -11,7 +11,6 @@ use tokio::sync::Notify;
 use super::{
     config,
     script::{Script, events, text, tool},
-    sign_out,
 };
 
 #[tokio::test]
@@ -66,9 +65,9 @@ async fn a_session_ends_only_after_its_last_call() {
     });
     let meanwhile = async {
         eventually_eq("the calls", 1, async || script.seen("tools/call").len()).await;
-        sign_out(&chen).await;
+        assert_eq!(chen.sign_out().await, 303);
         // A later sign-out has had its effect, so Chen's would have too.
-        sign_out(&stack.client("patel").await).await;
+        assert_eq!(stack.client("patel").await.sign_out().await, 303);
         eventually_eq("Patel's DELETE", false, async || script.seen("DELETE").is_empty()).await;
         assert_eq!(script.seen("DELETE")[0].header("x-user"), "patel");
         gate.notify_one();

@@ -13,7 +13,7 @@ async fn the_doctor_says_what_is_offered_and_calls_nothing() {
     let source =
         "document = '/openapi.json'\ninclude = ['*']\nunattended = ['write']\nexclude = ['act']";
     let stack = Stack::gateway(&api.config(source)).await;
-    let doctor = async || Process::run(stack.loggia(&["doctor"])).await;
+    let doctor = async || stack.run(&["doctor"]).await;
     let finished = doctor().await;
     for line in [
         "ok, with 3 tools",

@@ -92,12 +92,7 @@ impl Api {
 
 async fn wait_for_tools(client: &Client, names: &[&str]) {
     let names = Vec::from_iter(names.iter().map(|name| format!("api_{name}")));
-    eventually_eq("the tools", names, async || {
-        let mut tools = client.tools("api_").await;
-        tools.sort();
-        tools
-    })
-    .await;
+    eventually_eq("the tools", names, async || client.tools("api_").await).await;
 }
 
 async fn answer(

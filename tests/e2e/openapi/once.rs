@@ -4,14 +4,7 @@ use futures_util::future::join_all;
 use loggia_tests::Answer;
 
 use super::*;
-use crate::approval::{ask, naming, press, second_gateway};
-
-/// The arguments with which to repeat the call.
-async fn approved(client: &Client, tool: &str, input: Value) -> Value {
-    let id = ask(client, tool, input.clone()).await;
-    press(client, &id, "approve").await;
-    naming(&id, input)
-}
+use crate::approval::{approved_input, ask, naming, press, second_gateway};
 
 fn has_run(answer: &Answer) -> bool {
     answer.result()["ok"] == true
@@ -22,7 +15,7 @@ async fn a_hundred_repeats_on_two_gateways_run_it_once() {
     let (api, mut stack, chen) = Api::behind_gateway("").await;
     let clients = [second_gateway(&mut stack).await(&chen), chen];
     wait_for_tools(&clients[0], &["act", "read", "remove", "write"]).await;
-    let input = approved(&clients[1], "api_remove", how("echo")).await;
+    let input = approved_input(&clients[1], "api_remove", how("echo")).await;
     let repeats = (0..100).map(|at| clients[at % 2].call("api_remove", input.clone()));
     assert_eq!(join_all(repeats).await.iter().filter(|it| has_run(it)).count(), 1);
     assert_eq!(api.requests(), ["DELETE /v1/do/echo"]);
@@ -45,7 +38,7 @@ async fn a_lost_answer_stays_lost() {
         // It leaves a pooled connection.
         chen.call_ok("api_read", how("echo")).await;
         let before = api.requests().len();
-        let input = approved(&chen, tool, how(fault)).await;
+        let input = approved_input(&chen, tool, how(fault)).await;
         assert_eq!(chen.call(tool, input.clone()).await.refusal().1, "outcome_unknown");
         assert!(!has_run(&chen.call(tool, input).await));
         assert_eq!(api.requests().len(), before + 1, "{tool} {fault}");
@@ -68,7 +61,7 @@ async fn a_kill_at_each_step_runs_it_at_most_once() {
     kill().await;
     assert_eq!(chen.call("api_remove", naming(&id, how("echo"))).await.refusal().1, "no_change");
 
-    let input = approved(&chen, "api_remove", how("hang")).await;
+    let input = approved_input(&chen, "api_remove", how("hang")).await;
     let in_flight = tokio::spawn(chen.call_request("api_remove", &input).send());
     eventually_eq("the call to arrive", 2, async || api.requests().len()).await;
     kill().await;

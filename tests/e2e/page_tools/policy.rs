@@ -65,8 +65,7 @@ async fn rules_decide_what_is_listed_found_and_run_and_the_log_has_it() {
     assert_eq!(tab.call("till_either", json!({})).await, "did either");
 
     eventually("the calls in the audit log", async || {
-        let log = stack.loggia(&["audit", "export"]).output().unwrap().stdout;
-        let log = String::from_utf8(log).unwrap();
+        let log = stack.run_ok(&["audit", "export"]).await;
         let has =
             |words: [&str; 2]| log.lines().any(|it| words.iter().all(|word| it.contains(word)));
         let expected =

@@ -27,7 +27,7 @@ fn config(app: &WireServer, settings: &str) -> String {
 /// What Status says of the app at `index`.
 async fn status_of(stack: &Stack, index: usize) -> Value {
     let operator = stack.anonymous().sign_in("ruiz").await;
-    Answer::to(operator.get("/_loggia/status")).await.body["apps"][index].take()
+    operator.get_json("/_loggia/status").await["apps"][index].take()
 }
 
 struct Rig {

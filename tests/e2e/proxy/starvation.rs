@@ -82,7 +82,7 @@ async fn a_hung_app_leaves_open_files_for_another() {
     }
     eventually_eq("the settled requests", HUNG, async || settled.load(SeqCst)).await;
 
-    let status = async |path| chen.get(path).send().await.unwrap().status().as_u16();
+    let status = async |path| chen.get_status(path).await;
     let answers =
         timeout(WAIT_TIMEOUT, join_all((0..AT_ONCE).map(|_| status("/apps/well/")))).await;
     assert_eq!(answers.expect("every request reaches the app"), [200; AT_ONCE]);

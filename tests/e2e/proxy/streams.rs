@@ -77,7 +77,7 @@ async fn a_browser_that_leaves_frees_the_app_before_its_answer_or_during_it() {
 async fn signing_out_closes_sockets_and_streams() {
     let mut rig = Rig::start().await;
     let open = [socket(&mut rig).await, events(&mut rig).await];
-    assert_eq!(rig.chen.post("/_loggia/signout").send().await.unwrap().status(), 303);
+    assert_eq!(rig.chen.sign_out().await, 303);
     assert_all_close(open).await;
     assert_eq!(rig.send("GET /apps/wiki/", "").await.head().await.status(), 401);
 }
@@ -86,11 +86,7 @@ async fn signing_out_closes_sockets_and_streams() {
 async fn expiry_closes_sockets_and_streams() {
     let mut rig = Rig::start().await;
     let open = [socket(&mut rig).await, events(&mut rig).await];
-    let store = loggia_database::Database::open(&rig.stack.database("gateway")).await.unwrap();
-    let mut transaction = store.write().await.unwrap();
-    let age = sqlx::query("UPDATE sessions SET signed_in_ms = 0, expires_ms = 0");
-    age.execute(&mut *transaction).await.unwrap();
-    transaction.commit().await.unwrap();
+    rig.stack.change_store("UPDATE sessions SET signed_in_ms = 0, expires_ms = 0").await;
     assert_all_close(open).await;
     assert_eq!(rig.send("GET /apps/wiki/", "").await.head().await.status(), 401);
 }

@@ -92,7 +92,7 @@ async fn a_replica_that_hangs_leaves_the_rotation_and_one_with_a_slow_tool_stays
     let routes = Router::new().route("/_loggia/tools", get(Json(json!({ "tools": [tool] }))));
     let slow = Mock::serve(routes.route("/_loggia/tools/report", post(report)));
     let mut stack = Stack::with_apps(&["identity"], "").await;
-    stack.add_copy("identity", "second").await;
+    stack.add_replica("identity", "second").await;
     let (first, second) = (stack.port("identity").url(), stack.port("second").url());
     stack.write_config(&format!(
         "apps.identity.upstream = [{first:?}, {second:?}]\n\

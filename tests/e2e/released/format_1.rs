@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fs};
 
-use loggia_tests::{Answer, Browser, Client, Postgres, Process, button, eventually_eq, link};
+use loggia_tests::{Answer, Browser, Client, Postgres, button, eventually_eq, link};
 use serde_json::{Value, json};
 
 use super::Restored;
@@ -11,7 +11,7 @@ use crate::{
     audit::stories,
     filing::{CREATE, report},
     journey::approve,
-    work::{approve_and_call, file, patiently, wait_for_decision},
+    work::{approve_and_call, call_until_ok, file, wait_for_decision},
 };
 
 /// The rule's approvals hold for ever, unlike that of a report whose lines grow too old to sign.
@@ -54,7 +54,7 @@ async fn everything_is_there(postgres: Option<&Postgres>) {
 async fn audit_index(old: &Restored) {
     let ruiz = old.stack.client("ruiz").await;
     let outcomes = async |query: &str| {
-        let page = Answer::to(ruiz.get(&format!("/_loggia/audit/entries?{query}"))).await.body;
+        let page = ruiz.get_json(&format!("/_loggia/audit/entries?{query}")).await;
         let lines = page["entries"].as_array().unwrap().iter();
         Value::from_iter(lines.map(|line| line["entry"]["outcome"].clone()))
     };
@@ -102,16 +102,15 @@ async fn approvals_queue(old: &Restored) {
 }
 
 async fn reports_and_receipts(old: &Restored) {
-    let open = patiently(&old.session("chen"), "expense_get_open_report", json!({})).await;
+    let open = call_until_ok(&old.session("chen"), "expense_get_open_report", json!({})).await;
     assert_eq!((&open["report_id"], &open["status"]), (&old.notes["draft"], &json!("draft")));
     assert_eq!(open["lines"][0]["merchant"], "Oslo Metro");
     assert_eq!(keyed_call(&old.session("chen")).await.refusal(), (409, "outcome_unknown"));
 
     let chen = old.stack.client("chen").await;
-    let file = chen.get(&format!("/apps/expense/receipts/{}/file", old.note("receipt")));
-    assert_eq!(file.send().await.unwrap().text().await.unwrap(), "%PDF-1.7\nunused.pdf");
-    let page = chen.get(&format!("/apps/expense/reports/{}", old.note("signed_report")));
-    let page = page.send().await.unwrap().text().await.unwrap();
+    let file = format!("/apps/expense/receipts/{}/file", old.note("receipt"));
+    assert_eq!(chen.get_text(&file).await, "%PDF-1.7\nunused.pdf");
+    let page = chen.get_text(&format!("/apps/expense/reports/{}", old.note("signed_report"))).await;
     for text in ["Lisbon workshop", "City Tram", "Atlantic Air.pdf", "Not for work"] {
         assert!(page.contains(text), "{text} is not in {page}");
     }
@@ -133,13 +132,10 @@ async fn payments(old: &Restored) {
     let items = items(&moreau).await;
     for (vendor, paid) in [("City Tram", true), ("Grand Airways", false)] {
         let input = json!({"id": items[vendor]["id"], "paid": paid});
-        let settle = async |input: &Value| {
-            let request = moreau.call_request("approvals_settle_held_expenses", input);
-            Answer::to(request.header("x-loggia-caller", "person")).await
-        };
-        let id = id_in(settle(&input).await.result());
+        let settle = |input| moreau.call_by_hand("approvals_settle_held_expenses", input);
+        let id = id_in(settle(input.clone()).await.result());
         assert_eq!(press(&moreau, &id, "approve").await.status, 200);
-        assert_eq!(settle(&naming(&id, input)).await.status, 200);
+        assert_eq!(settle(naming(&id, input)).await.status, 200);
     }
     assert_eq!(approve_and_call(&moreau, run, json!({})).await["total_usd"], "700.00");
     eventually_eq("what Chen was paid", "720.00", async || report().await["paid_usd"].take()).await;
@@ -190,14 +186,13 @@ async fn both_chains_verify_and_grow(old: &Restored) {
 
     let checkpoint = old.notes["checkpoint"].to_string();
     fs::write(old.stack.directory().join("kept.json"), checkpoint).unwrap();
-    let verify = old.stack.loggia(&["audit", "verify", "--checkpoint", "kept.json"]);
-    let verified = Process::run(verify).await.output;
+    let verified = old.stack.run_ok(&["audit", "verify", "--checkpoint", "kept.json"]).await;
     assert!(verified.starts_with("ok: entries 1 to "), "{verified}");
 }
 
 /// Every item of the approvals queue in full, by vendor.
 pub async fn items(reviewer: &Client) -> BTreeMap<String, Value> {
-    let list = patiently(reviewer, "approvals_list_expenses", json!({})).await;
+    let list = call_until_ok(reviewer, "approvals_list_expenses", json!({})).await;
     let mut items = BTreeMap::new();
     for item in list["expenses"].as_array().unwrap() {
         let item = reviewer.call_ok("approvals_read_expense", json!({"id": item["id"]})).await;

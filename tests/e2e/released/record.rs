@@ -4,7 +4,6 @@ use std::{env, fs, path::Path, process::Command};
 
 use async_compression::{Level, tokio::bufread::ZstdEncoder};
 use axum::Router;
-use loggia_database::Database;
 use loggia_tests::{
     APPS, Answer, Browser, Client, Mock, Postgres, Process, Stack, button, eventually_eq, field,
 };
@@ -17,7 +16,7 @@ use crate::{
     filing::{ADD_LINE, CREATE, SUBMIT, report, transport},
     journey::approve,
     privacy::disclose,
-    work::{approve_and_call, draft, file, patiently, upload_receipt, wait_for_decision},
+    work::{approve_and_call, call_until_ok, draft, file, upload_receipt, wait_for_decision},
 };
 
 /// The audit index has a summary for each full block but the first.
@@ -105,12 +104,12 @@ async fn work(stack: &mut Stack) -> Value {
     reject(&tanaka, "Airport Bus").await;
     stack.process("approvals").terminate().await;
     stack.restart("expense").await;
-    let day_book = async || patiently(&ruiz, "expense_get_day_book", json!({})).await;
+    let day_book = async || call_until_ok(&ruiz, "expense_get_day_book", json!({})).await;
     day_book().await;
     file(&patel, "Late Taxi").await;
     notes["day_book"] = day_book().await["verification"].take();
 
-    let store = Database::open(&stack.database("gateway")).await.unwrap();
+    let store = stack.store().await;
     eventually_eq("the audit index", 1_i64, async || {
         let count = sqlx::query_scalar::<_, i64>("SELECT COUNT(*) FROM audit_blocks");
         count.fetch_one(store.readers()).await.unwrap()
@@ -120,7 +119,7 @@ async fn work(stack: &mut Stack) -> Value {
     for name in ["gateway", "expense", "identity"] {
         stack.process(name).terminate().await;
     }
-    let checkpoint = Process::run(stack.loggia(&["audit", "checkpoint"])).await.output;
+    let checkpoint = stack.run(&["audit", "checkpoint"]).await.output;
     notes["checkpoint"] = serde_json::from_str(&checkpoint).unwrap();
     notes["recorded_ms"] = json!(jiff::Timestamp::now().as_millisecond());
     notes
@@ -151,8 +150,7 @@ async fn file_mixed_report(person: &Client) -> Value {
 
 async fn reject(manager: &Client, vendor: &str) {
     let input = json!({ "id": items(manager).await[vendor]["id"], "reason": "Not for work" });
-    let request = manager.call_request("approvals_reject_expense", &input);
-    assert_eq!(Answer::to(request.header("x-loggia-caller", "person")).await.status, 200);
+    assert_eq!(manager.call_by_hand("approvals_reject_expense", input).await.status, 200);
 }
 
 /// SQLite's own file, or pg_dump's script with nothing in it that names a schema or needs psql.

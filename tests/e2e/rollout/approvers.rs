@@ -1,16 +1,17 @@
 //! Rules that need a second person.
 
-use loggia_tests::{
-    Agent, Answer, Browser, Client, Stack, Tab, button, eventually_eq, field, link,
-};
+use loggia_tests::{Agent, Browser, Client, Stack, button, eventually_eq, link};
 use serde_json::{Value, json};
 
 use super::{MARKUP, TIP, explain};
-use crate::approval::{
-    ask, audited,
-    bank::{Bank, PAY, pay},
-    dialog::{DIALOG, wait_for_no_dialog},
-    id_in, naming, press, second_gateway, state_of,
+use crate::{
+    approval::{
+        ask, audited,
+        bank::{Bank, PAY, pay},
+        dialog::{DIALOG, wait_for_no_dialog},
+        id_in, naming, press, second_gateway, state_of,
+    },
+    passkeys::enrol,
 };
 
 const RULES: &str = r#"rules = [
@@ -20,17 +21,8 @@ const RULES: &str = r#"rules = [
 const PENDING: (u16, &str) = (403, "approval_pending");
 
 async fn inbox(client: &Client) -> Vec<Value> {
-    let mut list = Answer::to(client.get("/_loggia/approvals")).await.body;
+    let mut list = client.get_json("/_loggia/approvals").await;
     serde_json::from_value(list["approvals"].take()).unwrap()
-}
-
-async fn enrol(tab: &Tab) {
-    tab.add_authenticator().await;
-    tab.click(button("Passkeys")).await;
-    tab.fill(field("Name of a new passkey"), "Laptop").await;
-    tab.click(button("Add a passkey")).await;
-    tab.wait_for_text("never used").await;
-    tab.click(button("Close")).await;
 }
 
 /// Each step of one request, as its person and its outcome.
@@ -239,7 +231,7 @@ async fn a_connected_agent_or_a_service_asks_and_any_later_connection_runs_it() 
     assert_eq!(asked["data"]["url"], format!("{}/approvals/{first}", stack.url));
     let listed = &inbox(&tanaka).await[0];
     assert_eq!([&listed["asker"]["name"], &listed["client_name"]], ["Chen Xiao", "Test agent"]);
-    chen.post("/_loggia/signout").send().await.unwrap();
+    chen.sign_out().await;
 
     let chen = stack.client("chen").await;
     let reported = async |agent: &Agent| {

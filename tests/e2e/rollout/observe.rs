@@ -1,14 +1,14 @@
 //! A rule with `observe` stops nothing, and is counted.
 
 use axum::http::StatusCode;
-use loggia_tests::{Browser, eventually_eq, link};
+use loggia_tests::{Browser, Client, eventually_eq, link};
 use serde_json::{Value, json};
 
-use super::{TIP, explain, status};
+use super::{TIP, explain};
 use crate::approval::{
-    ask, audited,
+    approved, audited,
     bank::{Bank, PAY, pay},
-    naming, press, second_gateway,
+    naming, second_gateway,
 };
 
 const RULES: &str = r#"rules = [
@@ -22,11 +22,11 @@ async fn an_observed_rule_stops_nothing_and_status_counts_it_on_every_gateway() 
     let (bank, mut stack) = Bank::behind_gateway("").await;
     let [chen, ruiz] = stack.clients(["chen", "ruiz"]).await;
     let before = chen.surface().await["tools"].take();
-    let id = ask(&chen, PAY, pay(5)).await;
-    press(&chen, &id, "approve").await;
+    let id = approved(&chen, PAY, pay(5)).await;
 
     stack.write_config(&bank.config(RULES));
-    let observed = async || status(&ruiz).await["observed"].as_array().map(Vec::len);
+    let observed =
+        async || ruiz.get_json("/_loggia/status").await["observed"].as_array().map(Vec::len);
     eventually_eq("the observed rules", Some(3), observed).await;
     assert_eq!(chen.surface().await["tools"], before);
     // A call that is sent twice counts once.
@@ -69,8 +69,8 @@ async fn an_observed_rule_stops_nothing_and_status_counts_it_on_every_gateway() 
     })
     .await;
 
-    let counts = async |client| {
-        let rules = status(client).await["observed"].take();
+    let counts = async |client: &Client| {
+        let rules = client.get_json("/_loggia/status").await["observed"].take();
         Value::from_iter(rules.as_array().into_iter().flatten().map(|it| it["calls"].clone()))
     };
     eventually_eq("the counts", json!([3, 3, 1]), async || counts(&ruiz).await).await;

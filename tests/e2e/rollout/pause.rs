@@ -1,13 +1,16 @@
 //! `loggia pause`, and the same in Status.
 
-use loggia_tests::{Agent, Answer, Browser, Client, Process, button, eventually_eq, field};
+use loggia_tests::{Agent, Answer, Browser, Client, button, eventually_eq, field};
 use serde_json::{Value, json};
 
-use super::{MARKUP, TIP, as_button, explain, loggia, wrapped};
-use crate::approval::{
-    ask, audited,
-    bank::{Bank, PAY, pay},
-    naming, press, second_gateway,
+use super::{MARKUP, TIP, explain};
+use crate::{
+    approval::{
+        approved, audited,
+        bank::{Bank, PAY, pay},
+        naming, second_gateway,
+    },
+    work::wrapped,
 };
 
 const PAUSED: (u16, &str) = (403, "paused");
@@ -22,12 +25,11 @@ async fn a_pause_holds_on_every_gateway_and_across_a_restart() {
     let (bank, mut stack) = Bank::behind_gateway("").await;
     let chen = stack.client("chen").await;
     let elsewhere = second_gateway(&mut stack).await(&chen);
-    let id = ask(&chen, PAY, pay(5)).await;
-    press(&chen, &id, "approve").await;
+    let id = approved(&chen, PAY, pay(5)).await;
     let keyed = || Answer::to(chen.call_request(TIP, &pay(1)).header("idempotency-key", "once"));
     assert_eq!(keyed().await.status, 200);
 
-    loggia(&stack, &["pause", "--reason", "Incident 7."]).await;
+    stack.run_ok(&["pause", "--reason", "Incident 7."]).await;
     wait_until_paused(&elsewhere, TIP, true).await;
     stack.restart("gateway").await;
     for (tool, input) in [
@@ -45,15 +47,15 @@ async fn a_pause_holds_on_every_gateway_and_across_a_restart() {
     assert_eq!(keyed().await.refusal().1, "outcome_unknown");
     let stranger = stack.anonymous().call("get_signin_status", json!({})).await;
     assert!(stranger.refusal() == PAUSED && !stranger.body.to_string().contains("Incident"));
-    assert_eq!(as_button(&chen, "call_tool", wrapped(TIP)).await.refusal(), PAUSED);
+    assert_eq!(chen.call_by_hand("call_tool", wrapped(TIP)).await.refusal(), PAUSED);
     assert_eq!(explain(&stack, TIP, &json!({})).await["code"], "paused");
     assert_eq!(bank.calls().len(), 1);
-    assert_eq!(as_button(&chen, TIP, json!({})).await.status, 200);
+    assert_eq!(chen.call_by_hand(TIP, json!({})).await.status, 200);
 
-    assert!(!loggia(&stack, &["pause", "bank_t*", "call_*"]).await.contains("warning"));
-    assert!(loggia(&stack, &["resume"]).await.contains("bank_t*"));
+    assert!(!stack.run_ok(&["pause", "bank_t*", "call_*"]).await.contains("warning"));
+    assert!(stack.run_ok(&["resume"]).await.contains("bank_t*"));
     wait_until_paused(&elsewhere, "bank_save", false).await;
-    assert_eq!(as_button(&elsewhere, TIP, json!({})).await.refusal(), PAUSED);
+    assert_eq!(elsewhere.call_by_hand(TIP, json!({})).await.refusal(), PAUSED);
     assert_eq!(elsewhere.call("call_tool", wrapped("bank_save")).await.refusal(), PAUSED);
     elsewhere.call_ok(PAY, naming(&id, pay(5))).await;
 
@@ -64,11 +66,11 @@ async fn a_pause_holds_on_every_gateway_and_across_a_restart() {
         (&["pause", "--reason", "two\nlines"], "one line"),
         (&["resume", TIP], "nothing was resumed"),
     ] {
-        let finished = Process::run(stack.loggia(arguments)).await;
+        let finished = stack.run(arguments).await;
         assert!(!finished.status.success(), "{arguments:?}");
         assert!(finished.output.contains(complaint), "{}", finished.output);
     }
-    assert_eq!(loggia(&stack, &["resume", "--all"]).await.trim(), "Nothing is paused.");
+    assert_eq!(stack.run_ok(&["resume", "--all"]).await.trim(), "Nothing is paused.");
     wait_until_paused(&chen, TIP, false).await;
 
     let expected = json!([
@@ -84,7 +86,7 @@ async fn a_pause_holds_on_every_gateway_and_across_a_restart() {
         Value::from_iter(commands.iter().map(|it| json!([it["outcome"], it["detail"]["tools"]])))
     })
     .await;
-    assert!(loggia(&stack, &["pause", "bank_svae"]).await.contains("did you mean `bank_save`?"));
+    assert!(stack.run_ok(&["pause", "bank_svae"]).await.contains("did you mean `bank_save`?"));
 }
 
 #[tokio::test]

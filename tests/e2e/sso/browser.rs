@@ -3,8 +3,8 @@
 use std::{fs, process::Command};
 
 use loggia_tests::{
-    Authority, Browser, Port, Process, Profile, Stack, Tab, binary, button, eventually, field,
-    link, workspace,
+    Authority, Browser, Port, Process, Profile, Stack, Tab, button, eventually, field, link,
+    workspace,
 };
 use serde_json::{Value, json};
 
@@ -44,10 +44,7 @@ impl Company {
         let provider = Process::serve(node, provider_port).await;
         let mut servers = Vec::new();
         for (app, port) in [("expense", expense), ("approvals", approvals)] {
-            let mut command = binary(&format!("loggia-{app}"));
-            command.args(["--listen", &port.to_string(), "--issuer", url]);
-            command.args(["--database", &stack.database(app)]);
-            command.arg("--data").arg(workspace().join(format!("config/data/{app}.toml")));
+            let mut command = stack.app_command(app, app, port);
             command.env("SSL_CERT_FILE", folder.join("ca.pem"));
             servers.push(Process::serve(command, port).await);
         }

@@ -1,16 +1,14 @@
 //! `loggia sessions`, `loggia keys`, and `loggia check` on `[signin.oidc]`.
 
 use jsonwebtoken::decode_header;
-use loggia_tests::{Answer, Process, eventually_eq};
+use loggia_tests::eventually_eq;
 use serde_json::Value;
 
 use super::rig::{Rig, echo, wait_until_signed_out};
 use crate::approval::outcomes;
 
 async fn json_of(rig: &Rig, arguments: &[&str]) -> Value {
-    let done = Process::run(rig.stack.loggia(&[arguments, &["--json"]].concat())).await;
-    assert!(done.status.success(), "{done:?}");
-    serde_json::from_str(&done.output).unwrap()
+    serde_json::from_str(&rig.stack.run_ok(&[arguments, &["--json"]].concat()).await).unwrap()
 }
 
 #[tokio::test]
@@ -24,7 +22,7 @@ async fn sessions_are_revoked_by_id_by_person_or_all_at_once() {
     for arguments in
         [&["sessions", "revoke"][..], &["sessions", "revoke", ""], &["sessions", "revoke", "x"]]
     {
-        assert!(!Process::run(rig.stack.loggia(arguments)).await.status.success());
+        assert!(!rig.stack.run(arguments).await.status.success());
     }
     let listed = json_of(&rig, &["sessions", "list", "ada"]).await;
     assert_eq!(listed.as_array().unwrap().len(), 2);
@@ -48,7 +46,7 @@ async fn a_new_key_is_published_before_it_signs_and_the_old_one_stays() {
         decode_header(seen["x-loggia-assertion"].as_str().unwrap()).unwrap().kid.unwrap()
     };
     let published = async || {
-        let set = Answer::to(rig.stack.anonymous().get("/.well-known/jwks.json")).await.body;
+        let set = rig.stack.anonymous().get_json("/.well-known/jwks.json").await;
         Vec::from_iter(set["keys"].as_array().unwrap().iter().map(|key| key["kid"].clone()))
     };
     let old = Value::from(signer().await);
@@ -56,7 +54,7 @@ async fn a_new_key_is_published_before_it_signs_and_the_old_one_stays() {
     eventually_eq("the keys", [old.clone(), later.clone()], published).await;
     assert_eq!(signer().await, old);
 
-    let refused = Process::run(rig.stack.loggia(&["keys", "rotate", "--lead", "0s"])).await;
+    let refused = rig.stack.run(&["keys", "rotate", "--lead", "0s"]).await;
     assert!(refused.output.contains("from 2s to 168h"), "{refused:?}");
     let soon = json_of(&rig, &["keys", "rotate", "--lead", "2s"]).await["kid"].take();
     eventually_eq("the signer", soon.clone(), signer).await;
@@ -75,7 +73,7 @@ async fn check_names_every_mistake_in_the_providers_settings() {
         parameters = { state = "x" }
         roles = {}"#,
     );
-    let checked = Process::run(rig.stack.loggia(&["check"])).await;
+    let checked = rig.stack.run(&["check"]).await;
     for mistake in [
         "over https",
         "`client_id` is missing",

@@ -1,13 +1,13 @@
 //! `loggia passkeys invite`.
 
-use loggia_tests::{Answer, Browser, Client, Finished, Process, button, field};
+use loggia_tests::{Answer, Browser, Client, Finished, button, field};
 use serde_json::Value;
 
 use super::rig::{Rig, location, with_cookies};
 use crate::approval::outcomes;
 
 async fn invite(rig: &Rig, who: &str) -> Finished {
-    Process::run(rig.stack.loggia(&["passkeys", "invite", who, "--json"])).await
+    rig.stack.run(&["passkeys", "invite", who, "--json"]).await
 }
 
 /// The path of a new link for Ada.
@@ -18,7 +18,7 @@ async fn link(rig: &Rig) -> String {
 }
 
 async fn may_enrol(client: &Client) -> bool {
-    Answer::to(client.get("/_loggia/passkeys")).await.body["fresh"] == true
+    client.get_json("/_loggia/passkeys").await["fresh"] == true
 }
 
 #[tokio::test]
@@ -27,7 +27,7 @@ async fn a_link_works_once_for_one_person_and_until_it_expires() {
     assert!(invite(&rig, "ada@example.com").await.output.contains("have them sign in"));
     let elsewhere = rig.sign_in().await;
     let expired = link(&rig).await;
-    rig.change_store("UPDATE passkey_invitations SET expires_ms = 0").await;
+    rig.stack.change_store("UPDATE passkey_invitations SET expires_ms = 0").await;
     let refusal = async |client: &Client, path: &str| {
         assert_eq!(Answer::to(client.get(path)).await.refusal(), (403, "unknown_invitation"));
         assert!(!may_enrol(client).await);
@@ -44,11 +44,11 @@ async fn a_link_works_once_for_one_person_and_until_it_expires() {
     rig.provider.script().subject = "ada".into();
     let opened = rig.stack.anonymous().get(&path).send().await.unwrap();
     let query = location(&opened).split_once('?').unwrap().1;
-    let away = rig.set_out(&rig.stack.anonymous(), query).await;
-    assert!(!away.at.as_str().contains(path.split_once('=').unwrap().1));
-    let back = rig.come_back(&away).await;
+    let pending = rig.begin_sign_in(&rig.stack.anonymous(), query).await;
+    assert!(!pending.at.as_str().contains(path.split_once('=').unwrap().1));
+    let back = rig.finish_sign_in(&pending).await;
     assert_eq!(location(&back), path);
-    let copy = with_cookies(&away.browser, &back);
+    let copy = with_cookies(&pending.browser, &back);
     let accepted = copy.get(&path).send().await.unwrap();
     assert_eq!(location(&accepted), "/#passkeys");
     assert!(may_enrol(&with_cookies(&copy, &accepted)).await);

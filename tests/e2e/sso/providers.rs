@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use loggia_tests::{Answer, Process, eventually_eq};
+use loggia_tests::eventually_eq;
 use reqwest::Url;
 use serde_json::{Value, json};
 
@@ -24,12 +24,12 @@ fn parameters(url: &Url) -> HashMap<String, String> {
 #[tokio::test]
 async fn groups_and_a_refresh_token_are_asked_for_in_the_providers_own_way() {
     let dex = discovering(json!({ "scopes_supported": ["groups", "offline_access"] }), "").await;
-    let asked = parameters(&dex.set_out(&dex.stack.anonymous(), "").await.at);
+    let asked = parameters(&dex.begin_sign_in(&dex.stack.anonymous(), "").await.at);
     assert_eq!(asked["scope"], "openid profile email groups offline_access");
     assert!(!asked.contains_key("access_type"));
 
     let mut google = discovering(json!({ "scopes_supported": ["email", "profile"] }), "").await;
-    let asked = parameters(&google.set_out(&google.stack.anonymous(), "").await.at);
+    let asked = parameters(&google.begin_sign_in(&google.stack.anonymous(), "").await.at);
     assert_eq!((&*asked["scope"], &*asked["access_type"]), ("openid profile email", "offline"));
     google.provider.script().token_answer = json!({ "refresh_token": null });
     google.sign_in().await;
@@ -47,7 +47,7 @@ async fn sessions_share_the_one_refresh_token_and_end_together_when_it_is_refuse
         eventually_eq("the name", json!("Renamed"), async || user(client).await["name"].take())
             .await;
     }
-    phone.post("/_loggia/signout").send().await.unwrap();
+    phone.sign_out().await;
     rig.provider.script().id_token["name"] = json!("Again");
     eventually_eq("the name", json!("Again"), async || user(&laptop).await["name"].take()).await;
 
@@ -64,7 +64,7 @@ async fn an_unverified_address_is_dropped_aloud_unless_it_is_trusted() {
         rig.provider.script().user_info["email_verified"] = json!(false);
         let ada = rig.sign_in().await;
         assert_eq!(user(&ada).await["email"], email);
-        let report = Answer::to(ada.get("/_loggia/signin/claims")).await.body;
+        let report = ada.get_json("/_loggia/signin/claims").await;
         assert_eq!(report["unverified_email"], email.is_empty());
         assert_eq!(report["value_count"], usize::from(!email.is_empty()), "what can grant a role");
         if email.is_empty() {
@@ -92,7 +92,7 @@ async fn sign_out_names_its_return_both_ways_and_drops_a_hint_that_is_too_long()
 async fn the_doctor_names_what_would_stop_a_sign_in_or_a_first_passkey() {
     let rig = Rig::start("scopes = ['profile']").await;
     let verdict = async || {
-        let doctor = Process::run(rig.stack.loggia(&["doctor", "--json"])).await;
+        let doctor = rig.stack.run(&["doctor", "--json"]).await;
         let report: Value = serde_json::from_str(&doctor.output).expect(&doctor.output);
         let findings = report["provider"]["findings"].as_array().unwrap().iter();
         let codes = Vec::from_iter(findings.map(|it| it["code"].as_str().unwrap()));

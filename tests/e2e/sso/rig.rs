@@ -1,7 +1,6 @@
 //! A gateway in front of the scripted provider, and a browser's steps without the browser.
 
 use axum::{Json, Router, http::HeaderMap};
-use loggia_database::Database;
 use loggia_tests::{Answer, Client, Mock, Stack, eventually_eq};
 use reqwest::{Response, Url};
 use serde_json::Value;
@@ -18,7 +17,7 @@ pub struct Rig {
 }
 
 /// A browser that has been sent to the provider.
-pub struct Away {
+pub struct PendingSignIn {
     pub browser: Client,
     pub at: Url,
 }
@@ -48,14 +47,15 @@ impl Rig {
         Self { stack: Stack::gateway(&config).await, provider, _echo: echo }
     }
 
-    pub async fn set_out(&self, browser: &Client, query: &str) -> Away {
+    pub async fn begin_sign_in(&self, browser: &Client, query: &str) -> PendingSignIn {
         let sent = browser.get(&format!("/_loggia/signin/oidc?{query}")).send().await.unwrap();
         assert_eq!(sent.status(), 303);
-        Away { at: location(&sent).parse().unwrap(), browser: with_cookies(browser, &sent) }
+        let at = location(&sent).parse().unwrap();
+        PendingSignIn { at, browser: with_cookies(browser, &sent) }
     }
 
-    pub async fn come_back(&self, away: &Away) -> Response {
-        away.browser.get(&self.provider.admit(&away.at)).send().await.unwrap()
+    pub async fn finish_sign_in(&self, pending: &PendingSignIn) -> Response {
+        pending.browser.get(&self.provider.admit(&pending.at)).send().await.unwrap()
     }
 
     pub async fn sign_in(&self) -> Client {
@@ -63,26 +63,20 @@ impl Rig {
     }
 
     pub async fn sign_in_from(&self, browser: &Client, query: &str) -> Client {
-        let away = self.set_out(browser, query).await;
-        let back = self.come_back(&away).await;
-        let browser = with_cookies(&away.browser, &back);
+        let pending = self.begin_sign_in(browser, query).await;
+        let back = self.finish_sign_in(&pending).await;
+        let browser = with_cookies(&pending.browser, &back);
         assert_eq!(back.status(), 303, "{}", back.text().await.unwrap());
         browser
     }
 
     /// Asserts that a sign-in fails, for a reason that mentions `why`.
     pub async fn assert_refused(&self, query: &str, why: &str) {
-        let back = self.come_back(&self.set_out(&self.stack.anonymous(), query).await).await;
+        let back =
+            self.finish_sign_in(&self.begin_sign_in(&self.stack.anonymous(), query).await).await;
         assert!(!back.headers().contains_key("set-cookie"), "a session despite {why}");
         let text = back.text().await.unwrap();
         assert!(text.contains(why), "{why} is not in {text}");
-    }
-
-    pub async fn change_store(&self, statement: &'static str) {
-        let store = Database::open(&self.stack.database("gateway")).await.unwrap();
-        let mut transaction = store.write().await.unwrap();
-        sqlx::query(statement).execute(&mut *transaction).await.unwrap();
-        transaction.commit().await.unwrap();
     }
 }
 

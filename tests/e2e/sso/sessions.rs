@@ -3,7 +3,6 @@
 use std::fs;
 
 use futures_util::future::join_all;
-use loggia_database::Database;
 use loggia_tests::{Answer, Client, Postgres, Stack, Wire, WireServer, eventually_eq};
 use serde_json::{Value, json};
 
@@ -113,7 +112,7 @@ async fn a_session_outlasts_an_outage_only_for_the_grace() {
 
     rig.provider.script().is_down = true;
     eventually_eq("a fetch's status", 401, async || {
-        rig.change_store(AN_HOUR_PASSES).await;
+        rig.stack.change_store(AN_HOUR_PASSES).await;
         echo(&ada).await.status
     })
     .await;
@@ -124,7 +123,7 @@ async fn a_session_outlasts_an_outage_only_for_the_grace() {
 async fn a_session_that_lay_unused_is_checked_before_its_first_request() {
     let rig = Rig::start("").await;
     let (ada, elsewhere) = (rig.sign_in().await, rig.sign_in().await);
-    rig.change_store(AN_HOUR_PASSES).await;
+    rig.stack.change_store(AN_HOUR_PASSES).await;
     rig.provider.script().id_token = json!({ "groups": ["Finance"] });
     assert_eq!(statuses(&vec![ada; 10]).await, [403; 10]);
     assert_eq!(rig.provider.script().refreshes, 1, "the unused session is left alone");
@@ -148,7 +147,7 @@ async fn only_use_puts_off_the_idle_limit_and_nothing_puts_off_the_lifetime() {
     .await;
     wait_until_signed_out(&idle).await;
     assert_eq!(echo(&busy).await.status, 200);
-    rig.change_store("UPDATE sessions SET signed_in_ms = signed_in_ms - 3600000").await;
+    rig.stack.change_store("UPDATE sessions SET signed_in_ms = signed_in_ms - 3600000").await;
     wait_until_signed_out(&busy).await;
 }
 
@@ -261,13 +260,10 @@ async fn a_personas_sessions_follow_the_config_and_leave_the_providers_alone() {
 async fn a_sign_in_whose_query_never_returns_is_refused() {
     let postgres = Postgres::start().await;
     let stack = Stack::on(&postgres, &[], "").await;
-    let store = Database::open(&stack.database("gateway")).await.unwrap();
-    let mut transaction = store.write().await.unwrap();
     let hang = "CREATE FUNCTION hang() RETURNS trigger LANGUAGE plpgsql
             AS 'BEGIN PERFORM pg_sleep(600); RETURN NULL; END';
         CREATE TRIGGER hang BEFORE INSERT ON sessions EXECUTE FUNCTION hang()";
-    sqlx::raw_sql(hang).execute(&mut *transaction).await.unwrap();
-    transaction.commit().await.unwrap();
+    stack.change_store(hang).await;
 
     let sign_in = stack.anonymous().post("/_loggia/signin/demo").form(&[("persona", "chen")]);
     assert_eq!(Answer::to(sign_in).await.refusal(), (503, "store_unavailable"));

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{
     mock::{Provider, SECRET, new_key},
-    rig::{Away, Rig, echo, location, user, with_cookies},
+    rig::{PendingSignIn, Rig, echo, location, user, with_cookies},
 };
 use crate::approval::{outcomes, second_gateway};
 
@@ -118,7 +118,7 @@ async fn roles_come_from_user_info_too_and_an_overage_is_named() {
     rig.provider.script().user_info = json!({});
     let ada = rig.sign_in().await;
     assert_eq!(echo(&ada).await.refusal(), (403, "app_forbidden"));
-    let report = Answer::to(ada.get("/_loggia/signin/claims")).await.body;
+    let report = ada.get_json("/_loggia/signin/claims").await;
     assert_eq!((&report["overage"], &report["claims"][0]), (&json!(true), &json!("_claim_names")));
     assert!(rig.stack.process("gateway").wait_for_line("overage").await.contains("app roles"));
 }
@@ -147,14 +147,14 @@ async fn tabs_share_one_cookie_and_any_gateway_finishes_their_sign_in() {
         let polled = rig.stack.anonymous().get(path).send().await.unwrap();
         assert!(!polled.status().is_redirection() && !polled.headers().contains_key("set-cookie"));
     }
-    let one = rig.set_out(&rig.stack.anonymous(), "next=/apps/echo/one").await;
-    let two = rig.set_out(&one.browser, "next=/apps/echo/two").await;
+    let one = rig.begin_sign_in(&rig.stack.anonymous(), "next=/apps/echo/one").await;
+    let two = rig.begin_sign_in(&one.browser, "next=/apps/echo/two").await;
     assert_eq!(one.browser.cookie, two.browser.cookie);
-    let two = Away { browser: via_second(&two.browser), ..two };
-    for (away, path) in [(two, "/apps/echo/two"), (one, "/apps/echo/one")] {
-        let back = rig.come_back(&away).await;
+    let two = PendingSignIn { browser: via_second(&two.browser), ..two };
+    for (pending, path) in [(two, "/apps/echo/two"), (one, "/apps/echo/one")] {
+        let back = rig.finish_sign_in(&pending).await;
         assert_eq!(location(&back), path);
-        assert_eq!(echo(&with_cookies(&away.browser, &back)).await.status, 200);
+        assert_eq!(echo(&with_cookies(&pending.browser, &back)).await.status, 200);
     }
 }
 
@@ -163,13 +163,14 @@ async fn a_code_works_once_and_only_in_the_browser_that_asked() {
     let rig = Rig::start("").await;
     let stranger = rig.stack.anonymous();
     let (one, two) =
-        (rig.set_out(&stranger, "next=/audit").await, rig.set_out(&stranger, "").await);
+        (rig.begin_sign_in(&stranger, "next=/audit").await, rig.begin_sign_in(&stranger, "").await);
 
     // As when two first tabs each set the cookie: the loser is sent round once more.
-    let crossed = rig.come_back(&Away { browser: two.browser.clone(), at: one.at }).await;
+    let crossed =
+        rig.finish_sign_in(&PendingSignIn { browser: two.browser.clone(), at: one.at }).await;
     let browser = with_cookies(&two.browser, &crossed);
     assert_eq!(echo(&browser).await.status, 401);
-    let again = Away { browser, at: location(&crossed).parse().unwrap() };
+    let again = PendingSignIn { browser, at: location(&crossed).parse().unwrap() };
     let callback = rig.provider.admit(&again.at);
     assert_eq!(Answer::to(stranger.get(&callback)).await.refusal(), (400, "bad_state"));
 
@@ -192,8 +193,8 @@ async fn a_return_address_stays_on_our_origin() {
     for next in
         ["//other.example", "/%5Cother.example", "/%09/other.example", "%20https://o.example"]
     {
-        let away = rig.set_out(&rig.stack.anonymous(), &format!("next={next}")).await;
-        assert_eq!(location(&rig.come_back(&away).await), "/", "{next}");
+        let pending = rig.begin_sign_in(&rig.stack.anonymous(), &format!("next={next}")).await;
+        assert_eq!(location(&rig.finish_sign_in(&pending).await), "/", "{next}");
     }
 }
 
@@ -205,7 +206,8 @@ async fn only_a_forced_sign_in_that_happened_allows_a_first_passkey() {
     };
     let ada = rig.sign_in().await;
     assert_eq!(invite(&ada).await.refusal(), (403, "fresh_signin_required"));
-    assert!(rig.set_out(&ada, "fresh=1").await.at.as_str().contains("&max_age=0&prompt=login"));
+    let forced = rig.begin_sign_in(&ada, "fresh=1").await;
+    assert!(forced.at.as_str().contains("&max_age=0&prompt=login"));
 
     let now = jiff::Timestamp::now().as_second();
     for auth_time in [json!(null), json!(now - 50), json!(now - 3600), json!(now + 3600)] {
@@ -228,14 +230,14 @@ async fn only_a_forced_sign_in_that_happened_allows_a_first_passkey() {
 #[tokio::test]
 async fn tabs_that_come_back_together_share_a_session_and_one_sign_out_ends_it() {
     let rig = Rig::start("").await;
-    let one = rig.set_out(&rig.stack.anonymous(), "").await;
-    let two = rig.set_out(&one.browser, "").await;
-    let first = with_cookies(&one.browser, &rig.come_back(&one).await);
-    let second = with_cookies(&two.browser, &rig.come_back(&two).await);
+    let one = rig.begin_sign_in(&rig.stack.anonymous(), "").await;
+    let two = rig.begin_sign_in(&one.browser, "").await;
+    let first = with_cookies(&one.browser, &rig.finish_sign_in(&one).await);
+    let second = with_cookies(&two.browser, &rig.finish_sign_in(&two).await);
     let elsewhere = rig.sign_in().await;
     assert_eq!(echo(&first).await.status, 200);
 
-    second.post("/_loggia/signout").send().await.unwrap();
+    second.sign_out().await;
     assert_eq!(echo(&first).await.refusal(), (401, "not_signed_in"));
     assert_eq!(echo(&elsewhere).await.status, 200);
 }

@@ -1,10 +1,9 @@
 //! `loggia store copy`.
 
-use loggia_database::Database;
 use loggia_tests::{Postgres, Process};
 use serde_json::Value;
 
-use super::{entries, execute, number, pay_with_approval, run, tip_status};
+use super::{entries, execute, number, pay_with_approval, tip_status};
 use crate::approval::{
     ask,
     bank::{Bank, PAY, pay},
@@ -35,21 +34,21 @@ async fn a_sqlite_store_moves_whole_and_the_gateway_carries_on() {
     stack.process("gateway").terminate().await;
 
     // PostgreSQL takes no NUL, and this table comes after others that it has taken.
-    let source = Database::open(&stack.database("gateway")).await.unwrap();
+    let source = stack.store().await;
     execute(&source, "INSERT INTO tool_definitions VALUES ('a', 'b', 'c' || char(0))").await;
     source.close().await;
     assert!(refusal(damaged).await.contains("cannot copy `tool_definitions`"));
     let awkward = r#"WITH RECURSIVE numbers (n) AS (SELECT 1 UNION SELECT n + 1 FROM numbers WHERE n < 5000)
         INSERT INTO tool_definitions SELECT 'NULL', n, '{"é\", \\}' || char(10) FROM numbers;
         UPDATE tool_definitions SET digest = ''  WHERE app = 'a'"#;
-    let source = Database::open(&stack.database("gateway")).await.unwrap();
+    let source = stack.store().await;
     execute(&source, awkward).await;
     let tables = "SELECT COUNT(*) FROM sqlite_schema WHERE type = 'table' AND name <> 'migrations'";
     let tables = number(&source, tables).await;
     source.close().await;
 
     let before = entries(&stack).await;
-    let output = run(&stack, &["store", "copy", "--json", &url]).await;
+    let output = stack.run_ok(&["store", "copy", "--json", &url]).await;
     let report: Value = serde_json::from_str(&output[output.find('{').unwrap()..]).unwrap();
     assert_eq!(report["tables"].as_object().unwrap().len() as i64, tables);
     assert_eq!(report["tables"]["tool_definitions"], 5001);

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use loggia_database::Database;
-use loggia_tests::{Answer, Port, Postgres, eventually_eq, http};
+use loggia_tests::{Port, Postgres, eventually_eq, http};
 use serde_json::json;
 
 use super::{entries, execute, gateway_on, pay_with_approval, tip_status};
@@ -36,7 +36,7 @@ async fn a_read_only_store_and_a_locked_log_show_and_writes_resume_by_themselves
     assert_eq!(change().await, 503);
     wait_for("loggia_store_up 1").await;
     assert_eq!(get("/readyz").await.status(), 200);
-    let status = async || Answer::to(ruiz.get("/_loggia/status")).await.body["store"].take();
+    let status = async || ruiz.get_json("/_loggia/status").await["store"].take();
     eventually_eq("Status", json!(false), async || status().await["writable"].take()).await;
     assert!(status().await["audit_queued"].as_u64().unwrap() > 0);
 

@@ -8,14 +8,13 @@ mod stalls;
 mod upgrade;
 
 use loggia_database::Database;
-use loggia_tests::{Answer, Client, Process, Stack};
+use loggia_tests::{Answer, Client, Stack};
 use serde_json::Value;
 use sqlx::AssertSqlSafe;
 
-use crate::approval::{
-    ask,
-    bank::{Bank, PAY, pay},
-    naming, press,
+use crate::{
+    approval::bank::{Bank, PAY, pay},
+    work::approve_and_call,
 };
 
 const TIP: &str = "bank_tip";
@@ -37,9 +36,7 @@ async fn tip_status(client: &Client, amount: u32) -> u16 {
 }
 
 async fn pay_with_approval(client: &Client, amount: u32) {
-    let id = ask(client, PAY, pay(amount)).await;
-    assert_eq!(press(client, &id, "approve").await.status, 200);
-    client.call_ok(PAY, naming(&id, pay(amount))).await;
+    approve_and_call(client, PAY, pay(amount)).await;
 }
 
 async fn execute(database: &Database, sql: &str) {
@@ -50,15 +47,9 @@ async fn number(database: &Database, sql: &'static str) -> i64 {
     sqlx::query_scalar(sql).fetch_one(database.readers()).await.unwrap()
 }
 
-async fn run(stack: &Stack, arguments: &[&str]) -> String {
-    let finished = Process::run(stack.loggia(arguments)).await;
-    assert!(finished.status.success(), "{}", finished.output);
-    finished.output
-}
-
 /// Every entry, of a chain that verifies.
 async fn entries(stack: &Stack) -> Vec<Value> {
-    run(stack, &["audit", "verify"]).await;
+    stack.run_ok(&["audit", "verify"]).await;
     let entry = |line| serde_json::from_str::<Value>(line).unwrap()["entry"].take();
-    run(stack, &["audit", "export"]).await.lines().map(entry).collect()
+    stack.run_ok(&["audit", "export"]).await.lines().map(entry).collect()
 }

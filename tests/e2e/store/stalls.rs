@@ -1,4 +1,4 @@
-//! What once held up everybody's changes.
+//! Heavy work on the store must not hold up everybody's changes.
 
 use std::time::Duration;
 

@@ -2,16 +2,15 @@
 
 use std::time::Duration;
 
-use loggia_database::Database;
 use loggia_tests::{Process, Stack};
 
-use super::{execute, run};
+use super::execute;
 
 #[tokio::test]
 async fn a_store_is_upgraded_only_once_the_older_release_has_stopped() {
     let mut stack = Stack::gateway("").await;
     stack.process("gateway").terminate().await;
-    let older = Database::open(&stack.database("gateway")).await.unwrap();
+    let older = stack.store().await;
     execute(&older, "DELETE FROM migrations WHERE owner = 'gateway/notices' AND version > 1").await;
     let poll = async {
         loop {
@@ -28,5 +27,5 @@ async fn a_store_is_upgraded_only_once_the_older_release_has_stopped() {
     assert_eq!(older.version("gateway/notices").await.unwrap(), 1);
 
     older.close().await;
-    run(&stack, &["audit", "verify"]).await;
+    stack.run_ok(&["audit", "verify"]).await;
 }

@@ -32,9 +32,9 @@ struct Outgoing {
 
 impl Connection {
     pub async fn open(url: &str) -> Self {
-        let screenshots_fit = WebSocketConfig::default().max_frame_size(None);
+        let any_frame_size = WebSocketConfig::default().max_frame_size(None);
         let connecting =
-            tokio_tungstenite::connect_async_with_config(url, Some(screenshots_fit), true);
+            tokio_tungstenite::connect_async_with_config(url, Some(any_frame_size), true);
         let (mut socket, _) = connecting.await.expect("Chromium takes a DevTools connection");
         let (outgoing, mut queue) = mpsc::unbounded_channel();
         let connection = Self { outgoing, observed: Arc::default() };

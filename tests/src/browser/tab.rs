@@ -1,8 +1,7 @@
 //! One tab: navigation, its frames, and what surrounds the page.
 
-use std::{fs, ops::Deref, path::Path};
+use std::ops::Deref;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
 use super::{
@@ -118,13 +117,6 @@ impl Tab {
         let size =
             json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
         self.send("Emulation.setDeviceMetricsOverride", size).await;
-    }
-
-    /// Saves what the window shows as a PNG.
-    pub async fn screenshot(&self, file: impl AsRef<Path>) {
-        let shot = self.send("Page.captureScreenshot", json!({})).await;
-        let png = BASE64_STANDARD.decode(text(&shot["data"])).expect("Base64");
-        fs::write(file, png).expect("the screenshot is saved");
     }
 
     async fn load(&self, method: &str, params: Value) {

@@ -1,4 +1,4 @@
-//! A TCP relay between the gateway and an app, which can hold an approved call or its answer.
+//! A TCP proxy between the gateway and an app, which can hold an approved call or its answer.
 
 use std::{net::SocketAddr, sync::Arc};
 
@@ -24,22 +24,22 @@ struct Gate {
     grants: usize,
 }
 
-pub struct Relay {
+pub struct HoldingProxy {
     pub port: Port,
     gate: Arc<watch::Sender<Gate>>,
 }
 
-impl Relay {
+impl HoldingProxy {
     pub async fn to(app: &Port) -> Self {
         let (port, app, gate) = (Port::reserve(), app.address(), Arc::default());
         let listener = TcpListener::bind(port.address()).await.unwrap();
-        let relay = Self { port, gate: Arc::clone(&gate) };
+        let proxy = Self { port, gate: Arc::clone(&gate) };
         tokio::spawn(async move {
             while let Ok((gateway, _)) = listener.accept().await {
                 tokio::spawn(carry(gateway, app, gate.clone()));
             }
         });
-        relay
+        proxy
     }
 
     pub fn hold(&self, hold: Hold) {
@@ -47,7 +47,7 @@ impl Relay {
     }
 
     pub async fn wait_until_holding(&self) {
-        eventually_eq("what the relay holds", 1, async || self.gate.borrow().held).await;
+        eventually_eq("what the proxy holds", 1, async || self.gate.borrow().held).await;
     }
 
     /// Cuts the connection that it holds. What was held is lost.
