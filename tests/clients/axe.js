@@ -32,7 +32,7 @@ async function faults() {
 function isSettled([width, scheme]) {
   const sized = width - innerWidth < 700 && innerWidth <= width;
   const styled = [...document.querySelectorAll("link[rel=stylesheet]")].every((link) => link.sheet);
-  return sized && styled && matchMedia(scheme).matches && !document.querySelector("[aria-busy=true]");
+  return sized && styled && matchMedia(scheme).matches && !document.querySelector("[aria-busy=true]:not(:has(+ progress))");
 }
 
 async function scan(name, frame) {

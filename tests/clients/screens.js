@@ -57,6 +57,32 @@ export class Visitor {
     await this.visit(href, frame);
   }
 
+  /** Visits what the page shows while its requests to `path` hang, or fail. */
+  async seeWhileBlocked(name, selector, path, { fail, act }) {
+    const block = ([path, fail]) => {
+      const { fetch } = window;
+      const blocked = new Promise((resolve) => (window.unblock = () => resolve((window.fetch = fetch))));
+      const hold = (...request) => (fail ? Promise.reject(new TypeError()) : blocked.then(() => fetch(...request)));
+      window.fetch = (url, options) => (url === path ? hold : fetch)(url, options);
+    };
+    await this.page.evaluate(block, [path, fail]);
+    await act();
+    await this.see(name, selector);
+    await this.page.evaluate("void unblock()");
+  }
+
+  /** Calls a tool at `/mcp`, as a connected agent. */
+  async callOverMcp(token, name, input) {
+    const post = async ([token, body]) => {
+      const types = { "Content-Type": "application/json", Accept: "application/json, text/event-stream" };
+      const headers = { ...types, Authorization: `Bearer ${token}`, "MCP-Protocol-Version": "2025-06-18" };
+      return (await fetch("/mcp", { method: "POST", headers, body, credentials: "omit" })).json();
+    };
+    const message = { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name, arguments: input } };
+    const answer = await this.page.evaluate(post, [token, JSON.stringify(message)]);
+    if (answer.result?.isError !== false) throw new Error(`${name}: ${JSON.stringify(answer)}`);
+  }
+
   /** Only a refusal with the `expected` code is no failure. */
   async call(tool, input, expected) {
     const post = async ([tool, body]) => {
@@ -77,7 +103,7 @@ export const WALKS = {
     await you.signIn("Chen Xiao");
     await you.see("home", ".tour-card");
     for (const button of ["WebMCP is", "Guided tours", "Reset demo"]) await you.seeDialog(button);
-    await you.seeDialog("Passkeys", "dialog[open] .adder");
+    await you.seeDialog("Passkeys", "dialog[open] .add-passkey");
     await you.page.setViewportSize({ width: 390, height: 860 });
     await you.press("Menu");
     await you.see("the narrow menu", "#menu a");
@@ -92,6 +118,10 @@ export const WALKS = {
     await you.page.getByRole("tab", { name: "Activity" }).click();
     await you.see("activity", "#inspector summary:visible");
     await you.press("Close the inspector");
+    const act = () => you.page.evaluate("dispatchEvent(new Event('online'))");
+    await you.seeWhileBlocked("a lost connection", "#connection .banner", "/_loggia/surface", { fail: true, act });
+    await you.page.goto(new URL("/status", you.address).href);
+    await you.see("status, refused", ".status [role=alert] p");
     await you.page.goto(new URL("/_loggia/missing", you.address).href);
     await you.see("the gateway's error page", "h1");
     await you.page.getByRole("link", { name: "Back to Loggia" }).click();
@@ -110,15 +140,26 @@ export const WALKS = {
     const code_verifier = "v".repeat(43);
     const code_challenge = createHash("sha256").update(code_verifier).digest("base64url");
     const query = new URLSearchParams({ client_id, response_type: "code", code_challenge, code_challenge_method: "S256" });
-    await you.page.goto(new URL(`/_loggia/oauth/authorize?${query}`, you.address).href);
+    const authorize = new URL(`/_loggia/oauth/authorize?${query}`, you.address).href;
+    await you.page.goto(authorize.replace("S256", "plain"));
+    await you.see("an agent that cannot connect", "a.button");
+    await you.page.goto(authorize);
     await you.see("consent", ".consent button:not([aria-disabled])");
     const answered = you.page.waitForResponse(/consent$/);
     await you.press("Allow");
     const code = new URL((await answered).headers().location).searchParams.get("code");
     await you.page.locator("#stage h1").waitFor();
     await you.page.goto(new URL("/agents", you.address).href);
-    await you.page.evaluate(post, ["token", null, { grant_type: "authorization_code", client_id, code, code_verifier }]);
+    const grant = { grant_type: "authorization_code", client_id, code, code_verifier };
+    const { access_token } = await you.page.evaluate(post, ["token", null, grant]);
     await you.see("connected agents", "[id^=disconnect-]");
+    await you.callOverMcp(access_token, "expense_create_expense_report", { title: "Porto", project: "FALCON" });
+    await you.press("Inspector");
+    await you.page.getByRole("tab", { name: "Activity" }).click();
+    await you.page.locator("#inspector summary", { hasText: "Codex" }).click();
+    await you.see("a connected agent's call", "#inspector details[open] pre");
+    await you.page.goto(new URL("/audit?front_end=mcp", you.address).href);
+    await you.see("one's own audit log, with a call over MCP", ".audit td :text('over MCP')");
   },
 
   async expense(you) {
@@ -214,6 +255,8 @@ export const WALKS = {
     await you.page.locator("#audit-link").click();
     await you.page.getByText("Chain verified").waitFor();
     await you.see("the audit log", ".audit:has(tbody button) .audit-bars");
+    const act = () => you.press("Verify now");
+    await you.seeWhileBlocked("the full check", ".audit-chain progress", "/_loggia/audit/verification", { act });
     await you.page.goto(`${you.address}/audit?kind=approval`);
     await you.press("Entry ");
     await you.page.locator("dialog summary").first().click();

@@ -1,7 +1,7 @@
 // The gateway clears the app's cookies when the person changes, and sees only those for the root.
 // So each other cookie gets a marker cookie there, as identity/session/jar.rs does for the server's.
-// `Domain` is removed too, or a cookie would escape the clearing and reach other apps.
-// So is `Priority`, with which enough cookies would push the gateway's out of the browser.
+// `Domain` is removed, or a cookie would escape the clearing and reach other apps. So is `Priority`,
+// with which an app's cookies could make the browser evict the gateway's.
 
 /* exported trackCookiePaths, markOwnFrame */
 

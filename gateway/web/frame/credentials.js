@@ -1,5 +1,5 @@
-// The gateway wants its cookie on every request, and a script sends none to another host unless it is
-// written to. An app that uses a token, or no login at all, is not.
+// Adds `credentials: "include"` to this app's requests to other apps. The gateway needs its cookie on each,
+// and an app that was written for a token, or for no login, would send none.
 
 /* exported sendCookiesTo */
 

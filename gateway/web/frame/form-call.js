@@ -57,7 +57,7 @@ function abandonCall(form) {
 
 /** @param {EventTarget} root */
 function watchSubmissions(root) {
-  root.addEventListener("submit", (event) => void follow(/** @type {SubmitEvent} */ (event)), true);
+  root.addEventListener("submit", (event) => void onSubmit(/** @type {SubmitEvent} */ (event)), true);
   root.addEventListener("reset", resetCall, true);
 }
 
@@ -95,7 +95,7 @@ function respondWith(result) {
 }
 
 /** @param {SubmitEvent} event */
-async function follow(event) {
+async function onSubmit(event) {
   const form = /** @type {HTMLFormElement} */ (event.target);
   const call = formCalls.get(form);
   if (!call || call.submission || !event.isTrusted) return;

@@ -3,7 +3,7 @@
 /* global isNumeral, parameterSchema, parametersOf */
 /* exported fillForm */
 
-/** @typedef {string | boolean | string[]} Entry */
+/** @typedef {string | boolean | string[]} FieldValue */
 
 /**
  * @param {HTMLFormElement} form
@@ -11,16 +11,16 @@
  */
 async function fillForm(form, input) {
   const parameters = parametersOf(form);
-  const entries = Object.entries(input).map(([name, value]) => {
+  const fields = Object.entries(input).map(([name, value]) => {
     const controls = parameters.get(name);
     if (!controls) throw new Error(`The form has no parameter named ${name}.`);
-    const entry = entryFor(controls, value);
-    if (entry === undefined) throw new Error(`The form's ${name} does not take ${JSON.stringify(value)}.`);
-    return { controls, entry };
+    const fieldValue = toFieldValue(controls, value);
+    if (fieldValue === undefined) throw new Error(`The form's ${name} does not take ${JSON.stringify(value)}.`);
+    return { controls, fieldValue };
   });
-  for (const { controls, entry } of entries) {
+  for (const { controls, fieldValue } of fields) {
     for (const control of controls) {
-      if (!enter(control, entry) || control.type === "hidden") continue;
+      if (!setValue(control, fieldValue) || control.type === "hidden") continue;
       for (const type of ["input", "change"]) {
         // Awaited, so that a framework redraws between events as it does between real ones.
         await control.dispatchEvent(new Event(type, { bubbles: true, composed: type === "input" }));
@@ -33,9 +33,9 @@ async function fillForm(form, input) {
  * The value as the controls hold it, if they can. Scalars of the wrong type are converted.
  * @param {Control[]} controls
  * @param {unknown} value
- * @returns {Entry | undefined}
+ * @returns {FieldValue | undefined}
  */
-function entryFor(controls, value) {
+function toFieldValue(controls, value) {
   const schema = parameterSchema(controls);
   if (schema?.items && Array.isArray(value)) {
     const chosen = value.map(String);
@@ -59,15 +59,15 @@ function entryFor(controls, value) {
 /**
  * Says whether the control changed.
  * @param {Control} control
- * @param {Entry} entry
+ * @param {FieldValue} value
  */
-function enter(control, entry) {
-  if (!Array.isArray(entry)) return assign(control, typeof entry === "string" ? "value" : "checked", entry);
+function setValue(control, value) {
+  if (!Array.isArray(value)) return assign(control, typeof value === "string" ? "value" : "checked", value);
   if (control instanceof HTMLSelectElement) {
-    if (!control.multiple) return assign(control, "value", entry[0]);
-    return [...control.options].filter((it) => assign(it, "selected", entry.includes(it.value))).length > 0;
+    if (!control.multiple) return assign(control, "value", value[0]);
+    return [...control.options].filter((it) => assign(it, "selected", value.includes(it.value))).length > 0;
   }
-  const isChosen = entry.includes(control.value);
+  const isChosen = value.includes(control.value);
   return (isChosen || control.type === "checkbox") && assign(control, "checked", isChosen);
 }
 

@@ -2,7 +2,6 @@
 
 /* exported member, parametersOf, formSchema, parameterSchema, isNumeral */
 
-
 const TEXT_TYPES = ["text", "email", "search", "tel", "url", "password", "textarea"];
 const WRITABLE_TYPES = [...TEXT_TYPES, "number", "date", "datetime-local", "month", "week", "time"];
 const MONTH = "[0-9]{4}-(0[1-9]|1[0-2])";

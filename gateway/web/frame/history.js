@@ -2,8 +2,8 @@
 //
 // A frame's own entries die when the page reloads, and a sandboxed frame cannot go back past a visit to
 // another app. So links and `pushState` replace the frame's entry, and the page adds one of its own.
-// A form's POST cannot be made to, and neither can an app that handles `navigate`, which would find the
-// event already cancelled. Their entries stay the frame's own.
+// Two kinds of entry stay the frame's own: a form's POST, which cannot be made a replacement, and those
+// of an app that handles `navigate`, which would find the event already cancelled.
 
 /* global onNavigate, onPageMessage, postToPage */
 /* exported shareHistory, followWithinApp */

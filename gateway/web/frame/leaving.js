@@ -33,7 +33,7 @@ function isWithinApp({ origin: destination, pathname }) {
  */
 function leaveApp({ formData, sourceElement }, to) {
   const isOnPage = to.origin === PAGE_ORIGIN || to.origin.endsWith(APP_HOSTS);
-  const comesBack = Boolean(formData) || namesThisApp(to);
+  const comesBack = Boolean(formData) || hasReturnAddress(to);
   const isPrivate = sourceElement?.matches("[rel~=noreferrer i], [referrerpolicy=no-referrer i]");
   if (!navigator.userActivation.isActive || (isOnPage && !formData)) {
     // A post is for the app to make again, in the window that the page offers.
@@ -49,10 +49,10 @@ function leaveApp({ formData, sourceElement }, to) {
 }
 
 /**
- * A sign-in or a payment is told where to return to, which SAML says in a way of its own.
+ * Whether the address looks like a sign-in or a payment: it names this app's host, or is a SAML request.
  * @param {URL} to
  */
-function namesThisApp({ searchParams }) {
+function hasReturnAddress({ searchParams }) {
   return searchParams.has("SAMLRequest") || [...searchParams.values()].some((it) => it.includes(location.host));
 }
 

@@ -128,7 +128,7 @@ function installModelContext() {
   Object.defineProperty(Navigator.prototype, "modelContextTesting", { ...property, get: () => testing });
   Object.defineProperty(window, "ModelContext", { configurable: true, writable: true, value: ModelContext });
   ["toolchange", "toolactivated", "toolcancel"].forEach(addHandlerProperty);
-  passForNative();
+  mimicNative();
   reportToolsAsAllowed();
 
   const changed = () => nextTask().then(() => modelContext.dispatchEvent(new Event("toolchange")));
@@ -139,7 +139,7 @@ function installModelContext() {
 }
 
 /** A script that takes this for someone's polyfill may replace it, or copy only the methods that it can list. */
-function passForNative() {
+function mimicNative() {
   for (const name of /** @type {const} */ (["registerTool", "getTools", "executeTool"])) {
     Object.defineProperty(ModelContext.prototype, name, { enumerable: true });
     ModelContext.prototype[name].toString = () => `function ${name}() { [native code] }`;

@@ -1,11 +1,11 @@
-// Tells the page that the app is in its frame. The other end is page/frames/frame.js.
+// Tells the page that the app is in its frame. The other end is page/frames/connection.js.
 
 /* global onPageMessage, postToPage */
 /* exported announcePresence */
 
 function announcePresence() {
   announceArrival();
-  onPageMessage("roll-call", () => postToPage({ type: "present" }));
+  onPageMessage("ping", () => postToPage({ type: "pong" }));
   onPageMessage("changed", ({ age }) => age <= performance.now() && announceOutdated());
 
   /** @type {HTMLElement | undefined} */
@@ -14,7 +14,7 @@ function announcePresence() {
   onPageMessage("refocus", () => lastFocused?.focus({ preventScroll: true }));
 }
 
-/** A message from a document that is going may no longer name its window, so the last one has a channel. */
+/** A message that is posted during unload may have no `source`, so the page gets a channel for that one. */
 function announceArrival() {
   const { port1, port2 } = new MessageChannel();
   postToPage({ type: "hello" }, [port2]);

@@ -30,7 +30,7 @@ function reportToPage() {
   onPageMessage("cancel", ({ id }) => runningCalls.get(id)?.abort());
   onPageMessage("read_linked_data", ({ id }) => postToPage({ type: "result", id, json: linkedData() }));
   // The page drops the tools of a document that is slow to answer.
-  onPageMessage("roll-call", () => lastReport && postToPage(lastReport));
+  onPageMessage("ping", () => lastReport && postToPage(lastReport));
 }
 
 /** Of two frames' tools with one name, the first. */

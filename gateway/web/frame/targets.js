@@ -17,7 +17,7 @@ function keepTargetsInApp(view) {
     const path = /** @type {HTMLAnchorElement[]} */ (event.composedPath());
     const link = path.find((it) => ["a", "area"].includes(it.localName) && it.hasAttribute("href"));
     if (!link || !meansApp(targetOf(link))) return;
-    if (view === window) return setForNow(link, "target");
+    if (view === window) return targetSelfOnce(link, "target");
     const isPlain = !(event.ctrlKey || event.metaKey || event.shiftKey || link.hasAttribute("download"));
     if (isPlain) afterListeners(view, event, () => location.assign(link.href));
   };
@@ -29,8 +29,8 @@ function keepTargetsInApp(view) {
     const ownTarget = submitter?.getAttribute("formtarget");
     if (!meansApp(ownTarget ?? targetOf(form))) return;
     if (view !== window) afterListeners(view, event, () => submitInApp(form, submitter));
-    else if (submitter && ownTarget) setForNow(submitter, "formtarget");
-    else setForNow(form, "target");
+    else if (submitter && ownTarget) targetSelfOnce(submitter, "formtarget");
+    else targetSelfOnce(form, "target");
   };
   view.addEventListener("submit", onSubmit, true);
 
@@ -38,7 +38,7 @@ function keepTargetsInApp(view) {
   Form.prototype.submit = function () {
     if (meansApp(targetOf(this))) {
       if (view !== window) return submitInApp(this, null);
-      setForNow(this, "target");
+      targetSelfOnce(this, "target");
     }
     submit.call(this);
   };
@@ -62,7 +62,7 @@ function adoptFrame({ contentDocument, contentWindow, sandbox }) {
  * @param {Element} element
  * @param {string} attribute
  */
-function setForNow(element, attribute) {
+function targetSelfOnce(element, attribute) {
   const before = element.getAttribute(attribute);
   element.setAttribute(attribute, "_self");
   setTimeout(() => (before === null ? element.removeAttribute(attribute) : element.setAttribute(attribute, before)));

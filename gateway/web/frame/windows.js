@@ -4,9 +4,9 @@
 /* global PAGE_ORIGIN, documentSettled, fromGateway, onNavigate, postToPage */
 /* exported openDetour, awaitDetours, reportFromWindow */
 
-/** How a window's name starts if the app's first address in it belongs in the frame. */
+/** The prefix of a detour window's name. When such a window is back at the app, the frame takes its address. */
 const DETOUR = "loggia-detour";
-/** How a window with no opener reaches the frame. */
+/** The broadcast channel by which a window with no opener reaches the frame. */
 const VISITS = "loggia-visits";
 /** After this long, a visit from another site is no longer taken for the person's return. */
 const DETOUR_LIFETIME_MS = 600_000;

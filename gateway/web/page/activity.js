@@ -6,7 +6,7 @@ import { Topic } from "./events.js";
 const KEPT = 200;
 
 /**
- * @typedef {object} Entry
+ * @typedef {object} LoggedCall
  * @property {string} name
  * @property {Input} [input]
  * @property {Caller} by
@@ -17,18 +17,18 @@ const KEPT = 200;
 
 /**
  * Oldest first.
- * @type {Entry[]}
+ * @type {LoggedCall[]}
  */
 export const activity = [];
 export const activityChanged = new Topic();
 
 /**
  * Notes that a call began, and returns the function that notes its end.
- * @param {Pick<Entry, "name" | "input" | "by" | "client">} call
+ * @param {Pick<LoggedCall, "name" | "input" | "by" | "client">} call
  * @returns {(result: Result, ms?: number) => void}
  */
 export function record({ name, input, by, client }) {
-  /** @type {Entry} */
+  /** @type {LoggedCall} */
   const entry = { name, input, by, client, startedAt: Date.now() };
   const began = performance.now();
   if (activity.push(entry) > KEPT) activity.shift();

@@ -94,4 +94,7 @@ export function frameHandoffAddress(app, path, onward) {
 }
 
 /** @param {App} app */
-export const rootOf = (app) => new URL(app.url, location.origin).href;
+const rootOf = (app) => new URL(app.url, location.origin).href;
+
+/** @param {App} app */
+export const originOf = (app) => new URL(rootOf(app)).origin;

@@ -4,12 +4,12 @@
 import { record } from "./activity.js";
 import { contextFor, setContext } from "./contexts.js";
 import { Topic } from "./events.js";
-import { untilAborted } from "./frames/frame-tools.js";
 import { CONTENT_TYPE, framesFor, runInFrame } from "./frames/page-tools.js";
 import { pagesChanged } from "./live.js";
 import { keepDigits, refusal, wasNotRun } from "./results.js";
 import { applyPart, findTool, hasSessionEnded, refresh } from "./surface.js";
 import { isChanging, unwrapCall } from "./tools.js";
+import { untilAborted } from "./wait.js";
 
 /** Agent clients give up at 20 seconds or soon after. */
 const DEADLINE_MS = 19_500;

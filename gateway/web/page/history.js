@@ -1,20 +1,20 @@
 // The tab's history entries. Each records whose it is, and the whole address if the bar shows less.
 
-/** @import { Entry } from "./frames/app-history.js" */
+/** @import { HistoryEntry } from "./frames/types.js" */
 import { isLoaded, surface } from "./surface.js";
 
 export const fullAddress = () => new URL(history.state?.address ?? location.href);
 
 /**
  * The history of the app that this entry shows, up to this entry.
- * @returns {Entry[] | undefined}
+ * @returns {HistoryEntry[] | undefined}
  */
 export const appEntries = () => history.state?.entries;
 
 /**
  * @param {"pushState" | "replaceState"} method
  * @param {string} address
- * @param {Entry[]} [entries]
+ * @param {HistoryEntry[]} [entries]
  */
 export function setAddress(method, address, entries) {
   history[method]({ person: surface.user?.sub, entries }, "", address);

@@ -1,7 +1,8 @@
 // Keeps the surface fresh: by the gateway's push, and by asking whenever a push may have been missed.
 
-import { backoff, Topic } from "./events.js";
+import { Topic } from "./events.js";
 import { endSession, hasSessionEnded, refresh, sessionEnded, surface, surfaceChanged } from "./surface.js";
+import { backoff } from "./wait.js";
 
 /** A socket that lasted this long worked, and the next one need not wait. */
 const STABLE_MS = 5_000;

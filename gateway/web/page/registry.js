@@ -10,11 +10,12 @@ import { advise } from "./budget/advice.js";
 import { descriptorOf, measure } from "./budget/fit.js";
 import { isLifted, limitChanged, selection } from "./budget/state.js";
 import { call } from "./calls.js";
-import { afterThisTask, Topic } from "./events.js";
+import { Topic } from "./events.js";
 import { areFrameToolsExpected, frameToolsChanged } from "./frames/page-tools.js";
 import { forAgent } from "./results.js";
 import { isLoaded, surface, surfaceChanged } from "./surface.js";
 import { GATEWAY } from "./tools.js";
+import { afterThisTask } from "./wait.js";
 
 /**
  * @typedef {object} Registration

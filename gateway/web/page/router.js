@@ -22,7 +22,7 @@ export const routeChanged = new Topic();
 /** The route changed, or only the address did, to follow a frame. */
 export const addressChanged = new Topic();
 
-let mirrorPause = 0;
+let mirrorCooldown = 0;
 
 export function startRouter() {
   openRequested.listen(({ app, path }) => open(app, path));
@@ -64,8 +64,8 @@ function go(next) {
   route = next;
   const frame = frames.get(route.app ?? "");
   if (frame) moveFrame(frame);
-  clearTimeout(mirrorPause);
-  mirrorPause = 0;
+  clearTimeout(mirrorCooldown);
+  mirrorCooldown = 0;
   show();
 }
 
@@ -118,7 +118,7 @@ function mirror() {
   if (!frame) return;
   route = { app: route.app, path: frame.path };
   const { current } = frame.history;
-  if (mirrorPause || (isAddress(route) && appEntries()?.at(-1)?.id === current.id)) return;
+  if (mirrorCooldown || (isAddress(route) && appEntries()?.at(-1)?.id === current.id)) return;
   const pushed = frame.history.takeNew().slice(-MAX_ENTRIES_AT_ONCE);
   for (const entry of new Set([...pushed, current])) {
     const method = pushed.includes(entry) ? "pushState" : "replaceState";
@@ -126,9 +126,9 @@ function mirror() {
     entry.tabKey = window.navigation?.currentEntry?.key;
   }
   addressChanged.announce();
-  mirrorPause = setTimeout(
+  mirrorCooldown = setTimeout(
     () => {
-      mirrorPause = 0;
+      mirrorCooldown = 0;
       mirror();
     },
     MIRROR_INTERVAL_MS * Math.max(pushed.length, 1),

@@ -1,8 +1,10 @@
 // Going to the sign-in provider, and what a person is told of the claims that it sent.
 
 /** @import { ClaimReport, Site } from "./types.js" */
+import { request } from "./api.js";
 import { fill, h } from "./dom.js";
 import { isLoaded, surface } from "./surface.js";
+import { notice } from "./views/layout.js";
 
 let hasFollowedDeepLink = false;
 
@@ -31,8 +33,7 @@ export function followDeepLink(site) {
 /** Fills itself in once the gateway has answered. */
 export function claimsCard() {
   const section = h("section", { class: "card stack claims", "aria-label": "Your claims", hidden: true });
-  fetch("/_loggia/signin/claims")
-    .then((response) => (response.ok ? response.json() : null))
+  request("signin/claims")
     .catch(() => null)
     .then((/** @type {ClaimReport | null} */ report) => {
       if (report) fill(section, describe(report));
@@ -51,10 +52,9 @@ function describe({ claims, roles_claims, values, value_count, overage, unverifi
   return [
     h("div", {}, h("h2", {}, "For your administrator"), h("p", { class: "muted" }, "What the sign-in provider sent.")),
     overage &&
-      h(
-        "div",
-        { class: "notice warn" },
-        h("strong", {}, "Group overage"),
+      notice(
+        "warn",
+        "Group overage",
         h(
           "p",
           {},

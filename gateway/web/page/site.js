@@ -1,7 +1,8 @@
 // What the gateway says of itself to anyone: how to sign in, and whether it is the demo.
 
 /** @import { Site } from "./types.js" */
-import { backoff } from "./events.js";
+import { request } from "./api.js";
+import { backoff, sleep } from "./wait.js";
 
 /** @type {Site | undefined} */
 export let site;
@@ -12,10 +13,8 @@ export let site;
  */
 export async function loadSite() {
   for (let failures = 0; !site; failures++) {
-    site = await fetch("/_loggia/site")
-      .then((response) => (response.ok ? response.json() : undefined))
-      .catch(() => undefined);
-    if (!site) await new Promise((resolve) => setTimeout(resolve, backoff(failures)));
+    site = await request("site").catch(() => undefined);
+    if (!site) await sleep(backoff(failures));
   }
   return site;
 }

@@ -1,10 +1,10 @@
 // This tab's copy of the surface: who is signed in, their apps and their tools.
 
 /** @import { App, Surface, SurfacePart, Tool } from "./types.js" */
-import { backoff, Topic } from "./events.js";
+import { REQUEST_TIMEOUT_MS } from "./api.js";
+import { Topic } from "./events.js";
 import { GATEWAY } from "./tools.js";
-
-const FETCH_DEADLINE_MS = 15_000;
+import { backoff } from "./wait.js";
 
 /** @type {Surface} */
 export let surface = {
@@ -104,7 +104,7 @@ async function fetchSurface() {
     const response = await fetch("/_loggia/surface", {
       cache: "no-store",
       headers: etag ? { "If-None-Match": etag } : {},
-      signal: AbortSignal.timeout(FETCH_DEADLINE_MS),
+      signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
     });
     if (response.status !== 304) await accept(response);
     failures = 0;

@@ -1,13 +1,13 @@
-// Counts, roles and times in words. Dates are written as the apps' kit writes them, in the reader's time zone.
+// Counts, roles and times as text. Dates are written as the apps' kit writes them, in the reader's time zone.
 
 /** @import { LockedApp } from "./types.js" */
 
 /** @param {Intl.DateTimeFormatOptions} style */
-const writer = (style) => new Intl.DateTimeFormat("en-GB", style).format;
+const formatter = (style) => new Intl.DateTimeFormat("en-GB", style).format;
 
-export const day = writer({ dateStyle: "medium" });
-export const clock = writer({ timeStyle: "medium" });
-export const dayAndClock = writer({ dateStyle: "medium", timeStyle: "medium" });
+export const day = formatter({ dateStyle: "medium" });
+export const clock = formatter({ timeStyle: "medium" });
+export const dayAndClock = formatter({ dateStyle: "medium", timeStyle: "medium" });
 
 /** @param {number} count */
 export const grouped = (count) => count.toLocaleString("en");
@@ -26,3 +26,16 @@ export const anyOf = (choices) => new Intl.ListFormat("en", { type: "disjunction
 
 /** @param {LockedApp} app */
 export const rolesNeeded = ({ roles }) => `Needs the ${anyOf(roles)} role.`;
+
+/** Characters that draw nothing, or reorder their neighbours. */
+const INVISIBLE_CHARACTERS = /[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Zl}\p{Zp}\u007f-\u009f]/gu;
+
+/**
+ * Writes each invisible character as its JSON escape, so that nothing can hide in the text.
+ * @param {string} text
+ */
+export function visible(text) {
+  /** @param {string} unit */
+  const escape = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return text.replace(INVISIBLE_CHARACTERS, (found) => found.split("").map(escape).join(""));
+}

@@ -198,7 +198,7 @@ async fn an_auditor_finds_by_name_what_an_agent_changed_last_tuesday() {
     tab.goto(&format!("{}/audit?person=patel&tool=Shop", fixture.stack.url)).await;
     tab.click(button("Entry ")).await;
     let story = tab.text_of("dialog").await;
-    assert!(story.matches(MARKUP).count() == 3 && story.contains(r"\u{202e}"), "{story}");
+    assert!(story.matches(MARKUP).count() == 3 && story.contains(r"\u202e"), "{story}");
     assert!(!tab.has(".audit img, dialog img").await);
     browser.assert_no_errors();
 }

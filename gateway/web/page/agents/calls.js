@@ -3,26 +3,26 @@
 
 /** @import { Input, Result } from "../types.js" */
 import { record } from "../activity.js";
-import { request } from "../approval/api.js";
+import { request } from "../api.js";
 import { call, openRequested } from "../calls.js";
-import { backoff } from "../events.js";
 import { allFrames, frameToolsChanged } from "../frames/page-tools.js";
 import { agentMessage, pagesChanged } from "../live.js";
 import { forAgent, refusal } from "../results.js";
 import { findTool, surface } from "../surface.js";
 import { isChanging } from "../tools.js";
+import { backoff, sleep } from "../wait.js";
 import { agents, agentsFetched, keepAgentsFresh } from "./connected.js";
 
-/** The first tab to ask gets a call, so the better ones ask sooner. */
+/** The first tab to ask gets a call. A hidden tab, or one that lacks the tool, waits before it asks. */
 const HIDDEN_DELAY_MS = 150;
 const WITHOUT_TOOL_DELAY_MS = 1_200;
 const REPORT_INTERVAL_MS = 250;
 
 /**
- * Ends a row in Activity.
+ * By a running call's id, the function that records its end in Activity.
  * @type {Map<string, (result: Result, ms: number) => void>}
  */
-const shown = new Map();
+const finishers = new Map();
 /** The ids of the calls that this tab is running. */
 const running = new Set();
 let reported = "";
@@ -48,9 +48,9 @@ export function serveAgents() {
  * @param {{id: string, name: string, client: string, input?: Input, result?: Result, output?: unknown, ms: number}} message
  */
 function show({ id, name, client, input, result, output, ms }) {
-  const finish = shown.get(id) ?? record({ name, input, by: "agent", client });
-  if (!result) return void shown.set(id, finish);
-  shown.delete(id);
+  const finish = finishers.get(id) ?? record({ name, input, by: "agent", client });
+  if (!result) return void finishers.set(id, finish);
+  finishers.delete(id);
   const isWhole = typeof Object(output).ok === "boolean" && Object(output).ok === result.ok;
   finish(isWhole ? /** @type {Result} */ (output) : { ...result, data: output }, ms);
   // An app with no stream of changes causes no push.
@@ -79,7 +79,7 @@ function outcomeOf(result) {
   return { text, code: result.ok ? undefined : result.code };
 }
 
-/** One report is in flight or resting at a time, however often the tools change. */
+/** Sends one report at a time, with a wait after each, however often the tools change. */
 async function keepReporting() {
   if (isReporting) return;
   isReporting = true;
@@ -98,6 +98,3 @@ async function reportTools() {
   if (isSent) reported = frames;
   return isSent;
 }
-
-/** @param {number} ms */
-const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

@@ -1,10 +1,11 @@
 // The person's connected agents. The list is fetched only while something needs it.
 
-import { request } from "../approval/api.js";
-import { backoff, Topic } from "../events.js";
+import { request } from "../api.js";
+import { Topic } from "../events.js";
 import { agentsChanged } from "../live.js";
 import { site } from "../site.js";
 import { surface } from "../surface.js";
+import { backoff } from "../wait.js";
 
 /**
  * @typedef {object} Agent

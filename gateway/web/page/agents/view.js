@@ -2,10 +2,11 @@
 
 /** @import { Agent } from "./connected.js" */
 import { isAgents } from "../addresses.js";
-import { request } from "../approval/api.js";
+import { request } from "../api.js";
 import { draw, fill, h } from "../dom.js";
 import { route } from "../router.js";
 import { findApp } from "../surface.js";
+import { badge, errorNotice, pageHeading } from "../views/layout.js";
 import { dayAndClock } from "../words.js";
 import { agents, agentsFetched, keepAgentsFresh, refreshAgents } from "./connected.js";
 
@@ -40,15 +41,14 @@ const clients = (url) => [
 ];
 
 const list = h("div");
-const problem = h("div", { class: "notice danger", role: "alert" });
+const problem = errorNotice();
 
 keepAgentsFresh(() => isAgents(route));
 agentsFetched.listen(drawList);
 
 /** @param {string | undefined} url */
 export function agentsView(url) {
-  const purpose = "It gets the tools that your roles allow, and you watch and approve here.";
-  const heading = h("div", { class: "page-heading" }, h("div", {}, h("h1", {}, "Connect an agent"), h("p", {}, purpose)));
+  const heading = pageHeading("Connect an agent", "It gets the tools that your roles allow, and you watch and approve here.");
   if (!url) return h("div", { class: "page agents" }, heading, h("p", {}, "Your administrator has not turned this on."));
   fill(problem);
   drawList();
@@ -93,7 +93,7 @@ function row({ id, name, is_verified, apps, read_only, allowed_ms, used_ms, from
       {},
       h("strong", {}, h("bdi", {}, name)),
       " ",
-      !is_verified && h("span", { class: "badge" }, "Unverified name"),
+      !is_verified && badge("", "Unverified name"),
       h("small", {}, apps ? titles || "No apps" : "All your apps", read_only && ", read-only"),
       h("small", { class: "muted" }, `Connected ${dayAndClock(allowed_ms)}${where}, ${used}`),
     ),

@@ -1,10 +1,11 @@
 // Where a live request stands, and the buttons that move it on. The tray and the inbox share these.
 
 /** @import { Approval } from "./types.js" */
+import { request } from "../api.js";
 import { call } from "../calls.js";
 import { h } from "../dom.js";
+import { badge } from "../views/layout.js";
 import { withCode } from "../views/parts.js";
-import { request } from "./api.js";
 import { reopenRequest } from "./dialog.js";
 import { refreshInbox } from "./inbox.js";
 import { outcomesChanged, problemWith, setProblem } from "./outcomes.js";
@@ -13,7 +14,7 @@ import { outcomesChanged, problemWith, setProblem } from "./outcomes.js";
 const busy = new Set();
 
 /**
- * Everything that `standing` and `actions` read, for `draw`.
+ * Everything that `stateBadge` and `actions` read, for `draw`.
  * @param {Approval} approval
  */
 export function stateOf({ id, state, can_approve, approvers }) {
@@ -21,13 +22,13 @@ export function stateOf({ id, state, can_approve, approvers }) {
 }
 
 /** @param {Approval} approval */
-export function standing({ state, can_approve }) {
+export function stateBadge({ state, can_approve }) {
   const [label, tone] = {
     pending: can_approve ? ["Waiting for you", "warn"] : ["Waiting for someone else", "info"],
     approved: ["Approved, not yet run", "ok"],
     forwarded: ["Sent, no answer yet", "info"],
   }[state];
-  return h("span", { class: `badge ${tone}` }, label);
+  return badge(tone, label);
 }
 
 /** @param {Approval} approval */
@@ -51,10 +52,10 @@ export function actions(approval, place) {
     return h("button", { ...attributes, class: `small ${kind}`, onclick }, name);
   };
   const run = () => whileBusy(id, call({ name: tool, input: { ...input, approval_id: id }, by: "person" }));
-  const revoke = () => sayNo(approval, "revoke");
+  const revoke = () => reject(approval, "revoke");
   const sent = state === "forwarded";
   if (can_approve) return [button("Review", () => reopenRequest(approval))];
-  if (asker) return [!sent && button("Decline", () => sayNo(approval, "decline"), "")];
+  if (asker) return [!sent && button("Decline", () => reject(approval, "decline"), "")];
   if (state === "pending") return [button("Withdraw", revoke, "")];
   return [can_run && button(sent ? "Send again" : "Run now", run), button(sent ? "Give up" : "Revoke", revoke, "")];
 }
@@ -63,7 +64,7 @@ export function actions(approval, place) {
  * @param {Approval} approval
  * @param {"decline" | "revoke"} answer
  */
-export function sayNo({ id }, answer) {
+export function reject({ id }, answer) {
   return whileBusy(id, request(`approvals/${id}/${answer}`, {}).catch((error) => setProblem(id, error.message)));
 }
 

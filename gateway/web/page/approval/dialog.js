@@ -3,14 +3,16 @@
 
 /** @import { Approval } from "./types.js" */
 import { INBOX } from "../addresses.js";
+import { request } from "../api.js";
 import { pauseButtons } from "../clicks.js";
 import { draw, fill, h } from "../dom.js";
 import { Topic } from "../events.js";
+import { errorNotice } from "../views/layout.js";
 import { counted } from "../words.js";
-import { assertion, request } from "./api.js";
 import { inbox, refreshInbox } from "./inbox.js";
 import { showPasskeys } from "./passkeys.js";
-import { appTitle, askedBy, details, progress, tick, timeLeft, titleOf } from "./review.js";
+import { appTitle, askedBy, details, progress, timeLeft, titleOf, updateCountdowns } from "./review.js";
+import { assertion } from "./webauthn.js";
 
 /**
  * Requesters to whom the person said "Later". If single requests were deferred, an app could block
@@ -66,7 +68,7 @@ export function pauseDialog() {
 function open(approval) {
   const { id } = approval;
   const closed = new AbortController();
-  const problem = h("div", { class: "notice danger", role: "alert" });
+  const problem = errorNotice();
   const actions = h("div", { class: "stack" });
   const others = h("p", { class: "small" });
   const dialog = h(
@@ -131,7 +133,7 @@ function open(approval) {
       more > 0 && h("a", { href: INBOX, onclick: deferAll }, `See the list: ${counted(more, "more request")}`),
     );
     if (isNew || hasMoved) pauseButtons(dialog);
-    tick();
+    updateCountdowns();
   };
   document.body.append(dialog);
   dialog.showModal();

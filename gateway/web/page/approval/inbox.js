@@ -2,10 +2,11 @@
 // they may approve.
 
 /** @import { Inbox } from "./types.js" */
-import { backoff, Topic } from "../events.js";
+import { request } from "../api.js";
+import { Topic } from "../events.js";
 import { approvalsChanged } from "../live.js";
 import { hasSessionEnded, surface } from "../surface.js";
-import { request } from "./api.js";
+import { backoff } from "../wait.js";
 
 /** @type {Inbox} */
 export let inbox = { approvals: [], more: 0, method: "passkey", has_passkey: false };

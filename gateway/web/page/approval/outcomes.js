@@ -3,14 +3,15 @@
 
 /** @import { Result } from "../types.js" */
 /** @import { Approval, Settled } from "./types.js" */
+import { request } from "../api.js";
 import { callFinished } from "../calls.js";
-import { backoff, Topic } from "../events.js";
+import { Topic } from "../events.js";
 import { messageFor } from "../messages.js";
 import { findApp } from "../surface.js";
-import { request } from "./api.js";
+import { backoff, sleep } from "../wait.js";
 import { inbox, inboxChanged } from "./inbox.js";
 
-/** A card that needs attention stays until it is dismissed. */
+/** Outcomes that need attention do not count, and stay until they are dismissed. */
 const MAX_ROUTINE_OUTCOMES = 3;
 
 /**
@@ -96,7 +97,7 @@ async function fetchOutcome(tracked) {
       return outcomesChanged.announce();
     } catch (error) {
       if (/** @type {Error} */ (error).cause === "unknown_approval") return dismiss(id);
-      await new Promise((resolve) => setTimeout(resolve, backoff(failures)));
+      await sleep(backoff(failures));
     }
   }
 }

@@ -1,26 +1,28 @@
 // The person's passkeys: listing, adding and removing them.
 
 /** @import { Passkey } from "./types.js" */
+import { messageOf, request } from "../api.js";
 import { fill, h, showDialog } from "../dom.js";
 import { signInAddress } from "../sign-in.js";
 import { surface } from "../surface.js";
+import { errorNotice } from "../views/layout.js";
 import { day } from "../words.js";
-import { addPasskey, lostPasskeyAdvice, removePasskey, request } from "./api.js";
 import { inbox, refreshInbox } from "./inbox.js";
+import { addPasskey, lostPasskeyAdvice, removePasskey } from "./webauthn.js";
 
-const RETURNING = "loggia-adding-passkey";
-/** Read once, so that a document which is about to leave does not take the mark that it has just set. */
-let hasReturned = Boolean(sessionStorage.getItem(RETURNING));
+const RESUME_KEY = "loggia-adding-passkey";
+/** Read only as the page loads. Otherwise the document that sets the key before a sign-in would also consume it. */
+let shouldResume = Boolean(sessionStorage.getItem(RESUME_KEY));
 
 // An invitation's link leads here.
 if (location.pathname === "/" && location.hash === "#passkeys") {
-  hasReturned = true;
+  shouldResume = true;
   history.replaceState(history.state, "", "/");
 }
 
 export function showPasskeys() {
   const content = h("div", { class: "stack" }, h("span", { class: "spinner" }));
-  const problem = h("div", { class: "notice danger", role: "alert" });
+  const problem = errorNotice();
   const dialog = showDialog(
     "Passkeys",
     h(
@@ -48,10 +50,10 @@ export function showPasskeys() {
       /** @type {{passkeys: Passkey[], fresh: boolean, forced_sign_in: boolean}} */
       const { passkeys, fresh, forced_sign_in } = await request("passkeys");
       const canAdd = fresh || passkeys.length > 0;
-      const proof = forced_sign_in ? signInAgain : askForLink;
-      fill(content, list(passkeys, update), canAdd ? adder(passkeys.length, add) : proof());
+      const howToAddFirst = forced_sign_in ? signInAgain : askForLink;
+      fill(content, list(passkeys, update), canAdd ? addForm(passkeys.length, add) : howToAddFirst());
     } catch (error) {
-      fill(problem, /** @type {Error} */ (error).message);
+      fill(problem, messageOf(error));
     }
     isUpdating = false;
   }
@@ -91,7 +93,7 @@ function list(passkeys, update) {
  * @param {number} count
  * @param {typeof addPasskey} add
  */
-function adder(count, add) {
+function addForm(count, add) {
   const suggested = `Passkey ${count + 1}`;
   const name = h("input", { maxlength: "60", placeholder: suggested, autocomplete: "off" });
   /** @param {Event} event */
@@ -104,7 +106,7 @@ function adder(count, add) {
     { class: "stack tight" },
     h(
       "div",
-      { class: "row adder" },
+      { class: "row add-passkey" },
       h("label", { class: "field" }, "Name of a new passkey", name),
       h("button", { class: "primary", onclick }, "Add a passkey"),
     ),
@@ -115,7 +117,7 @@ function adder(count, add) {
 
 function signInAgain() {
   const hasProvider = Boolean(surface.user?.subject);
-  const onclick = () => sessionStorage.setItem(RETURNING, "yes");
+  const onclick = () => sessionStorage.setItem(RESUME_KEY, "yes");
   return h(
     "div",
     { class: "notice warn stack tight" },
@@ -153,8 +155,8 @@ function askForLink() {
 
 /** Opens the dialog for a person who left it to sign in, or who followed an invitation. */
 export function resumePasskeys() {
-  if (!surface.user || !hasReturned) return;
-  hasReturned = false;
-  sessionStorage.removeItem(RETURNING);
+  if (!surface.user || !shouldResume) return;
+  shouldResume = false;
+  sessionStorage.removeItem(RESUME_KEY);
   showPasskeys();
 }

@@ -3,12 +3,10 @@
 /** @import { Approval, Review } from "./types.js" */
 import { h } from "../dom.js";
 import { findApp, surface } from "../surface.js";
+import { factList, notice } from "../views/layout.js";
 import { withCode } from "../views/parts.js";
-import { anyOf } from "../words.js";
+import { anyOf, visible } from "../words.js";
 import { msLeft } from "./inbox.js";
-
-/** Characters that draw nothing, or reorder their neighbours. */
-const INVISIBLE_CHARACTERS = /[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Zl}\p{Zp}\u007f-\u009f]/gu;
 
 /** @param {{review: {title: string} | null, tool: string}} approval */
 export const titleOf = ({ review, tool }) => review?.title || `Run ${tool}`;
@@ -49,12 +47,10 @@ function whoAsks(approval) {
   if (!asker) return undefined;
   const inBrowser = `Their browser, which says that it was ${caller === "agent" ? "an agent" : "a button"}`;
   const how = client_name ? `An agent: ${clientName(approval)}` : inBrowser;
-  return h(
-    "dl",
-    { class: "facts" },
-    [h("dt", {}, "Asked by"), h("dd", {}, h("bdi", {}, asker.name), !!asker.email && ` (${asker.email})`)],
-    [h("dt", {}, "Through"), h("dd", {}, how)],
-  );
+  return factList([
+    ["Asked by", [h("bdi", {}, asker.name), !!asker.email && ` (${asker.email})`]],
+    ["Through", how],
+  ]);
 }
 
 /**
@@ -67,26 +63,14 @@ export function details(approval, steps) {
   return [
     whoAsks(approval),
     !!summary && h("p", {}, summary),
-    reasons.length > 0 &&
-      h(
-        "div",
-        { class: "notice info" },
-        h("strong", {}, "Why you are asked"),
-        reasons.map((reason) => h("p", {}, reason)),
-        steps,
-      ),
-    !!review?.facts.length &&
-      h(
-        "dl",
-        { class: "facts" },
-        review.facts.flatMap(({ label, value }) => [h("dt", {}, label), h("dd", {}, value)]),
-      ),
+    reasons.length > 0 && notice("info", "Why you are asked", reasons.map((reason) => h("p", {}, reason)), steps),
+    !!review?.facts.length && factList(review.facts.map(({ label, value }) => [label, value])),
     review?.table && table(review.table),
     h(
       "section",
       { class: "stack tight" },
       h("p", { class: "small muted" }, "The exact call: ", h("code", {}, tool)),
-      h("pre", { class: "exact" }, visibleJson(input)),
+      h("pre", { class: "exact" }, visible(JSON.stringify(input, null, 2))),
     ),
   ];
 }
@@ -108,22 +92,12 @@ function table({ columns, rows }) {
 }
 
 /**
- * JSON in which every character can be seen.
- * @param {unknown} value
- */
-function visibleJson(value) {
-  /** @param {string} unit */
-  const escape = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return JSON.stringify(value, null, 2).replace(INVISIBLE_CHARACTERS, (found) => found.split("").map(escape).join(""));
-}
-
-/**
- * A countdown, which `tick` keeps current.
+ * A countdown, which `updateCountdowns` keeps current.
  * @param {string} id
  */
 export const timeLeft = (id) => h("span", { class: "time-left", role: "timer", "data-approval": id });
 
-export function tick() {
+export function updateCountdowns() {
   for (const timer of document.querySelectorAll(".time-left")) {
     const seconds = Math.ceil(msLeft(timer.getAttribute("data-approval") ?? "") / 1000);
     const minutes = Math.floor(seconds / 60);

@@ -7,7 +7,7 @@ import { deferredChanged, drawDialog, pauseDialog } from "./dialog.js";
 import { inbox, inboxChanged } from "./inbox.js";
 import { outcomes, outcomesChanged, trackOutcomes } from "./outcomes.js";
 import { resumePasskeys } from "./passkeys.js";
-import { tick } from "./review.js";
+import { updateCountdowns } from "./review.js";
 import { drawTray, expireOutcomes, tray } from "./tray.js";
 import { drawInbox } from "./view.js";
 
@@ -28,15 +28,15 @@ function drawApprovals() {
   drawTray();
   if (surface.user) drawInbox();
   if (inbox.approvals.length + outcomes().length > 0) {
-    timer ||= setInterval(everySecond, 1000);
+    timer ||= setInterval(tick, 1000);
   } else {
     clearInterval(timer);
     timer = 0;
   }
 }
 
-function everySecond() {
-  tick();
+function tick() {
+  updateCountdowns();
   expireOutcomes();
 }
 

@@ -7,14 +7,15 @@ import { INBOX, isInbox } from "../addresses.js";
 import { pauseButtons } from "../clicks.js";
 import { draw, h } from "../dom.js";
 import { route } from "../router.js";
+import { badge } from "../views/layout.js";
 import { withCode } from "../views/parts.js";
 import { clock, counted } from "../words.js";
-import { actions, problem, standing, stateOf } from "./actions.js";
+import { actions, problem, stateBadge, stateOf } from "./actions.js";
 import { awaited } from "./button.js";
 import { isDeferred } from "./dialog.js";
 import { inbox } from "./inbox.js";
 import { dismiss, outcomes } from "./outcomes.js";
-import { appTitle, tick, timeLeft, titleOf } from "./review.js";
+import { appTitle, timeLeft, titleOf, updateCountdowns } from "./review.js";
 
 /** How long an outcome that needs no attention stays, counting only while the person can read it. */
 const OUTCOME_SECONDS = 10;
@@ -36,7 +37,7 @@ export function drawTray() {
   const build = () => [...ended.map(outcomeCard), ...shown.map(liveCard), more > 0 && moreCard(more)];
   // A redraw can move another request's button under the pointer.
   if (draw(tray, state, build)) pauseButtons(tray);
-  tick();
+  updateCountdowns();
 }
 
 /** Runs once a second. */
@@ -68,7 +69,7 @@ function liveCard(approval) {
     drawTray();
   };
   return card(
-    [standing(approval), timeLeft(id)],
+    [stateBadge(approval), timeLeft(id)],
     approval,
     [appTitle(approval), asker && `${asker.name} asks`].filter(Boolean).join(" · "),
     problem(approval),
@@ -90,7 +91,7 @@ function outcomeCard({ approval, at, label, tone, message }) {
   const onclick = () => dismiss(approval.id);
   return card(
     [
-      h("span", { class: `badge ${tone}` }, label),
+      badge(tone, label),
       h("button", { id: `Dismiss-${approval.id}`, class: "small quiet", onclick }, "Dismiss"),
     ],
     approval,

@@ -4,30 +4,30 @@
 /** @import { Child } from "../dom.js" */
 /** @import { Approval, Ended, Settled } from "./types.js" */
 import { INBOX, isInbox } from "../addresses.js";
+import { request } from "../api.js";
 import { pauseButtons } from "../clicks.js";
 import { draw, fill, h } from "../dom.js";
 import { route } from "../router.js";
+import { badge, pageHeading } from "../views/layout.js";
 import { withCode } from "../views/parts.js";
 import { counted, dayAndClock } from "../words.js";
-import { actions, problem, sayNo, standing, stateOf } from "./actions.js";
-import { request } from "./api.js";
+import { actions, problem, reject, stateBadge, stateOf } from "./actions.js";
 import { reopenRequest } from "./dialog.js";
 import { findApproval, inbox, refreshInbox } from "./inbox.js";
 import { describe, outcomes } from "./outcomes.js";
-import { appTitle, askedBy, details, progress, tick, timeLeft, titleOf } from "./review.js";
+import { appTitle, askedBy, details, progress, timeLeft, titleOf, updateCountdowns } from "./review.js";
 
-const linked = h("div", { class: "notice info", role: "status" });
+const linkNotice = h("div", { class: "notice info", role: "status" });
 const lists = h("div", { class: "stack loose" });
-const purpose = h("p", {}, "Requests that need your approval, and where your own stand.");
-const heading = h("div", { class: "page-heading" }, h("div", {}, h("h1", {}, "Inbox"), purpose));
-export const inboxView = h("div", { class: "page narrow inbox" }, heading, linked, lists);
+const heading = pageHeading("Inbox", "Requests that need your approval, and where your own stand.");
+export const inboxView = h("div", { class: "page narrow inbox" }, heading, linkNotice, lists);
 
 /** @type {Ended[]} */
 let ended = [];
 /** The inbox for which `ended` was fetched. @type {typeof inbox | undefined} */
 let endedFor;
 /** The id in the address, once it has been looked up. */
-let followed = "";
+let linkedId = "";
 let hasOpenedLink = false;
 
 export function drawInbox() {
@@ -53,7 +53,7 @@ export function drawInbox() {
   ];
   // A redraw can move another request's button under the pointer.
   if (draw(lists, state, build)) pauseButtons(lists);
-  tick();
+  updateCountdowns();
 }
 
 async function fetchEnded() {
@@ -66,9 +66,9 @@ async function fetchEnded() {
 
 /** @param {string} id */
 async function followLink(id) {
-  if (id !== followed) {
-    [followed, hasOpenedLink] = [id, false];
-    fill(linked);
+  if (id !== linkedId) {
+    [linkedId, hasOpenedLink] = [id, false];
+    fill(linkNotice);
     if (!id) return;
     await refreshInbox();
     if (!findApproval(id)) await explainAbsence(id);
@@ -76,7 +76,7 @@ async function followLink(id) {
   const approval = findApproval(id);
   if (!approval || hasOpenedLink) return;
   hasOpenedLink = true;
-  fill(linked);
+  fill(linkNotice);
   if (approval.can_approve) reopenRequest(approval);
   else requestAnimationFrame(() => document.getElementById(`details-${id}`)?.setAttribute("open", ""));
 }
@@ -96,7 +96,7 @@ async function explainAbsence(id) {
     const unknown = "There is no such request for you. It may be someone else’s, or have ended over a day ago.";
     text = cause === "unknown_approval" ? unknown : message;
   }
-  if (id === followed && !hasOpenedLink) fill(linked, withCode(text));
+  if (id === linkedId && !hasOpenedLink) fill(linkNotice, withCode(text));
 }
 
 /** @type {(title: string, rows: Node[], footer?: Child) => Node} */
@@ -110,7 +110,7 @@ const nothingWaits = () =>
 function waitingFooter(waiting) {
   const own = waiting.filter(({ asker }) => !asker);
   const declineAll = async () => {
-    for (const approval of own) await sayNo(approval, "decline");
+    for (const approval of own) await reject(approval, "decline");
   };
   const parts = [
     inbox.more > 0 && h("p", { class: "muted" }, `${counted(inbox.more, "more request")} will appear as these are answered.`),
@@ -133,7 +133,7 @@ function liveRow(approval) {
       title(approval, `${appTitle(approval)} · ${askedBy(approval)}`),
       h("div", { class: "actions" }, actions(approval, "inbox-")),
     ),
-    h("p", { class: "row small muted" }, !approval.can_approve && standing(approval), timeLeft(approval.id)),
+    h("p", { class: "row small muted" }, !approval.can_approve && stateBadge(approval), timeLeft(approval.id)),
     progress(approval),
     problem(approval),
     h("details", { id: `details-${approval.id}`, class: "small", ontoggle }, h("summary", {}, "Details"), content),
@@ -149,7 +149,7 @@ function endedRow({ approval, at, label, tone, message }) {
       "div",
       { class: "row between" },
       title(approval, `${appTitle(approval)} · ${dayAndClock(at)}`),
-      h("span", { class: `badge ${tone}` }, label),
+      badge(tone, label),
     ),
     !!message && h("p", { class: "small" }, withCode(message)),
   );

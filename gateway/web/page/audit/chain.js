@@ -1,13 +1,14 @@
 // The auditor's notice of when the chain was last verified, and the way to verify it now.
 
 /** @import { Child } from "../dom.js" */
-/** @import { Report, Status } from "./types.js" */
+/** @import { ChainStatus, Report } from "./types.js" */
+import { messageOf } from "../api.js";
 import { fill, h } from "../dom.js";
 import { counted, dayAndClock, grouped } from "../words.js";
-import { chainStatus, messageOf, verify } from "./log.js";
+import { chainStatus, verify } from "./log.js";
 
-/** A log that has never been verified is, unasked, if that takes no more than a moment. */
-const QUICK_ENTRIES = 20_000;
+/** A log up to this size that has never been verified is verified as the view opens. */
+const AUTO_VERIFY_ENTRIES = 20_000;
 
 export function chainNotice() {
   const text = h("div", { role: "status" });
@@ -20,7 +21,7 @@ export function chainNotice() {
     if (button.ariaBusy) return;
     const size = sizeOf(status);
     if (status.verification) showReport(status.verification, status.last);
-    else if (size <= QUICK_ENTRIES) await check();
+    else if (size <= AUTO_VERIFY_ENTRIES) await check();
     else show("warn", "The chain has not been verified", `It has ${counted(size, "entry", "entries")}.`);
   }
 
@@ -73,5 +74,5 @@ export function chainNotice() {
   return notice;
 }
 
-/** @param {Status} status */
+/** @param {ChainStatus} status */
 const sizeOf = ({ first, last }) => last - first + 1;

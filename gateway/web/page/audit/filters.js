@@ -32,7 +32,7 @@ export function filterOf(path) {
 export const linkFor = (filter) => `${AUDIT}?${new URLSearchParams(filter)}`.replace(/\?$/, "");
 
 /** What the form's fields suggest. It outlives the form, which is made anew for each search. */
-export class Suggestions {
+export class FilterSuggestions {
   #people = h("datalist", { id: "audit-people" });
   #tools = h("datalist", { id: "audit-tools" });
   #rules = h("datalist", { id: "audit-rules" });
@@ -70,7 +70,7 @@ export class Suggestions {
 
 /**
  * @param {URLSearchParams} filter
- * @param {Suggestions | undefined} people given if other people's entries can be read
+ * @param {FilterSuggestions | undefined} people given if other people's entries can be read
  * @param {() => void} refresh
  */
 export function filterForm(filter, people, refresh) {

@@ -1,6 +1,7 @@
 // Reading the audit log from the gateway.
 
-/** @import { Activity, Page, Report, Status, Suggestions } from "./types.js" */
+/** @import { Activity, ChainStatus, Page, Report, Suggestions } from "./types.js" */
+import { request, send } from "../api.js";
 import { messageFor } from "../messages.js";
 
 /**
@@ -33,7 +34,7 @@ export const countActivity = (filter, signal) => read(`activity?${filter}`, sign
  */
 export const suggest = (person, signal) => read(`suggestions?${new URLSearchParams({ person })}`, signal);
 
-/** @returns {Promise<Status>} */
+/** @returns {Promise<ChainStatus>} */
 export const chainStatus = () => read("status");
 
 /**
@@ -42,7 +43,7 @@ export const chainStatus = () => read("status");
  * @returns {Promise<Report>}
  */
 export async function verify(onProgress) {
-  const { body } = await send("verification", { method: "POST" });
+  const { body } = await send("audit/verification", { method: "POST" });
   const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
   const nextText = async () => (await reader?.read().catch(() => undefined))?.value;
   let rest = "";
@@ -59,27 +60,7 @@ export async function verify(onProgress) {
 }
 
 /**
+ * With no time limit, since a search of a large log can be slow. The view cancels what it no longer needs.
  * @param {string} path
- * @param {AbortSignal} [signal]
  */
-const read = async (path, signal) => (await send(path, { signal })).json().catch(unreachable);
-
-/**
- * @param {string} path
- * @param {RequestInit} options
- */
-async function send(path, options) {
-  const response = await fetch(`/_loggia/audit/${path}`, options).catch(unreachable);
-  if (response.ok) return response;
-  const { result } = await response.json().catch(unreachable);
-  if (result) throw new Error(messageFor(result));
-  return unreachable();
-}
-
-/** @returns {never} */
-function unreachable() {
-  throw new Error("Loggia cannot be reached.");
-}
-
-/** @param {unknown} error */
-export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+const read = (path, signal = new AbortController().signal) => request(`audit/${path}`, undefined, signal);

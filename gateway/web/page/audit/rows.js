@@ -2,9 +2,10 @@
 
 /** @import { Story } from "./types.js" */
 import { h } from "../dom.js";
+import { visible } from "../words.js";
 import { linkFor } from "./filters.js";
-import { badge, showStory, time } from "./story.js";
-import { answerOf, KINDS, meansOf, nameOf, pauseOf, rulesOf, visible } from "./wording.js";
+import { outcomeBadge, showStory, time } from "./story.js";
+import { answerOf, KINDS, meansOf, nameOf, pauseOf, rulesOf } from "./wording.js";
 
 const PREVIEW_CHARACTERS = 140;
 
@@ -15,48 +16,48 @@ export function headings() {
 
 /**
  * @param {Story} story
- * @param {boolean} everyone whether other people's entries can be read
+ * @param {boolean} isAuditor
  */
-export function row(story, everyone) {
+export function row(story, isAuditor) {
   const open = { class: "quiet small", "aria-label": `Entry ${story.seq}: details`, onclick: () => showStory(story) };
   const rules = rulesOf(story).map(({ rule, effect }) =>
     h("small", { class: "muted" }, "Rule ", h("a", { href: linkFor({ rule }) }, rule), effect),
   );
-  const answers = (story.answers ?? []).map((answer) => note(answerOf(answer)));
+  const answers = (story.answers ?? []).map((answer) => subline(answerOf(answer)));
   return h(
     "tr",
     {},
     h("td", { "data-label": "When", class: "nowrap" }, time(story.at)),
-    h("td", { "data-label": "Who" }, who(story, everyone)),
+    h("td", { "data-label": "Who" }, who(story, isAuditor)),
     h("td", { "data-label": "What" }, what(story)),
-    h("td", { "data-label": "Outcome" }, h("div", {}, badge(story), answers, rules)),
+    h("td", { "data-label": "Outcome" }, h("div", {}, outcomeBadge(story), answers, rules)),
     h("td", {}, h("button", open, "Details")),
   );
 }
 
 /**
  * @param {Story} story
- * @param {boolean} everyone
+ * @param {boolean} isAuditor
  */
-function who(story, everyone) {
+function who(story, isAuditor) {
   const { person } = story;
   const name = person && visible(nameOf(person));
-  const link = person && everyone && h("a", { href: linkFor({ person: person.sub }), title: person.sub }, name);
-  const email = everyone && person?.name && person.email;
-  return h("div", {}, link || name || "—", note(email), note(meansOf(story)));
+  const link = person && isAuditor && h("a", { href: linkFor({ person: person.sub }), title: person.sub }, name);
+  const email = isAuditor && person?.name && person.email;
+  return h("div", {}, link || name || "—", subline(email), subline(meansOf(story)));
 }
 
 /** @param {Story} story */
 function what(story) {
   const { kind = "", tool, app, app_title = app, caller, approval, changing } = story;
-  if (!tool && !caller && !approval) return h("div", {}, KINDS.get(kind) ?? "Damaged entry", note(pauseOf(story)));
+  if (!tool && !caller && !approval) return h("div", {}, KINDS.get(kind) ?? "Damaged entry", subline(pauseOf(story)));
   const about = [app_title, kind === "tool" ? KINDS.get(kind) : changing && "Change"].filter(Boolean).join(" · ");
   const preview = story.arguments !== undefined && previewOf(story.arguments);
   return h(
     "div",
     {},
     tool ? h("code", {}, tool) : "An unlisted tool",
-    note(about),
+    subline(about),
     preview ? h("small", { class: "audit-preview" }, preview) : null,
   );
 }
@@ -69,4 +70,4 @@ function previewOf(input) {
 }
 
 /** @param {string | false | undefined} text */
-const note = (text) => (text ? h("small", { class: "muted" }, visible(text)) : null);
+const subline = (text) => (text ? h("small", { class: "muted" }, visible(text)) : null);

@@ -3,9 +3,10 @@
 /** @import { Child } from "../dom.js" */
 /** @import { Line, Story } from "./types.js" */
 import { h, showDialog } from "../dom.js";
-import { counted, dayAndClock } from "../words.js";
+import { factList } from "../views/layout.js";
+import { counted, dayAndClock, visible } from "../words.js";
 import { linkFor } from "./filters.js";
-import { answerOf, KINDS, meansOf, nameOf, outcomeOf, rulesOf, stepOf, visible } from "./wording.js";
+import { answerOf, KINDS, meansOf, nameOf, outcomeOf, rulesOf, stepOf } from "./wording.js";
 
 const ARGUMENTS_ARE = {
   cut: "They were large and the call was refused, so their longest parts were not kept.",
@@ -19,7 +20,7 @@ export function showStory(story) {
   const { person, entries, entries_left_out: leftOut, arguments: input, arguments_are: state } = story;
   /** @type {[string, Child][]} */
   const facts = [
-    ["Outcome", badge(story)],
+    ["Outcome", outcomeBadge(story)],
     ["Who", person && visible([...new Set([nameOf(person), person.email, person.sub])].filter(Boolean).join(" · "))],
     ["Through", visible(meansOf(story) ?? "")],
     ["Client", story.client && h("code", {}, visible(story.client))],
@@ -28,10 +29,9 @@ export function showStory(story) {
     ["Approval", lines((story.answers ?? []).map((answer) => visible(answerOf(answer))))],
     ["Rules", lines(rulesOf(story).map(({ rule, effect }) => rule + effect))],
   ];
-  const known = facts.filter(([, value]) => value).flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]);
   const dialog = showDialog(
     story.tool ?? KINDS.get(story.kind ?? "") ?? `Entry ${story.seq}`,
-    h("dl", { class: "facts" }, known),
+    factList(facts.filter(([, value]) => value)),
     (input !== undefined || state) && h("h3", {}, "Arguments"),
     input !== undefined && json(input),
     state && h("p", { class: state === "altered" ? "notice danger" : "muted" }, ARGUMENTS_ARE[state]),
@@ -49,7 +49,7 @@ export function showStory(story) {
 }
 
 /** @param {Story} story */
-export function badge(story) {
+export function outcomeBadge(story) {
   const [label, tone] = outcomeOf(story);
   return h("span", { class: `badge ${tone}`, title: story.outcome }, label);
 }

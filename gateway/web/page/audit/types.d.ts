@@ -81,7 +81,7 @@ export interface Suggestions {
   rules: string[];
 }
 
-export interface Status {
+export interface ChainStatus {
   first: number;
   last: number;
   verification: Report | null;

@@ -3,18 +3,20 @@
 /** @import { Child } from "../dom.js" */
 /** @import { Page } from "./types.js" */
 import { AUDIT } from "../addresses.js";
+import { messageOf } from "../api.js";
 import { draw, fill, h } from "../dom.js";
+import { pageHeading, waiting } from "../views/layout.js";
 import { withCode } from "../views/parts.js";
 import { chainNotice } from "./chain.js";
 import { chart, chartFilter } from "./chart.js";
-import { filterForm, filterOf, Suggestions } from "./filters.js";
-import { countActivity, messageOf, search } from "./log.js";
+import { filterForm, filterOf, FilterSuggestions } from "./filters.js";
+import { countActivity, search } from "./log.js";
 import { headings, row } from "./rows.js";
 
 export class AuditView {
   #heading = h("div", { class: "stack" });
   #form = h("div");
-  #suggestions = new Suggestions();
+  #suggestions = new FilterSuggestions();
   #chart = h("div", { class: "audit-chart" });
   #results = h("section", { class: "card", "aria-label": "Entries" });
   element = h("div", { class: "page audit" }, this.#heading, this.#form, this.#suggestions.element, this.#chart, this.#results);
@@ -39,7 +41,7 @@ export class AuditView {
     this.#drawTop();
     this.#rows = h("tbody");
     void this.#drawChart();
-    fill(this.#results, h("p", { class: "waiting", role: "status" }, h("span", { class: "spinner" }), "Loading…"));
+    fill(this.#results, waiting("Loading…"));
     this.#load(null).catch((error) => {
       const why = [h("h2", {}, "The log cannot be shown"), h("p", {}, withCode(messageOf(error)))];
       const retry = h("button", { onclick: this.#start }, "Try again");
@@ -116,11 +118,7 @@ export class AuditView {
       ? "Who did what: every call, approval, sign-in and config change."
       : "What you and your agent did. Only you and the auditors see it here.";
     draw(this.#heading, everyone ?? null, () => [
-      h(
-        "div",
-        { class: "page-heading" },
-        h("div", {}, h("h1", {}, "Audit log"), everyone !== undefined && h("p", {}, purpose)),
-      ),
+      pageHeading("Audit log", everyone !== undefined && purpose),
       everyone && chainNotice(),
     ]);
     draw(

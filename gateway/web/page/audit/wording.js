@@ -127,12 +127,6 @@ export function stepOf({ entry, person }) {
   }
 }
 
-/**
- * Spells out the characters that would reorder text, or hide in it.
- * @param {string} text
- */
-export const visible = (text) => text.replace(/\p{Cf}/gu, (it) => `\\u{${it.codePointAt(0)?.toString(16)}}`);
-
 /** @param {string | undefined} caller */
 const by = (caller) => (caller ? ` by ${caller === "person" ? "the person, with a button" : "the agent"}` : "");
 

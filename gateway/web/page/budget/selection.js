@@ -6,7 +6,7 @@
 import { GATEWAY } from "../tools.js";
 import { fit } from "./fit.js";
 
-/** An app that was left out returns only if this share of the bytes stays free, so that it stays. */
+/** An app that was left out returns only if this share of the bytes stays free, so that it does not flap. */
 const HEADROOM = 0.1;
 /** An app whose list changes by itself this often is left out, or it would spend the others' changes. */
 const MAX_UNPROMPTED = 2;

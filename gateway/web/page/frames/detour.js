@@ -6,6 +6,7 @@
 import { frameHandoffAddress, pathWithin } from "../addresses.js";
 import { h } from "../dom.js";
 import { sessionEnded } from "../surface.js";
+import { sleep } from "../wait.js";
 
 /** An app may look signed in for a moment before its script finds out otherwise. */
 const SETTLING_MS = 3_000;
@@ -76,7 +77,7 @@ async function retry() {
   isRetrying = true;
   if (tools.needsSignIn) tried.frame.retry();
   await tools.loaded;
-  if (!tools.needsSignIn && tools.json === "[]") await new Promise((done) => setTimeout(done, SETTLING_MS));
+  if (!tools.needsSignIn && tools.json === "[]") await sleep(SETTLING_MS);
   isRetrying = false;
   if (popup !== tried) return;
   if (tools.needsSignIn) return isRetryQueued ? retry() : undefined;

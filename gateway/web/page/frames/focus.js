@@ -23,5 +23,6 @@ function check() {
   window.focus();
   if (!(previous instanceof HTMLElement) || previous.inert) return;
   previous.focus({ preventScroll: true });
-  for (const frame of frames.values()) if (frame.element === previous) frame.refocus();
+  // The browser has forgotten which control in the frame had the focus, and the bridge has not.
+  for (const frame of frames.values()) if (frame.element === previous) frame.post({ type: "refocus" });
 }

@@ -4,6 +4,7 @@
 /** @import { Result } from "../types.js" */
 import { Topic } from "../events.js";
 import { notRun, passedThrough, refusal } from "../results.js";
+import { untilAborted } from "../wait.js";
 
 const MAX_LIST_BYTES = 256 * 1024;
 const MAX_RESULT_LENGTH = 4 * 1024 * 1024;
@@ -11,7 +12,7 @@ const MAX_ERROR_LENGTH = 2_000;
 /** How long a result is held for the tools that its call changed. */
 const SETTLE_TIMEOUT_MS = 4_000;
 /** A change of the list this soon after a call or a navigation counts as caused by it. */
-const PROMPT_WINDOW_MS = 3_000;
+const EXPECTED_CHANGE_MS = 3_000;
 
 /**
  * @typedef {object} Run
@@ -39,7 +40,7 @@ export class FrameTools {
   /** @type {Map<unknown, Run>} */
   #runs = new Map();
   #lastId = 0;
-  #promptedAt = performance.now();
+  #changeExpectedAt = performance.now();
   #post;
 
   /** @param {(message: object) => void} post */
@@ -52,13 +53,13 @@ export class FrameTools {
   }
 
   /** Whether a change of the list now would be the work of a call, the page or the person. */
-  get isPrompted() {
-    const isRecent = performance.now() - this.#promptedAt < PROMPT_WINDOW_MS;
+  get isChangeExpected() {
+    const isRecent = performance.now() - this.#changeExpectedAt < EXPECTED_CHANGE_MS;
     return isRecent || this.#isStarting || this.#runs.size > 0 || navigator.userActivation.isActive;
   }
 
-  prompt() {
-    this.#promptedAt = performance.now();
+  expectChange() {
+    this.#changeExpectedAt = performance.now();
   }
 
   /** The frame's document has been replaced, or is about to be. */
@@ -75,7 +76,7 @@ export class FrameTools {
    */
   clear(needsSignIn = false) {
     this.expectsMore = false;
-    this.#settle("[]", needsSignIn, "");
+    this.#setTools("[]", needsSignIn, "");
     for (const run of this.#runs.values()) {
       run.answer(outcomeUnknown("The app's page went away before it answered."));
       run.settle();
@@ -87,7 +88,7 @@ export class FrameTools {
     if (type === "tools") {
       const isFirstReport = this.#isLoading;
       this.expectsMore = message.expectsMore === true;
-      this.#list(message.json, message.needsSignIn === true);
+      this.#onList(message.json, message.needsSignIn === true);
       this.#isStarting = (isFirstReport || this.#isStarting) && this.expectsMore;
       return;
     }
@@ -128,7 +129,7 @@ export class FrameTools {
     run.stage = "answered";
     if (result) await untilAborted(AbortSignal.any([stop, AbortSignal.timeout(SETTLE_TIMEOUT_MS)]), toolsSettled.promise);
     this.#runs.delete(id);
-    this.prompt();
+    this.expectChange();
     return result ?? unanswered(stage, signal);
   }
 
@@ -136,11 +137,11 @@ export class FrameTools {
    * @param {unknown} json
    * @param {boolean} needsSignIn
    */
-  #list(json, needsSignIn) {
+  #onList(json, needsSignIn) {
     const isNewDocument = this.#isLoading;
     const fits = typeof json === "string" && json.length <= MAX_LIST_BYTES && new Blob([json]).size <= MAX_LIST_BYTES;
-    if (fits && Array.isArray(parse(json)?.value)) this.#settle(json, needsSignIn, "");
-    else this.#settle("[]", false, "Its tools are not a list of at most 256 KiB.");
+    if (fits && Array.isArray(parse(json)?.value)) this.#setTools(json, needsSignIn, "");
+    else this.#setTools("[]", false, "Its tools are not a list of at most 256 KiB.");
     if (isNewDocument) this.#runs.forEach((run, id) => this.#followNavigation(run, id));
   }
 
@@ -149,7 +150,7 @@ export class FrameTools {
    * @param {boolean} needsSignIn
    * @param {string} fault
    */
-  #settle(json, needsSignIn, fault) {
+  #setTools(json, needsSignIn, fault) {
     Object.assign(this, { json, needsSignIn, fault });
     this.#isLoading = false;
     this.#loaded.resolve(undefined);
@@ -173,22 +174,6 @@ export class FrameTools {
       this.#post({ type: "read_linked_data", id });
     }
   }
-}
-
-/**
- * What `promise` resolves to, or nothing once `signal` aborts.
- * @template T
- * @param {AbortSignal} signal
- * @param {Promise<T>} promise
- * @returns {Promise<T | undefined>}
- */
-export function untilAborted(signal, promise) {
-  return new Promise((resolve) => {
-    const giveUp = () => resolve(undefined);
-    if (signal.aborted) return giveUp();
-    signal.addEventListener("abort", giveUp);
-    void promise.then(resolve).finally(() => signal.removeEventListener("abort", giveUp));
-  });
 }
 
 /**

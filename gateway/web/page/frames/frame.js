@@ -1,112 +1,57 @@
-// One app's frame: where it is, and whether the app is really in it.
+// One app's frame: its navigations, and the state that the page shows for it.
 
 /** @import { App } from "../types.js" */
-/** @import { Entry } from "./app-history.js" */
-import { confinePath, frameAddress, frameHandoffAddress, rootOf } from "../addresses.js";
-import { h } from "../dom.js";
+/** @import { Destination, FrameState, HistoryEntry, Offer } from "./types.js" */
+import { confinePath, frameAddress, frameHandoffAddress, originOf } from "../addresses.js";
+import { byId } from "../dom.js";
 import { refresh } from "../surface.js";
 import { AppHistory } from "./app-history.js";
+import { Connection } from "./connection.js";
+import { ForeignSite } from "./foreign-site.js";
 import { FrameTools } from "./frame-tools.js";
-import { entryAddress, handoffsFor, needsHandoff } from "./handoff.js";
-
-/**
- * The frame keeps its origin, and cannot navigate the page. Its pop-ups are not sandboxed: a site
- * that isolates its windows, as sign-in providers do, would refuse to load in one.
- */
-const SANDBOX =
-  "allow-scripts allow-same-origin allow-forms allow-downloads allow-modals allow-popups " +
-  "allow-popups-to-escape-sandbox";
-/** An app has these when it stands alone, and they reveal nothing. */
-const DEFAULT_FEATURES = ["clipboard-write", "fullscreen"];
-/** A frame may send this many messages at once, and this many a second after that. */
-const MESSAGE_BURST = 1_000;
-const MESSAGES_PER_SECOND = 200;
-const HELLO_TIMEOUT_MS = 1_500;
-/** How long a report of another site may precede word of the load that it is about. */
-const REPORT_LIFETIME_MS = 10_000;
-
-/**
- * A load that has begun in the frame.
- * @typedef {object} Destination
- * @property {string} path
- * @property {boolean} [byApp] the app's own document began it, and is where the frame can return to
- * @property {boolean} [byPerson]
- * @property {boolean} [isPost]
- * @property {boolean} [wasRefused] the page is asking again for where it led
- * @property {unknown} [left] what the entry that it leaves has saved, if it makes a new one
- */
-
-/**
- * Where the app wanted to go, and the frame could not.
- * @typedef {object} Offer
- * @property {string} site
- * @property {string} href
- * @property {"link" | "detour" | "replay"} kind a `detour` comes back, and a `replay` starts in the app again
- */
+import { handoffsFor, needsHandoff } from "./handoff.js";
+import { createIframe, isBlank } from "./iframe.js";
+import { MessageLimit } from "./message-limit.js";
+import { OutageTracker } from "./outage.js";
 
 export class Frame {
   title = "";
-  /**
-   * `failed`: what loaded is not the app, so probably an error. `away`: the app sent the frame elsewhere,
-   * and has no document to return to. `stopped`: it flooded the page.
-   * @type {"loading" | "ready" | "failed" | "away" | "stopped"}
-   */
+  /** @type {FrameState} */
   state = "loading";
   /** @type {Offer | undefined} */
   offer;
-  /** Whether the app, and the gateway before it, are believed to answer. */
-  #available = true;
-  /** Whether any document has had the bridge. */
-  #hadBridge = false;
-  /**
-   * Open while the present document has the bridge.
-   * @type {MessagePort | undefined}
-   */
-  #lifeline;
-  #saidHello = false;
-  #onBridgeMessage = () => {};
-  #changedAt = -Infinity;
-  /** True from a document's hello until the app's health has been checked after its load. */
-  #isLoadUnconfirmed = false;
-  /** The app was down while this document loaded, so it may be an error page or lack its scripts. */
-  #needsReload = false;
-  #messageTokens = MESSAGE_BURST;
-  #lastMessageAt = performance.now();
+  connection = new Connection(
+    (message) => this.post(message),
+    () => this.#foreign.origin && this.#foreign.waitForBridge(),
+  );
+  #foreign = new ForeignSite({
+    isBlank: () => isBlank(this.element),
+    cover: () => this.#setState("loading"),
+    reload: () => this.#reload(),
+    evict: () => this.#evictForeign(),
+  });
+  #outage = new OutageTracker();
+  #messageLimit = new MessageLimit();
   #onChange;
-  #container;
   /** The last path that the page asked for, wherever the app went from there. */
   #requestedPath;
   /** @type {Destination | undefined} */
   #destination;
-  /**
-   * The same, from a document's hello until it says where it is.
-   * @type {Destination | undefined}
-   */
-  #arrival;
-  /** The origin of another site, to which the load may have been redirected. */
-  #foreignSite = "";
-  #foreignAt = 0;
-  /** Whether that report is known to be about this frame. */
-  #isForeignCertain = false;
-  #reloadedOnDoubtAt = -Infinity;
-  #foreignTimer = 0;
-  /** @type {Entry | undefined} */
-  #leftEntry;
+  /** `left` of the last destination, kept from the new document's hello until it reports its address. @type {unknown} */
+  #left;
 
   /**
    * @param {App} app
    * @param {string} path
-   * @param {Element} container
    * @param {() => void} onChange
    */
-  constructor(app, path, container, onChange) {
+  constructor(app, path, onChange) {
     this.app = app;
-    this.origin = new URL(rootOf(app)).origin;
+    this.origin = originOf(app);
     this.history = new AppHistory(confinePath(app, path));
     this.#requestedPath = this.path;
-    this.#container = container;
     this.#onChange = onChange;
-    this.tools = app.tools === "page" ? new FrameTools((message) => this.#post(message)) : undefined;
+    this.tools = app.tools === "page" ? new FrameTools((message) => this.post(message)) : undefined;
     this.element = this.#createElement();
   }
 
@@ -118,54 +63,35 @@ export class Frame {
     return Boolean(this.#destination);
   }
 
-  get hasBridge() {
-    return Boolean(this.#lifeline);
+  get #mayHoldAnotherSite() {
+    return Boolean(this.#foreign.origin) && !this.connection.isOpen;
   }
 
-  get #mayHoldAnotherSite() {
-    return Boolean(this.#foreignSite) && !this.#lifeline;
-  }
+  // What the page asks of the frame
 
   /**
-   * Shows a path, as a new entry unless it is the current one.
+   * Shows a path, as a new history entry unless it is the current one.
    * @param {string} path
    */
   navigate(path) {
     const confined = confinePath(this.app, path);
     if (confined !== this.path) this.history.push(confined);
-    this.#request();
+    this.#beginNavigation();
     this.#load(frameAddress(this.app, this.path));
   }
 
   /**
    * Shows the entry that its history has gone back or forward to.
-   * @param {Entry | undefined} from
-   * @param {number} [delta] if the step may be between entries of the frame's own
+   * @param {HistoryEntry | undefined} from
+   * @param {number} [delta] lets the bridge use the frame's own history, if the entry is there
    */
   traverse(from, delta) {
-    const { path, saved } = this.history.current;
-    const href = frameAddress(this.app, path);
-    this.#leftEntry = from;
-    this.#request();
-    if (this.#lifeline && "navigation" in window) this.#post({ type: "traverse", href, saved, delta });
+    const href = frameAddress(this.app, this.path);
+    const { saved } = this.history.current;
+    this.history.leaving = from;
+    this.#beginNavigation();
+    if (this.connection.isOpen && "navigation" in window) this.post({ type: "traverse", href, saved, delta });
     else this.#load(href);
-  }
-
-  /**
-   * @param {string | undefined} path
-   * @param {unknown} saved by the bridge, as it obeys `traverse`
-   */
-  onLeft(path, saved) {
-    if (this.#leftEntry && this.#leftEntry.path === path) this.#leftEntry.saved = saved;
-    this.#leftEntry = undefined;
-  }
-
-  /** @param {Destination} destination */
-  onLeaving(destination) {
-    const site = performance.now() - this.#foreignAt < REPORT_LIFETIME_MS ? this.#foreignSite : "";
-    this.#expect(destination);
-    this.#foreignSite = site;
-    if (destination.byPerson) this.setOffer(undefined);
   }
 
   /**
@@ -173,11 +99,11 @@ export class Frame {
    * @param {string} path by default, where the page last asked for one
    */
   retry(path = this.#requestedPath) {
-    // A worker would answer the hand-off's address itself.
+    // A service worker would answer the hand-off's address itself.
     if (needsHandoff(this.app) || this.#mayHoldAnotherSite) this.#removeElement();
     this.#requestedPath = path;
     this.#expect({ path });
-    this.tools?.prompt();
+    this.tools?.expectChange();
     this.tools?.expectDocument();
     this.#load(frameHandoffAddress(this.app, path));
   }
@@ -189,81 +115,93 @@ export class Frame {
     this.#onChange();
   }
 
-  /**
-   * A new document's bridge has announced itself.
-   * @param {MessagePort | undefined} lifeline carries one message, when the document goes
-   */
-  onHello(lifeline) {
-    this.#setLifeline(lifeline);
-    this.#hadBridge = true;
-    this.#saidHello = true;
-    this.#arrival = this.#destination;
+  /** @param {boolean} isAvailable */
+  setAvailable(isAvailable) {
+    if (!this.#outage.update(isAvailable, this.state === "failed")) return;
+    this.state = "loading";
+    this.#reload();
+  }
+
+  /** @param {object} message for the bridge */
+  post(message) {
+    this.element.contentWindow?.postMessage(message, this.origin);
+  }
+
+  close() {
+    this.#removeElement();
+    this.state = "stopped";
+  }
+
+  // What the bridge and the browser report
+
+  /** Counts one message. Ignoring a flood would still cost the page its time, so the frame is removed. */
+  admitMessage() {
+    if (this.#messageLimit.take()) return true;
+    this.close();
+    this.tools?.clear();
+    this.#onChange();
+    return false;
+  }
+
+  /** @param {MessagePort | undefined} port */
+  onHello(port) {
+    this.connection.onHello(port);
+    this.#left = this.#destination?.left;
     this.#expect(undefined);
-    this.#onBridgeMessage();
     this.tools?.expectDocument();
-    this.#isLoadUnconfirmed = true;
-    this.#needsReload = !this.#available;
+    this.#outage.onDocument();
     this.#setState("ready");
-    this.#sendLastChange();
   }
 
   /** The document that is in the frame now has the bridge, however late it says so. */
-  onPresent() {
-    this.#onBridgeMessage();
+  onPong() {
+    this.connection.onPong();
     if (this.#mayHoldAnotherSite) return;
-    clearTimeout(this.#foreignTimer);
+    this.#foreign.stopWaiting();
     this.#setState("ready");
+  }
+
+  /** @param {Destination} destination */
+  onLeaving(destination) {
+    this.#expect(destination, { keepReport: true });
+    if (destination.byPerson) this.setOffer(undefined);
   }
 
   /**
    * @param {string} path
    * @param {string} title
-   * @param {{how?: unknown, left?: unknown}} change `how` the frame's own history changed, and what the last
-   *   entry has saved if the change stands in for a push
+   * @param {{how?: unknown, left?: unknown}} change see `AppHistory.follow`
    */
-  moved(path, title, { how, left = this.#arrival?.left }) {
-    const { current } = this.history;
-    this.#arrival = undefined;
-    // Back also returns each frame to the document that it had when the tab left that entry. That is
-    // the one after the entry's own, since a link replaces the document before the page hears of it.
-    if (how === "traverse" && !this.history.moveToNearest(path)) return this.traverse(undefined);
-    if (left) {
-      current.saved = left;
-      this.history.push(path, { isNew: true });
-    } else if (how === "push") {
-      this.history.push(path, { tabKey: current.tabKey });
-    } else {
-      this.history.current.path = path;
-    }
-    // A load that the page asked for needed no new document.
+  onLocation(path, title, { how, left = this.#left }) {
+    this.#left = undefined;
+    if (!this.history.follow(path, how, left)) return this.traverse(undefined);
+    // The page's navigation needed no new document.
     if (path === this.#destination?.path && !this.#destination.byApp) this.#expect(undefined);
     this.title = title;
     this.#onChange();
   }
 
   /**
-   * A frame was redirected to another site, and it may be this one. If that ends in a download, the app's
-   * document stays. If not, what takes its place must not be shown under the page's address.
-   * @param {string} site
-   * @param {boolean} isOneNavigating
+   * Some frame was redirected to another site. If that ends in a download, the app's document stays.
+   * @param {string} origin
+   * @param {boolean} isOneNavigating whether exactly one of the page's frames is navigating
    */
-  onForeignRequest(site, isOneNavigating) {
-    if (!this.element.isConnected || (this.#isForeignCertain && !this.#lifeline)) return;
-    this.#foreignSite = site;
-    this.#foreignAt = performance.now();
-    this.#isForeignCertain = this.isNavigating && (isOneNavigating || Boolean(this.#destination?.byApp));
-    if (!this.#lifeline) this.#coverUntilHello();
+  onForeignRequest(origin, isOneNavigating) {
+    const { isOpen } = this.connection;
+    if (!this.element.isConnected || (this.#foreign.isCertain && !isOpen)) return;
+    this.#foreign.report(origin, this.isNavigating && (isOneNavigating || Boolean(this.#destination?.byApp)));
+    if (!isOpen) this.#foreign.waitForBridge();
   }
 
   /**
-   * Another site has sent the frame back with no `Referer`, as a provider that knows the person does. The
-   * gateway cannot tell that from another app's request, but the page can, and asks again itself.
+   * Another site sent the frame back with no `Referer`, as a provider that knows the person does. The
+   * gateway cannot tell that from another app's request, and refused. The page can, and asks again itself.
    * @param {string} path
    * @param {boolean} isPost
    */
   onRefused(path, isPost) {
     const destination = this.#destination;
-    if (!destination || !this.#foreignSite) return;
+    if (!destination || !this.#foreign.origin) return;
     if (isPost || destination.wasRefused) return this.#evictForeign();
     this.#expect({ ...destination, wasRefused: true });
     this.#load(frameAddress(this.app, path));
@@ -277,82 +215,54 @@ export class Frame {
     this.#evict({ site: new URL(href).origin, href, kind: "link" }, false);
   }
 
-  /**
-   * An app that comes back keeps its document, and what was typed there, unless that is broken.
-   * @param {boolean} available
-   */
-  setAvailable(available) {
-    if (!available && this.#isLoadUnconfirmed) this.#needsReload = true;
-    const isBack = available && !this.#available;
-    this.#available = available;
-    if (isBack && (this.state === "failed" || this.#needsReload)) {
-      this.state = "loading";
-      this.#needsReload = false;
-      this.retry(this.#destination?.path ?? this.path);
+  /** The page cannot see into the frame. Without a bridge, the app's health is the only sign of an error page. */
+  async #onLoad() {
+    const { element, connection } = this;
+    if (this.#mayHoldAnotherSite) return this.#foreign.waitForBridge();
+    connection.hasNewHello &&= !this.#foreign.origin;
+    const destination = this.#destination;
+    if (!connection.wasEverOpen && !this.tools) this.#setState("ready");
+    // `load` can fire before the hello arrives, or an earlier `load` can have consumed it. So ask.
+    const hasBridge = connection.hasNewHello || (await connection.ping()) || connection.hasNewHello;
+    if (element !== this.element || !element.isConnected) return;
+    if (!hasBridge && this.#foreign.origin) return this.#foreign.waitForBridge();
+    connection.hasNewHello = false;
+    if (!hasBridge) this.tools?.clear();
+    // An image or an error page cannot report its address, and a reload must try the same link again.
+    if (!hasBridge && destination && destination === this.#destination) {
+      this.#expect(undefined);
+      this.onLocation(destination.path, "", { left: destination.left });
     }
+    this.#setState(hasBridge || !connection.wasEverOpen ? "ready" : "failed");
+    await refresh();
+    this.#outage.isLoadUnconfirmed = connection.hasNewHello;
+    if (!connection.wasEverOpen && !this.#outage.isAvailable && this.state === "ready") this.#setState("failed");
   }
 
-  /** The frame has the keyboard again, and the browser has forgotten which control had it. */
-  refocus() {
-    this.#post({ type: "refocus" });
-  }
-
-  notifyChanged() {
-    this.#changedAt = performance.now();
-    if (this.#hadBridge) this.#sendLastChange();
-  }
-
-  /** Counts one message. Ignoring a flood would still cost the page its time, so the frame is removed. */
-  countMessage() {
-    const now = performance.now();
-    const earned = ((now - this.#lastMessageAt) / 1000) * MESSAGES_PER_SECOND;
-    this.#messageTokens = Math.min(this.#messageTokens + earned, MESSAGE_BURST) - 1;
-    this.#lastMessageAt = now;
-    if (this.#messageTokens >= 0) return true;
-    this.close();
-    this.tools?.clear();
-    this.#onChange();
-    return false;
-  }
-
-  close() {
-    this.#removeElement();
-    this.state = "stopped";
-  }
+  // Loading and removing documents
 
   #createElement() {
-    const features = [...DEFAULT_FEATURES, ...(this.app.allow ?? [])].filter((it) => it !== "service-workers");
-    const element = h("iframe", {
-      title: this.app.title,
-      sandbox: SANDBOX,
-      allow: features.join("; "),
-      // The gateway lets only the page and the app itself navigate this frame.
-      referrerpolicy: "strict-origin",
-      inert: true,
-      src: entryAddress(this.app, this.#requestedPath),
-      onload: () => this.#onLoad(),
-    });
+    const element = createIframe(this.app, this.#requestedPath, () => this.#onLoad());
     this.#expect({ path: this.#requestedPath });
-    const append = () => void (this.element === element && this.state === "loading" && this.#container.append(element));
+    const append = () => byId("frames").append(element);
     const handoffs = handoffsFor(this.app);
-    if (handoffs) void handoffs.then(append);
-    else this.#container.append(element);
+    if (handoffs) void handoffs.then(() => this.element === element && this.state === "loading" && append());
+    else append();
     return element;
   }
 
   #removeElement() {
     this.element.remove();
-    this.#setLifeline(undefined);
+    this.connection.close();
     this.#expect(undefined);
-    this.#saidHello = false;
   }
 
-  #request() {
+  #beginNavigation() {
     if (this.#mayHoldAnotherSite) this.#removeElement();
     this.#requestedPath = this.path;
     this.#expect({ path: this.path });
     this.offer = undefined;
-    this.tools?.prompt();
+    this.tools?.expectChange();
   }
 
   /** @param {string} address */
@@ -365,50 +275,26 @@ export class Frame {
     this.#onChange();
   }
 
+  #reload() {
+    this.retry(this.#destination?.path ?? this.path);
+  }
+
   /** @param {Destination | undefined} destination */
-  #expect(destination) {
+  #expect(destination, { keepReport = false } = {}) {
     this.#destination = destination;
-    this.#foreignSite = "";
-    this.#isForeignCertain = false;
-    clearTimeout(this.#foreignTimer);
-    if (destination) this.#needsReload ||= !this.#available;
-  }
-
-  /** @param {MessagePort | undefined} lifeline */
-  #setLifeline(lifeline) {
-    this.#lifeline?.close();
-    this.#lifeline = lifeline;
-    if (!lifeline) return;
-    lifeline.onmessage = () => {
-      this.#setLifeline(undefined);
-      if (this.#foreignSite) this.#coverUntilHello();
-    };
-  }
-
-  /** A document that never finishes fires no `load`, so time decides. The other site may also redirect back. */
-  #coverUntilHello() {
-    this.#setState("loading");
-    clearTimeout(this.#foreignTimer);
-    this.#foreignTimer = setTimeout(() => {
-      const isStillBlank = this.element.contentDocument?.URL === "about:blank" || !this.element.isConnected;
-      const wasJustReloaded = performance.now() - this.#reloadedOnDoubtAt < REPORT_LIFETIME_MS;
-      if (isStillBlank) return this.#coverUntilHello();
-      if (this.#isForeignCertain || wasJustReloaded) return this.#evictForeign();
-      // It may be an image of the app's own. If not, loading it again brings another report.
-      this.#reloadedOnDoubtAt = performance.now();
-      this.retry(this.#destination?.path ?? this.path);
-    }, HELLO_TIMEOUT_MS);
+    this.#foreign.reset(keepReport);
+    if (destination) this.#outage.onNavigation();
   }
 
   #evictForeign() {
     const { path = this.path, isPost } = this.#destination ?? {};
     // A post is not repeated. The gateway has kept the address that it led to.
     const href = frameHandoffAddress(this.app, isPost ? this.path : path, isPost);
-    this.#evict({ site: this.#foreignSite, href, kind: "replay" }, true);
+    this.#evict({ site: this.#foreign.origin, href, kind: "replay" }, true);
   }
 
   /**
-   * Removes a document that is not the app's, and returns to the one before it if that would stay.
+   * Removes a document that is not the app's. The one before it returns, unless it would only leave again.
    * @param {Offer} offer
    * @param {boolean} mayBeLogin
    */
@@ -417,55 +303,13 @@ export class Frame {
     const canReturn = byApp && (byPerson || !this.offer);
     this.#removeElement();
     this.offer = offer;
-    this.tools?.clear(mayBeLogin && !canReturn && Boolean(byApp || !this.#hadBridge));
+    this.tools?.clear(mayBeLogin && !canReturn && Boolean(byApp || !this.connection.wasEverOpen));
     if (canReturn) this.retry(this.path);
     else this.state = "away";
     this.#onChange();
   }
 
-  /** The page cannot see into the frame. Without a bridge, the app's health is the only sign of an error page. */
-  async #onLoad() {
-    const { element } = this;
-    if (this.#mayHoldAnotherSite) return this.#coverUntilHello();
-    this.#saidHello &&= !this.#foreignSite;
-    const destination = this.#destination;
-    if (!this.#hadBridge && !this.tools) this.#setState("ready");
-    let answered = false;
-    if (!this.#saidHello) {
-      // `load` can fire before the hello arrives, or an earlier `load` can have consumed it. So ask.
-      this.#post({ type: "roll-call" });
-      answered = await new Promise((resolve) => {
-        this.#onBridgeMessage = () => resolve(true);
-        setTimeout(() => resolve(false), HELLO_TIMEOUT_MS);
-      });
-    }
-    const hasBridge = this.#saidHello || answered;
-    if (element !== this.element || !element.isConnected) return;
-    if (!hasBridge && this.#foreignSite) return this.#coverUntilHello();
-    this.#saidHello = false;
-    if (!hasBridge) this.tools?.clear();
-    // An image or an error page cannot report its address, and a reload must try the same link again.
-    if (!hasBridge && destination && destination === this.#destination) {
-      this.#expect(undefined);
-      this.moved(destination.path, "", { left: destination.left });
-    }
-    this.#setState(hasBridge || !this.#hadBridge ? "ready" : "failed");
-    await refresh();
-    this.#isLoadUnconfirmed = this.#saidHello;
-    if (!this.#hadBridge && !this.#available && this.state === "ready") this.#setState("failed");
-  }
-
-  /** A document that was still loading missed the event. It compares `age` with its own to find out. */
-  #sendLastChange() {
-    this.#post({ type: "changed", age: performance.now() - this.#changedAt });
-  }
-
-  /** @param {object} message */
-  #post(message) {
-    this.element.contentWindow?.postMessage(message, this.origin);
-  }
-
-  /** @param {Frame["state"]} state */
+  /** @param {FrameState} state */
   #setState(state) {
     if (state === this.state || this.state === "stopped") return;
     this.state = state;

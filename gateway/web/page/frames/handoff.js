@@ -3,11 +3,11 @@
 // that another one calls may never be navigated to. No worker of an app's sees the page's own requests.
 
 /** @import { App } from "../types.js" */
-import { frameAddress, frameHandoffAddress, rootOf } from "../addresses.js";
-import { backoff } from "../events.js";
+import { frameAddress, frameHandoffAddress, originOf } from "../addresses.js";
+import { REQUEST_TIMEOUT_MS } from "../api.js";
 import { surface, surfaceChanged } from "../surface.js";
+import { backoff, sleep } from "../wait.js";
 
-const STEP_TIMEOUT_MS = 15_000;
 /** Any app can name another in `called_from`, and must not keep it from loading. */
 const CALLED_TIMEOUT_MS = 5_000;
 /** The hosts on which this browser may have a worker, which stays when the config no longer allows one. */
@@ -16,7 +16,7 @@ const WORKER_HOSTS = "loggia-worker-hosts";
 /** @type {Map<string, Promise<void>>} */
 const handoffs = new Map();
 /** @type {Set<string>} */
-const emptied = new Set();
+const cleared = new Set();
 
 export function startHandoffs() {
   surfaceChanged.listen(() => {
@@ -27,17 +27,14 @@ export function startHandoffs() {
     for (const app of surface.apps) if (needsHandoff(app)) void handOff(app);
     // Where this person has no access, the first step still removes what the last one left.
     for (const origin of hosts) {
-      if (handoffs.has(origin) || emptied.has(origin)) continue;
-      emptied.add(origin);
-      step(firstStep(origin)).catch(() => emptied.delete(origin));
+      if (handoffs.has(origin) || cleared.has(origin)) continue;
+      cleared.add(origin);
+      step(firstStep(origin)).catch(() => cleared.delete(origin));
     }
   });
 }
 
 const workerHosts = () => localStorage.getItem(WORKER_HOSTS)?.split(" ") ?? [];
-
-/** @param {App} app */
-const originOf = (app) => new URL(rootOf(app)).origin;
 
 /** @param {App} app */
 export const needsHandoff = (app) => Boolean(app.called_from) || workerHosts().includes(originOf(app));
@@ -55,26 +52,26 @@ export const entryAddress = (app, path) => (needsHandoff(app) ? frameAddress : f
 export function handoffsFor(app) {
   const called = surface.apps.filter((it) => it.called_from?.includes(app.id));
   if (called.length === 0 && !needsHandoff(app)) return undefined;
-  const timeout = new Promise((resolve) => setTimeout(resolve, CALLED_TIMEOUT_MS));
+  const timeout = sleep(CALLED_TIMEOUT_MS);
   return Promise.all([needsHandoff(app) && handOff(app), Promise.race([Promise.all(called.map(handOff)), timeout])]);
 }
 
 /** @param {App} app */
 function handOff(app) {
   const origin = originOf(app);
-  const handoff = handoffs.get(origin) ?? untilDone(origin);
+  const handoff = handoffs.get(origin) ?? retryHandoff(origin);
   handoffs.set(origin, handoff);
   return handoff;
 }
 
 /** @param {string} origin */
-async function untilDone(origin) {
+async function retryHandoff(origin) {
   for (let failures = 0; ; failures++) {
     try {
       for (let next = await step(firstStep(origin)); next; ) next = await step(next);
       return;
     } catch {
-      await new Promise((resolve) => setTimeout(resolve, backoff(failures)));
+      await sleep(backoff(failures));
     }
   }
 }
@@ -88,7 +85,7 @@ const firstStep = (origin) => `${origin}/_loggia/enter?${new URLSearchParams({ p
  */
 async function step(address) {
   const headers = { Accept: "application/json" };
-  const response = await fetch(address, { headers, credentials: "include", signal: AbortSignal.timeout(STEP_TIMEOUT_MS) });
+  const response = await fetch(address, { headers, credentials: "include", signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) });
   if (!response.ok) throw new Error(`The gateway answered ${response.status}.`);
   return (await response.json()).next;
 }

@@ -2,7 +2,6 @@
 // are in it, and any other when its app is first opened.
 
 /** @import { App } from "../types.js" */
-import { byId } from "../dom.js";
 import { Topic } from "../events.js";
 import { pagesChanged } from "../live.js";
 import { findApp, reachable, sessionEnded, surfaceChanged } from "../surface.js";
@@ -31,7 +30,7 @@ export function startFrames() {
     }
   });
   pagesChanged.listen((app) => {
-    for (const [id, frame] of frames) if (!app || app === id) frame.notifyChanged();
+    for (const [id, frame] of frames) if (!app || app === id) frame.connection.notifyChanged();
   });
 }
 
@@ -43,7 +42,7 @@ const settingsOf = ({ url, tools, open, allow }) => JSON.stringify([url, tools, 
  * @param {string} path
  */
 export function openFrame(app, path) {
-  const frame = new Frame(app, path, byId("frames"), () => framesChanged.announce());
+  const frame = new Frame(app, path, () => framesChanged.announce());
   frames.set(app.id, frame);
   if (frame.tools) addSource(app.id, frame.tools);
   frame.setAvailable(reachable);
@@ -75,7 +74,7 @@ function noteForeignRequest({ effectiveDirective, blockedURI }) {
  */
 function receive(event) {
   const frame = frameContaining(/** @type {Window | null} */ (event.source));
-  if (!frame?.countMessage() || event.source !== frame.element.contentWindow) return;
+  if (!frame?.admitMessage() || event.source !== frame.element.contentWindow) return;
   if (event.origin === frame.origin) void handleMessage(frame, event.data, event.ports[0]);
   else handleMisplaced(frame, event);
 }

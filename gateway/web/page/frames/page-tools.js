@@ -3,14 +3,14 @@
 
 /** @import { Answer, Result, SurfacePart } from "../types.js" */
 /** @import { FrameTools } from "./frame-tools.js" */
+import { REQUEST_TIMEOUT_MS } from "../api.js";
 import { selection } from "../budget/state.js";
-import { backoff, Topic } from "../events.js";
+import { Topic } from "../events.js";
 import { notRun } from "../results.js";
 import { setFramedPart, surface, surfaceChanged } from "../surface.js";
-import { untilAborted } from "./frame-tools.js";
+import { backoff, untilAborted } from "../wait.js";
 
 export const CONTENT_TYPE = "application/vnd.loggia.frames+json";
-const VALIDATE_TIMEOUT_MS = 15_000;
 /** Between two requests for lists that keep changing. */
 const VALIDATE_INTERVAL_MS = 100;
 /** How long a call waits for frames that are loading: for its own app's, or for all of them. */
@@ -28,7 +28,7 @@ const sources = new Map();
 const validated = new WeakMap();
 /** @type {Promise<void> | undefined} */
 let validation;
-let pause = 0;
+let cooldown = 0;
 let failures = 0;
 let revision = "";
 
@@ -48,7 +48,7 @@ export function addSource(app, tools) {
   sources.set(app, tools);
   let last = tools.json;
   tools.changed.listen(() => {
-    if (last !== tools.json && last !== "[]" && !tools.isPrompted) selection.noteUnprompted(app);
+    if (last !== tools.json && last !== "[]" && !tools.isChangeExpected) selection.noteUnprompted(app);
     last = tools.json;
     validateSoon();
     frameToolsChanged.announce();
@@ -108,7 +108,7 @@ const framesJson = (entries) => `{${entries.map(([id, tools]) => `"${id}":${repo
 const versionOf = (tools) => surface.revision + tools.fault + reportOf(tools);
 
 function validateSoon() {
-  if (!pause) void validate();
+  if (!cooldown) void validate();
 }
 
 /** One request is in flight at a time, for every frame that has changed. */
@@ -116,14 +116,14 @@ function validate() {
   if (validation) return validation;
   const due = [...sources].filter(([, tools]) => validated.get(tools) !== versionOf(tools));
   if (due.length === 0) return Promise.resolve();
-  clearTimeout(pause);
+  clearTimeout(cooldown);
   return (validation = requestValidation(due)
     .then(() => ((failures = 0), VALIDATE_INTERVAL_MS))
     .catch(() => backoff(failures++))
     .then((wait) => {
       validation = undefined;
       frameToolsChanged.announce();
-      pause = setTimeout(() => ((pause = 0), validate()), wait);
+      cooldown = setTimeout(() => ((cooldown = 0), validate()), wait);
     }));
 }
 
@@ -134,7 +134,7 @@ async function requestValidation(due) {
     method: "POST",
     headers: { "Content-Type": CONTENT_TYPE },
     body: `{"frames":${framesJson(due)}}`,
-    signal: AbortSignal.timeout(VALIDATE_TIMEOUT_MS),
+    signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
   });
   if (!response.ok) throw new Error(`The gateway answered ${response.status}.`);
   /** @type {SurfacePart} */

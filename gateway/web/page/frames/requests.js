@@ -5,6 +5,7 @@
 /** @import { Frame } from "./frame.js" */
 /** @import { Result } from "../types.js" */
 import { frameHandoffAddress, pathWithin, routeTo } from "../addresses.js";
+import { request } from "../api.js";
 import { runWithApproval } from "../approval/button.js";
 import { call } from "../calls.js";
 import { Topic } from "../events.js";
@@ -47,18 +48,18 @@ export async function handleMessage(frame, message, reply) {
   switch (message?.type) {
     case "hello":
       return frame.onHello(reply);
-    case "present":
-      return frame.onPresent();
+    case "pong":
+      return frame.onPong();
     case "leaving":
       return noteLeaving(frame, message);
     case "location":
-      return follow(frame, message);
+      return noteLocation(frame, message);
     case "refused":
       return noteRefusal(frame, message);
     case "left":
-      return frame.onLeft(pathOf(frame, message.href), message.left);
+      return frame.history.onLeft(pathOf(frame, message.href), message.left);
     case "go":
-      if (!frame.hasBridge || !Number.isInteger(message.delta)) return;
+      if (!frame.connection.isOpen || !Number.isInteger(message.delta)) return;
       return traversalRequested.announce({ frame, delta: Number(message.delta) });
     case "elsewhere":
       return goElsewhere(frame, message);
@@ -122,9 +123,9 @@ function noteLeaving(frame, { href, left, isPost, byPerson }) {
  * @param {Frame} frame
  * @param {Record<string, unknown>} message
  */
-function follow(frame, { href, title, how, left }) {
+function noteLocation(frame, { href, title, how, left }) {
   const path = pathOf(frame, href);
-  if (path && typeof title === "string") frame.moved(path, title.slice(0, MAX_TITLE_LENGTH), { how, left });
+  if (path && typeof title === "string") frame.onLocation(path, title.slice(0, MAX_TITLE_LENGTH), { how, left });
 }
 
 /**
@@ -168,10 +169,10 @@ function webAddress(href) {
  */
 function reportBlocked({ app }, what) {
   if (typeof what !== "string" || !/^[a-z-]{1,40}$/.test(what)) return;
-  const body = JSON.stringify({ app: app.id, what });
-  if (reportedBlocks.has(body) || reportedBlocks.size >= MAX_BLOCKED_REPORTS) return;
-  reportedBlocks.add(body);
-  fetch("/_loggia/blocked", { method: "POST", headers: { "Content-Type": "application/json" }, body }).catch(() => {});
+  const key = `${app.id} ${what}`;
+  if (reportedBlocks.has(key) || reportedBlocks.size >= MAX_BLOCKED_REPORTS) return;
+  reportedBlocks.add(key);
+  request("blocked", { app: app.id, what }).catch(() => {});
 }
 
 /**

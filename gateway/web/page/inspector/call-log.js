@@ -1,6 +1,6 @@
 // Each call as it happens, newest first, and who made it.
 
-/** @import { Entry } from "../activity.js" */
+/** @import { LoggedCall } from "../activity.js" */
 /** @import { Caller, Result } from "../types.js" */
 import { activity } from "../activity.js";
 import { draw, h } from "../dom.js";
@@ -29,7 +29,7 @@ export const callLog = h("div", {}, empty, list);
 
 /**
  * Rows are kept, so that one being read stays open while others arrive.
- * @type {Map<Entry, ReturnType<typeof row>>}
+ * @type {Map<LoggedCall, ReturnType<typeof row>>}
  */
 const rows = new Map();
 
@@ -57,7 +57,7 @@ export function resultBadge({ ok, code }) {
 /** @param {unknown} value */
 export const json = (value) => h("pre", {}, JSON.stringify(value, null, 2));
 
-/** @param {Entry} entry */
+/** @param {LoggedCall} entry */
 function row(entry) {
   const summary = h("summary");
   const body = h("div", { class: "stack tight" });

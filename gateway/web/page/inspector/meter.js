@@ -4,6 +4,7 @@ import { sizeOf } from "../budget/fit.js";
 import { isLifted, selection, setLifted } from "../budget/state.js";
 import { draw, h } from "../dom.js";
 import { surface } from "../surface.js";
+import { note } from "../views/layout.js";
 import { counted } from "../words.js";
 
 export const meter = h("section", { class: "budget stack tight", "aria-label": "Budget" });
@@ -55,6 +56,3 @@ function gauge(label, used, limit, text) {
 
 /** @param {number} bytes */
 const kibibytes = (bytes) => Math.round(bytes / 102.4) / 10;
-
-/** @param {string} text */
-const note = (text) => h("p", { class: "muted small" }, text);

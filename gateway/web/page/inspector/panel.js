@@ -17,7 +17,7 @@ const toolCount = h("span", { class: "badge", "aria-hidden": "true" });
 const runnerPlace = h("div");
 /** In a window this narrow the inspector takes the stage's place, as inspector.css has it. */
 const narrow = matchMedia("(width < 1024px)");
-const pageHeading = h("h1", { class: "visually-hidden" }, "Loggia");
+const hiddenHeading = h("h1", { class: "visually-hidden" }, "Loggia");
 
 export const inspectorToggle = h(
   "button",
@@ -41,7 +41,7 @@ let drawPending = false;
 export function startInspector() {
   fill(
     panel,
-    pageHeading,
+    hiddenHeading,
     h(
       "div",
       { class: "heading" },
@@ -60,8 +60,8 @@ export function startInspector() {
     tabs.map(({ body }) => body),
   );
   select(selected);
-  takeRole();
-  narrow.addEventListener("change", takeRole);
+  setLandmarkRole();
+  narrow.addEventListener("change", setLandmarkRole);
   panel.addEventListener("keydown", (event) => event.key === "Escape" && close());
   byId("app-links").addEventListener("click", () => {
     // In a narrow window the inspector covers the app that the person just asked for.
@@ -71,9 +71,9 @@ export function startInspector() {
   registryChanged.listen(() => (toolCount.textContent = String(offeredTools().length)));
 }
 
-function takeRole() {
+function setLandmarkRole() {
   panel.role = narrow.matches ? "main" : "complementary";
-  pageHeading.hidden = !narrow.matches;
+  hiddenHeading.hidden = !narrow.matches;
 }
 
 export function openInspector() {

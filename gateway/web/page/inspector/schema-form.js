@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 import { withCode } from "../views/parts.js";
 
 /**
- * @typedef {object} Control
+ * @typedef {object} Widget
  * @property {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} element
  * @property {(text: string) => unknown} parse throws if the text is no such value
  */
@@ -37,8 +37,8 @@ export function schemaForm({ properties = {}, required = [] }, initial) {
         element.ariaInvalid = null;
         try {
           if (element.value !== "") entries.push([name, parse(element.value)]);
-        } catch (error) {
-          element.setCustomValidity(`This is not JSON: ${error instanceof Error ? error.message : error}`);
+        } catch {
+          element.setCustomValidity("Enter valid JSON.");
           element.reportValidity();
           return undefined;
         }
@@ -86,7 +86,7 @@ function field(id, name, schema, required, value) {
 /**
  * @param {Schema} schema
  * @param {unknown} value
- * @returns {Control}
+ * @returns {Widget}
  */
 function control(schema, value) {
   const types = [schema.type].flat().filter((type) => type !== "null");

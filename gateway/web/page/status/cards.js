@@ -3,10 +3,11 @@
 /** @import { Child } from "../dom.js" */
 /** @import { AppStatus, Config, Flow, Mistake, Status, Unmatched } from "./types.js" */
 import { h } from "../dom.js";
+import { badge, factList, notice } from "../views/layout.js";
 import { withCode } from "../views/parts.js";
 import { counted, dayAndClock, roleList } from "../words.js";
 
-const COPY = { up: ["ok", "Up"], draining: ["warn", "Draining"], down: ["danger", "Down"] };
+const REPLICA_STATES = { up: ["ok", "Up"], draining: ["warn", "Draining"], down: ["danger", "Down"] };
 const TOOLS = {
   server: "From its server",
   page: "From its page",
@@ -17,13 +18,13 @@ const TOOLS = {
 
 /** @param {Status} status */
 export function summary({ apps, store, flows, config }) {
-  const copies = apps.flatMap((app) => app.upstreams);
-  const down = copies.filter(({ state }) => state === "down").length;
+  const replicas = apps.flatMap((app) => app.upstreams);
+  const down = replicas.filter(({ state }) => state === "down").length;
   const dropped = apps.flatMap((app) => app.dropped).length;
   const heldUp = flows?.filter((flow) => flow.problem).length;
   const mistakes = config.unapplied.length + config.loose_ends.length + config.unmatched.length;
   return [
-    tile("Copies up", `${copies.length - down} of ${copies.length}`, down > 0 && "danger"),
+    tile("Replicas up", `${replicas.length - down} of ${replicas.length}`, down > 0 && "danger"),
     tile("Database", store.writable ? "Writable" : "No writes", !store.writable && "danger"),
     tile("Dropped tools", String(dropped), dropped > 0 && "warn"),
     tile("Flows held up", String(heldUp ?? "Unknown"), heldUp !== 0 && "danger"),
@@ -35,15 +36,21 @@ export function summary({ apps, store, flows, config }) {
 export function appsCard(apps) {
   const rows = apps.map(({ id, title, roles, tools, upstreams }) => [
     [h("strong", {}, title), h("small", { class: "mono muted" }, id)],
-    upstreams.map(({ address, state }) => h("p", { class: "copy" }, badge(COPY[state]), h("code", {}, address))),
+    upstreams.map(replica),
     roleList(roles),
     TOOLS[tools],
   ]);
   const dropped = apps.flatMap(({ title, dropped }) =>
     dropped.map(({ name, message }) => notice("warn", `${title}: ${name} is dropped`, h("p", {}, withCode(message)))),
   );
-  const list = table(["App", "Copies", "Roles", "Tools"], rows, "No app is configured.");
+  const list = table(["App", "Replicas", "Roles", "Tools"], rows, "No app is configured.");
   return [header("Apps"), ...dropped, ...apps.flatMap(settingHints), list];
+}
+
+/** @param {AppStatus["upstreams"][number]} upstream */
+function replica({ address, state }) {
+  const [tone, label] = REPLICA_STATES[state];
+  return h("p", { class: "replica" }, badge(tone, label), h("code", {}, address));
 }
 
 /** @param {AppStatus} app */
@@ -62,24 +69,24 @@ export function flowsCard(flows) {
   }
   const rows = flows.map(({ from, type, to, waiting, lag_seconds, problem }) => [
     [h("strong", {}, `${from} → ${to}`), h("small", { class: "mono muted" }, type)],
-    badge(problem ? ["danger", "Held up"] : waiting > 0 ? ["info", "Catching up"] : ["ok", "Up to date"]),
+    problem ? badge("danger", "Held up") : waiting > 0 ? badge("info", "Catching up") : badge("ok", "Up to date"),
     counted(waiting, "event"),
     waiting > 0 ? duration(lag_seconds) : "None",
   ]);
   const list = table(["Flow", "State", "Waiting", "Lag"], rows, "No flow is configured.");
-  return [header("Flows"), ...flows.map(holdUp), list];
+  return [header("Flows"), ...flows.map(flowProblem), list];
 }
 
 /** @param {Flow} flow */
-function holdUp({ from, to, problem }) {
+function flowProblem({ from, to, problem }) {
   if (!problem) return undefined;
   const { event, code, message } = problem;
   const fate = event
     ? ["Event ", h("code", {}, event), ` stays in the outbox of ${from}, and is offered until ${to} takes it.`]
     : "Nothing is lost. The flow resumes by itself.";
   const cause = h("p", {}, message, " Code: ", h("code", {}, code));
-  const skip = event ? h("p", {}, "If it never will, ", h("code", {}, "loggia flows skip"), " lets the later events pass.") : undefined;
-  return notice("danger", `${from} → ${to} is held up`, cause, h("p", {}, fate), ...(skip ? [skip] : []));
+  const skip = !!event && h("p", {}, "If it never will, ", h("code", {}, "loggia flows skip"), " lets the later events pass.");
+  return notice("danger", `${from} → ${to} is held up`, cause, h("p", {}, fate), skip);
 }
 
 /**
@@ -87,13 +94,11 @@ function holdUp({ from, to, problem }) {
  * @param {string} version
  */
 export function configCard({ digest, files, in_force_since, unapplied, loose_ends, unmatched }, version) {
-  const facts = h(
-    "dl",
-    { class: "facts" },
-    [h("dt", {}, "In force since"), h("dd", {}, dayAndClock(new Date(in_force_since)))],
-    [h("dt", {}, "Digest"), h("dd", {}, short(digest))],
-    [h("dt", {}, "Loggia"), h("dd", {}, version)],
-  );
+  const facts = factList([
+    ["In force since", dayAndClock(new Date(in_force_since))],
+    ["Digest", short(digest)],
+    ["Loggia", version],
+  ]);
   const rows = Object.entries(files).map(([file, digest]) => [h("code", {}, file), short(digest)]);
   const problems = [
     unapplied.map((it) => mistake("Saved, and not applied", it)),
@@ -140,12 +145,6 @@ export function table(columns, rows, whenEmpty) {
 
 /** @type {(label: string, value: string, tone: string | false) => Node} */
 const tile = (label, value, tone) => h("div", { class: `stat ${tone || ""}` }, h("dt", {}, label), h("dd", {}, value));
-
-/** @type {(tone: string, title: string, ...detail: Node[]) => Node} */
-export const notice = (tone, title, ...detail) => h("div", { class: `notice ${tone}` }, h("strong", {}, title), detail);
-
-/** @param {string[]} toneAndLabel */
-export const badge = ([tone, label]) => h("span", { class: `badge ${tone}` }, label);
 
 /** @param {string} title */
 export const header = (title) => h("header", {}, h("h2", {}, title));

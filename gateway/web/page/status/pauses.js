@@ -1,16 +1,17 @@
 // What is paused, and the controls that pause and resume.
 
 /** @import { Pause } from "./types.js" */
-import { request } from "../approval/api.js";
+import { messageOf, request } from "../api.js";
 import { pauseButtons } from "../clicks.js";
 import { draw, fill, h, showDialog } from "../dom.js";
+import { errorNotice } from "../views/layout.js";
 import { withCode } from "../views/parts.js";
 import { dayAndClock } from "../words.js";
 
 /** @param {() => Promise<void>} refresh fetches the status again */
 export function pausesCard(refresh) {
   const list = h("div", { class: "stack" });
-  const problem = h("div", { class: "notice danger", role: "alert" });
+  const problem = errorNotice();
   const open = h("button", { id: "pause", class: "danger", "aria-haspopup": "dialog", onclick: () => ask(refresh) }, "Pause…");
   const element = h("section", { class: "card", "aria-label": "Pauses" }, h("header", {}, h("h2", {}, "Pauses"), open), problem, list);
 
@@ -57,7 +58,7 @@ function row(pause, resume) {
 function ask(refresh) {
   const tools = h("input", { autocomplete: "off", spellcheck: "false", "aria-describedby": "pause-tools-hint" });
   const reason = h("input", { maxlength: "500", autocomplete: "off", "aria-describedby": "pause-reason-hint" });
-  const problem = h("div", { class: "notice danger", role: "alert" });
+  const problem = errorNotice();
   const named = () => tools.value.split(/[\s,]+/).filter(Boolean);
 
   /** @param {Event} click */
@@ -68,7 +69,7 @@ function ask(refresh) {
       dialog.close();
       await refresh();
     } catch (error) {
-      fill(problem, withCode(/** @type {Error} */ (error).message));
+      fill(problem, withCode(messageOf(error)));
     }
   }
   const confirm = h("button", { class: "danger primary", onclick: pause }, "Pause every agent");

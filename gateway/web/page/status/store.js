@@ -2,20 +2,20 @@
 
 /** @import { Store } from "./types.js" */
 import { h } from "../dom.js";
-import { badge, header, notice } from "./cards.js";
+import { badge, factList, notice } from "../views/layout.js";
+import { grouped } from "../words.js";
+import { header } from "./cards.js";
 
 /** @param {Store} store */
 export function storeCard({ kind, writable, audit_queued, audit_unchained }) {
   const effect = "Changes, approvals and sign-ins may be refused until it does. People who are signed in can still browse and read.";
-  const facts = h(
-    "dl",
-    { class: "facts" },
-    [h("dt", {}, kind), h("dd", {}, badge(writable ? ["ok", "Takes writes"] : ["danger", "Takes no writes"]))],
-    [h("dt", {}, "Audit queue"), h("dd", {}, waiting(audit_queued, "written"))],
-    kind === "PostgreSQL" && [h("dt", {}, "Audit chain"), h("dd", {}, waiting(audit_unchained, "chained"))],
-  );
+  const facts = factList([
+    [kind, writable ? badge("ok", "Takes writes") : badge("danger", "Takes no writes")],
+    ["Audit queue", backlog(audit_queued, "written")],
+    ["Audit chain", kind === "PostgreSQL" && backlog(audit_unchained, "chained")],
+  ]);
   return [header("Database"), !writable && notice("danger", "The database takes no writes", h("p", {}, effect)), facts];
 }
 
 /** @type {(entries: number, until: string) => string} */
-const waiting = (entries, until) => (entries === 0 ? "Nothing waits" : `${entries.toLocaleString("en")} waiting to be ${until}`);
+const backlog = (entries, until) => (entries === 0 ? "Nothing waits" : `${grouped(entries)} waiting to be ${until}`);

@@ -39,7 +39,7 @@ export interface AppStatus {
   id: string;
   title: string;
   roles: string[];
-  tools: "server" | "page" | "none";
+  tools: "server" | "page" | "openapi" | "mcp" | "none";
   upstreams: { address: string; state: "up" | "draining" | "down" }[];
   dropped: { name: string; message: string }[];
   /** What it could not do that a setting would allow. */

@@ -1,14 +1,16 @@
 // The operator's view of the gateway. It asks again for as long as it is on the page.
 
 /** @import { Status } from "./types.js" */
+import { request } from "../api.js";
 import { draw, h } from "../dom.js";
+import { pageHeading } from "../views/layout.js";
+import { sleep } from "../wait.js";
 import { appsCard, configCard, flowsCard, summary } from "./cards.js";
 import { observedCard } from "./observed.js";
 import { pausesCard } from "./pauses.js";
 import { storeCard } from "./store.js";
 
 const REFRESH_MS = 2000;
-const FETCH_DEADLINE_MS = 15_000;
 
 export function statusView() {
   const failure = h("div", { role: "alert", class: "notice warn" });
@@ -20,8 +22,7 @@ export function statusView() {
   const observed = h("section", { class: "card", "aria-label": "Observed rules" });
   const pauses = pausesCard(refresh);
   const report = h("div", { class: "stack loose", hidden: true }, tiles, pauses.element, observed, apps, store, flows, config);
-  const purpose = h("p", {}, "Apps, policy, database, flows and config, as this gateway sees them now.");
-  const heading = h("div", { class: "page-heading" }, h("div", {}, h("h1", {}, "Status"), purpose));
+  const heading = pageHeading("Status", "Apps, policy, database, flows and config, as this gateway sees them now.");
   const element = h("div", { class: "page status" }, heading, failure, report);
   /** Counts fetches, so that a slow answer cannot replace a later one. */
   let latest = 0;
@@ -40,30 +41,24 @@ export function statusView() {
 
   async function refresh() {
     const sequence = ++latest;
-    const { status, refusal, forbidden } = await fetchStatus();
+    const { status, error } = await fetchStatus();
     if (sequence < latest) return;
     if (status) show(status);
-    if (forbidden) report.hidden = true;
+    if (error?.cause === "role_required") report.hidden = true;
     const title = report.hidden ? "The status cannot be shown" : "What follows is out of date";
-    draw(failure, [title, refusal], () => !status && [h("strong", {}, title), h("p", {}, refusal)]);
+    draw(failure, [title, error?.message], () => error && [h("strong", {}, title), h("p", {}, error.message)]);
   }
 
-  async function follow() {
+  async function poll() {
     do {
       await refresh();
-      await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+      await sleep(REFRESH_MS);
     } while (element.isConnected);
   }
 
-  void follow();
+  void poll();
   return element;
 }
 
-/** @returns {Promise<{status?: Status, refusal?: string, forbidden?: boolean}>} */
-async function fetchStatus() {
-  const signal = AbortSignal.timeout(FETCH_DEADLINE_MS);
-  const response = await fetch("/_loggia/status", { signal }).catch(() => undefined);
-  const body = await response?.json().catch(() => undefined);
-  if (response?.ok && body) return { status: body };
-  return { refusal: body?.result?.message ?? "Loggia cannot be reached.", forbidden: response?.status === 403 };
-}
+/** @returns {Promise<{status?: Status, error?: Error}>} */
+const fetchStatus = () => request("status").then((status) => ({ status }), (error) => ({ error }));

@@ -8,29 +8,27 @@ import { followDeepLink, isAskingConsent, signInAddress } from "../sign-in.js";
 import { site } from "../site.js";
 import { isLoaded, surface } from "../surface.js";
 import { roleList } from "../words.js";
+import { pageHeading, waiting } from "./layout.js";
 import { avatar, icon } from "./parts.js";
 import { webMcpButton } from "./webmcp.js";
 
 export function drawSignInScreen() {
   followDeepLink(site);
-  const entrance = byId("entrance");
+  const screen = byId("sign-in-screen");
   const known = isLoaded() ? site : undefined;
-  entrance.hidden = Boolean(surface.user);
+  screen.hidden = Boolean(surface.user);
   draw(
-    entrance,
-    [entrance.hidden, known, route],
-    () => !entrance.hidden && (known ? [brandPanel(), signIn(known)] : waiting()),
+    screen,
+    [screen.hidden, known, route],
+    () => !screen.hidden && (known ? [brandPanel(), signIn(known)] : waiting("Loading…")),
   );
   if (known && !surface.user) document.title = "Sign in · Loggia";
 }
 
-const waiting = () =>
-  h("p", { class: "waiting", role: "status" }, h("span", { class: "spinner" }), "Loading…");
-
 function brandPanel() {
   return h(
     "div",
-    { class: "facade" },
+    { class: "brand-panel" },
     h(
       "p",
       { class: "brand" },
@@ -61,7 +59,7 @@ function signIn({ personas, provider }) {
   return h(
     "div",
     { class: "sign-in stack loose" },
-    h("div", { class: "page-heading" }, h("div", {}, h("h1", {}, "Sign in"), h("p", {}, advice))),
+    pageHeading("Sign in", advice),
     provider && h("a", { class: "button primary provider", href: signInAddress() }, `Sign in with ${provider}`),
     h(
       "form",
@@ -69,7 +67,7 @@ function signIn({ personas, provider }) {
       h("input", { type: "hidden", name: "next", value: isAskingConsent() ? location.href : linkTo(route) }),
       personas.map(personaButton),
     ),
-    webMcpButton("entrance-webmcp"),
+    webMcpButton("sign-in-webmcp"),
   );
 }
 

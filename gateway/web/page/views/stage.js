@@ -3,11 +3,11 @@
 /** @import { Child } from "../dom.js" */
 /** @import { Frame } from "../frames/frame.js" */
 /** @import { App } from "../types.js" */
-import { isAgents, isAudit, isInbox, isStatus } from "../addresses.js";
+import { isAgents, isAudit, isInbox, isStatus, linkTo } from "../addresses.js";
 import { agentsView } from "../agents/view.js";
 import { inboxView } from "../approval/view.js";
 import { AuditView } from "../audit/view.js";
-import { byId, draw, h } from "../dom.js";
+import { byId, draw, fill, h } from "../dom.js";
 import { additionsTo } from "../extension.js";
 import { entryAddress } from "../frames/handoff.js";
 import { frames } from "../frames/manager.js";
@@ -18,7 +18,10 @@ import { statusView } from "../status/view.js";
 import { findApp, refresh, surface } from "../surface.js";
 import { roleList, rolesNeeded } from "../words.js";
 import { home } from "./home.js";
+import { waiting } from "./layout.js";
 import { offerBanner, offerOf } from "./offer.js";
+
+const SLOW_LOAD_MS = 3_000;
 
 /** @type {AuditView | undefined} */
 let audit;
@@ -47,7 +50,7 @@ export function drawStage() {
     const [title, why] = locked
       ? [`${locked.title} is locked`, `${rolesNeeded(locked)} You have: ${roleList(user.roles)}.`]
       : ["There is no such app", "The link may be mistyped, or the app may have been removed."];
-    draw(view, [title, why], () => state(title, why, h("a", { class: "button", href: "/" }, "Go to Home")));
+    draw(view, [title, why], () => emptyState(title, why, h("a", { class: "button", href: "/" }, "Go to Home")));
     setTitle([title]);
   } else if (isAgents(route)) {
     draw(view, ["agents", site], () => site && agentsView(site.mcp));
@@ -100,23 +103,36 @@ function withoutFrame(app, frame) {
     const onclick = (/** @type {Event} */ event) => (event.preventDefault(), openTab(app, path));
     const link = { class: "button primary", href: entryAddress(app, path), target: "_blank", rel: "noopener", onclick };
     const why = "Keep this page open too, for your agent and your other apps.";
-    return state(`${title} opens in a tab of its own`, why, h("a", link, `Open ${title}`));
+    return emptyState(`${title} opens in a tab of its own`, why, h("a", link, `Open ${title}`));
   }
   if (open === "never" && status !== "down") {
     const why = "It offers tools only. Your agent can use them from any page here.";
-    return state(`${title} has no pages`, why, h("a", { class: "button", href: "/" }, "Go to Home"));
+    return emptyState(`${title} has no pages`, why, h("a", { class: "button", href: "/" }, "Go to Home"));
   }
   if (frame?.state === "stopped") {
     const why = "It sent this page more messages than any app needs. Your other apps are not affected.";
-    return state(`${title} was stopped`, why, h("button", { onclick: reopen }, "Open it again"));
+    return emptyState(`${title} was stopped`, why, h("button", { onclick: reopen }, "Open it again"));
   }
   if (status === "down") {
     const why = "It will appear here by itself when it is back. Your other apps are not affected.";
-    return state(`${title} is unavailable`, why, h("button", { onclick: refresh }, "Check now"));
+    return emptyState(`${title} is unavailable`, why, h("button", { onclick: refresh }, "Check now"));
   }
   const offer = frame?.state === "away" && offerOf(app, frame);
-  if (offer) return state(offer.title, offer.why, offer.action);
-  return h("p", { class: "waiting", role: "status" }, h("span", { class: "spinner" }), `Opening ${title}…`);
+  if (offer) return emptyState(offer.title, offer.why, offer.action);
+  return opening(app);
+}
+
+/**
+ * A browser tells the page nothing when a frame's address turns out to be a download, so a long wait
+ * may be over already.
+ * @param {App} app
+ */
+function opening({ id, title }) {
+  const element = h("div", { class: "opening" }, waiting(`Opening ${title}…`));
+  const why = "If this link is to a file, look in your browser's downloads. If not, the page will appear when it is ready.";
+  const start = h("a", { class: "button", href: linkTo({ app: id, path: "/" }) }, `Go to the start of ${title}`);
+  setTimeout(() => route.path !== "/" && fill(element, emptyState(`${title} has not shown a page`, why, start)), SLOW_LOAD_MS);
+  return element;
 }
 
 /**
@@ -124,7 +140,7 @@ function withoutFrame(app, frame) {
  * @param {string} why
  * @param {Child} action
  */
-const state = (title, why, action) =>
+const emptyState = (title, why, action) =>
   h("div", { class: "empty" }, h("h1", {}, title), h("p", {}, why), action);
 
 /** @param {(string | undefined)[]} parts */

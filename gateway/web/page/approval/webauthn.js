@@ -1,30 +1,7 @@
-// Requests to the approval and passkey endpoints, and to the person's authenticator.
+// WebAuthn: has the person's authenticator make a passkey, or sign with one.
 
-import { messageFor } from "../messages.js";
+import { request } from "../api.js";
 import { site } from "../site.js";
-
-const DEADLINE_MS = 15_000;
-
-/**
- * Gets `path`, or posts `body` to it. What it throws has a message for the person, and the
- * code of any refusal as its `cause`.
- * @param {string} path below /_loggia/
- * @param {object} [body]
- * @returns {Promise<any>}
- */
-export async function request(path, body) {
-  const post = body && {
-    method: "POST",
-    headers: { "Content-Type": "application/json" },
-    body: JSON.stringify(body),
-  };
-  const signal = AbortSignal.timeout(DEADLINE_MS);
-  const response = await fetch(`/_loggia/${path}`, { ...post, signal }).catch(() => undefined);
-  const answer = await response?.json().catch(() => undefined);
-  if (response?.ok && answer) return answer;
-  if (!answer?.result) throw new Error("Loggia did not answer. Try again.");
-  throw new Error(messageFor(answer.result), { cause: answer.result.code });
-}
 
 /**
  * Has one of the person's passkeys answer the challenge that `path` issues.
@@ -43,11 +20,11 @@ export const lostPasskeyAdvice = () =>
 
 /**
  * @param {string} name
- * @param {boolean} hasOne which must then vouch for the new one
+ * @param {boolean} hasOne which must then sign for the new one
  */
 export async function addPasskey(name, hasOne) {
-  const vouched = hasOne ? { assertion: await assertion("passkeys/challenge") } : {};
-  const options = await request("passkeys/invitation", vouched);
+  const proof = hasOne ? { assertion: await assertion("passkeys/challenge") } : {};
+  const options = await request("passkeys/invitation", proof);
   const publicKey = PublicKeyCredential.parseCreationOptionsFromJSON(options);
   const credential = await navigator.credentials.create({ publicKey }).catch(explain);
   await request("passkeys", { name, credential });
