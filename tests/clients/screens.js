@@ -130,30 +130,34 @@ export const WALKS = {
 
   async agents(you) {
     await you.signIn("Chen Xiao");
-    // This leads back to the page.
-    const redirect_uri = `http://127.0.0.1:${new URL(you.address).port}/`;
+    // The first leads back to the page. The second is only shown.
+    const redirect_uris = [`http://127.0.0.1:${new URL(you.address).port}/`, "https://agent.example/"];
+    const [redirect_uri] = redirect_uris;
     const post = async ([path, json, form]) => {
       const body = json ? JSON.stringify(json) : new URLSearchParams(form);
       return (await fetch(`/_loggia/oauth/${path}`, { method: "POST", body })).json();
     };
-    const { client_id } = await you.page.evaluate(post, ["register", { client_name: "Codex", redirect_uris: [redirect_uri] }]);
+    const { client_id } = await you.page.evaluate(post, ["register", { client_name: "Codex", redirect_uris }]);
     const code_verifier = "v".repeat(43);
     const code_challenge = createHash("sha256").update(code_verifier).digest("base64url");
-    const query = new URLSearchParams({ client_id, response_type: "code", code_challenge, code_challenge_method: "S256" });
-    const authorize = new URL(`/_loggia/oauth/authorize?${query}`, you.address).href;
-    await you.page.goto(authorize.replace("S256", "plain"));
-    await you.see("an agent that cannot connect", "a.button");
-    await you.page.goto(authorize);
+    const authorize = (more) => {
+      const query = new URLSearchParams({ client_id, response_type: "code", ...more });
+      return you.page.goto(new URL(`/_loggia/oauth/authorize?${query}`, you.address).href);
+    };
+    await authorize({ redirect_uri: redirect_uris[1] });
+    await you.see("an agent that cannot connect", "h1:text('cannot connect')");
+    await authorize({ redirect_uri, code_challenge, code_challenge_method: "S256" });
     await you.see("consent", ".consent button:not([aria-disabled])");
     const answered = you.page.waitForResponse(/consent$/);
     await you.press("Allow");
     const code = new URL((await answered).headers().location).searchParams.get("code");
     await you.page.locator("#stage h1").waitFor();
     await you.page.goto(new URL("/agents", you.address).href);
-    const grant = { grant_type: "authorization_code", client_id, code, code_verifier };
+    const grant = { grant_type: "authorization_code", client_id, redirect_uri, code, code_verifier };
     const { access_token } = await you.page.evaluate(post, ["token", null, grant]);
     await you.see("connected agents", "[id^=disconnect-]");
     await you.callOverMcp(access_token, "expense_create_expense_report", { title: "Porto", project: "FALCON" });
+    await you.page.getByText("last used").waitFor();
     await you.press("Inspector");
     await you.page.getByRole("tab", { name: "Activity" }).click();
     await you.page.locator("#inspector summary", { hasText: "Codex" }).click();
@@ -213,8 +217,12 @@ export const WALKS = {
     await you.page.goto(new URL("/approvals", you.address).href);
     await you.see("an ended request", ".inbox li");
     frame = await you.seeApp("approvals", ["/payments"]);
-    await frame.getByText("Download CSV").waitFor();
+    const file = await frame.getByText("Download CSV").getAttribute("href");
     await you.follow(frame, "/payments/1");
+    await you.page.goto(new URL(`/apps/approvals${file}`, you.address).href);
+    await you.see("a deep link to a download", "#stage h1:text('has not shown a page')");
+    await you.page.getByRole("link", { name: "Go to the start" }).click();
+    await you.page.locator("#stage.framed").waitFor();
     await you.call("approvals_approve_expense", { id: "exp-poison" }, "approval_required");
     await you.see("a manager's approval", "dialog.approval");
     await you.press(/^Approve$/);

@@ -28,6 +28,7 @@ export function messageFor({ code = "", message = "", data }) {
   if (code === "approval_pending" && data?.waits_for_person === false) {
     return "This now waits for a second person. Once they approve, run it from your inbox.";
   }
+  if (code === "paused") return `An operator has paused this for now.${data?.reason ? ` Reason: ${data.reason}` : ""}`;
   if (code === "no_change" && data?.approval_id) return "This has already run.";
   return MESSAGES.get(code) ?? (code === "denied_by_policy" ? message.replaceAll("`", "") : message);
 }

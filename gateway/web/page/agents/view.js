@@ -4,6 +4,7 @@
 import { isAgents } from "../addresses.js";
 import { request } from "../api.js";
 import { draw, fill, h } from "../dom.js";
+import { agentMessage } from "../live.js";
 import { route } from "../router.js";
 import { findApp } from "../surface.js";
 import { badge, errorNotice, pageHeading } from "../views/layout.js";
@@ -45,6 +46,8 @@ const problem = errorNotice();
 
 keepAgentsFresh(() => isAgents(route));
 agentsFetched.listen(drawList);
+// A call changes "last used", and the gateway sends no push for that.
+agentMessage.listen(({ result }) => result && isAgents(route) && void refreshAgents());
 
 /** @param {string | undefined} url */
 export function agentsView(url) {

@@ -8,7 +8,7 @@ import { linkFor } from "./filters.js";
 const HOUR_MS = 3_600_000;
 const DAY_MS = 24 * HOUR_MS;
 /** How far back the chart goes unless the filter says. */
-const USUAL_SPAN_MS = 30 * DAY_MS;
+const DEFAULT_SPAN_MS = 30 * DAY_MS;
 const MIN_BARS = 12;
 
 /** @type {[keyof Counts, string][]} */
@@ -53,7 +53,7 @@ const STEPS = [
  */
 export function chartFilter(filter) {
   const query = new URLSearchParams(filter);
-  if (!query.has("since")) query.set("since", new Date(endOf(filter) - USUAL_SPAN_MS).toJSON());
+  if (!query.has("since")) query.set("since", new Date(endOf(filter) - DEFAULT_SPAN_MS).toJSON());
   return query;
 }
 
@@ -109,7 +109,7 @@ function mostUsed(tools, filter) {
     h(
       "li",
       {},
-      h("a", { class: "mono", href: linkFor({ ...Object.fromEntries(filter), tool: name }) }, name),
+      h("a", { class: "mono", title: name, href: linkFor({ ...Object.fromEntries(filter), tool: name }) }, name),
       h("span", { class: "num" }, grouped(calls)),
       sized("audit-ran", "width", calls / tools[0].calls),
     ),

@@ -4,6 +4,7 @@
 /** @import { Caller, Result } from "../types.js" */
 import { activity } from "../activity.js";
 import { draw, h } from "../dom.js";
+import { badge } from "../views/layout.js";
 import { clock } from "../words.js";
 
 /** @type {Record<Caller, string>} */
@@ -50,8 +51,8 @@ export function drawCallLog() {
 }
 
 /** @param {Result} result */
-export function resultBadge({ ok, code }) {
-  return ok ? h("span", { class: "badge ok" }, "ok") : h("span", { class: "badge danger" }, code);
+export function resultBadge({ ok, code = "" }) {
+  return ok ? badge("ok", "ok") : badge("danger", code);
 }
 
 /** @param {unknown} value */
@@ -78,7 +79,7 @@ function row(entry) {
         ` · ${clock(startedAt)}`,
         outcome && ` · ${Math.round(outcome.ms)} ms`,
       ),
-      outcome ? resultBadge(outcome.result) : h("span", { class: "badge info" }, "running"),
+      outcome ? resultBadge(outcome.result) : badge("info", "running"),
     ]);
     if (!details.open) return;
     draw(body, Boolean(outcome), () => [

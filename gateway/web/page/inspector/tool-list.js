@@ -7,6 +7,7 @@ import { draw, h } from "../dom.js";
 import { hasWebMcp, offeredTools } from "../registry.js";
 import { surface } from "../surface.js";
 import { GATEWAY } from "../tools.js";
+import { badge, note } from "../views/layout.js";
 import { withCode } from "../views/parts.js";
 import { explainWebMcp } from "../views/webmcp.js";
 import { counted, rolesNeeded } from "../words.js";
@@ -76,10 +77,10 @@ export function drawToolList(choose) {
 export function annotationBadges({ annotations = {} }) {
   return [
     annotations.readOnlyHint
-      ? h("span", { class: "badge" }, "Reads")
-      : h("span", { class: "badge info" }, "Changes"),
-    annotations.consequentialHint && h("span", { class: "badge warn" }, "Needs approval"),
-    annotations.untrustedContentHint && h("span", { class: "badge" }, "Untrusted text"),
+      ? badge("", "Reads")
+      : badge("info", "Changes"),
+    annotations.consequentialHint && badge("warn", "Needs approval"),
+    annotations.untrustedContentHint && badge("", "Untrusted text"),
   ];
 }
 
@@ -105,8 +106,8 @@ function section(title, summary, ...children) {
 function toolButton(tool, choose) {
   const { name, description, annotations = {} } = tool;
   const mark = annotations.consequentialHint
-    ? h("span", { class: "badge warn" }, "Approval")
-    : !annotations.readOnlyHint && h("span", { class: "badge info" }, "Changes");
+    ? badge("warn", "Approval")
+    : !annotations.readOnlyHint && badge("info", "Changes");
   const attributes = {
     id: `tool-${name}`,
     class: "fills-row",
@@ -141,14 +142,11 @@ function absences(app, missing) {
   );
 }
 
-/** @param {string} text */
-const note = (text) => h("p", { class: "muted small" }, text);
-
 function withoutWebMcp() {
   return h(
     "div",
     { class: "notice warn small" },
-    h("strong", {}, "WebMCP is off, so no agent sees these."),
+    h("strong", {}, "WebMCP is off, so no agent in this browser sees these."),
     h("p", {}, "You can still run them from here."),
     h("p", {}, h("button", { class: "small", onclick: explainWebMcp }, "How to turn it on")),
   );

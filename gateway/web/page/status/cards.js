@@ -57,7 +57,7 @@ function replica({ address, state }) {
 function settingHints({ title, hints }) {
   return hints.map(({ setting, message, count, last_seen }) => {
     const seen = h("p", { class: "muted" }, `Seen ${counted(count, "time")}, last on ${dayAndClock(new Date(last_seen))}.`);
-    return notice("info", `${title} may need the setting ${setting}`, h("p", {}, withCode(message)), seen);
+    return notice("info", [`${title} may need the setting `, h("code", {}, setting)], h("p", {}, withCode(message)), seen);
   });
 }
 

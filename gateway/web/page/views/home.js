@@ -9,6 +9,7 @@ import { claimsCard } from "../sign-in.js";
 import { site } from "../site.js";
 import { surface } from "../surface.js";
 import { counted, roleList, rolesNeeded } from "../words.js";
+import { badge, note, pageHeading } from "./layout.js";
 import { appIcon, HEALTH, icon } from "./parts.js";
 import { webMcpAdvice, webMcpDot, webMcpHeadline } from "./webmcp.js";
 
@@ -18,16 +19,7 @@ export function home(user) {
   return h(
     "div",
     { class: "page home" },
-    h(
-      "div",
-      { class: "page-heading" },
-      h(
-        "div",
-        {},
-        h("h1", {}, `Welcome, ${user.name}`),
-        h("p", {}, "Open an app, or ask your agent to work in any of them from here."),
-      ),
-    ),
+    pageHeading(`Welcome, ${user.name}`, "Open an app, or ask your agent to work in any of them from here."),
     apps.length === 0 && [noApps(user), claimsCard()],
     h("ul", { class: "app-cards", "aria-label": "Your apps" }, apps.map(appCard), locked.map(lockedCard)),
     h(
@@ -65,17 +57,8 @@ function appCard(app) {
       "a",
       { id: `card-of-${app.id}`, class: "card", href: linkTo({ app: app.id, path: "/" }) },
       appIcon(app),
-      h(
-        "div",
-        {},
-        h("h2", {}, app.title),
-        h(
-          "p",
-          { class: "muted small" },
-          tools > 0 ? `${counted(tools, "tool")} for your agent` : "No tools for your agent",
-        ),
-      ),
-      h("span", { class: `badge ${tone}` }, label),
+      h("div", {}, h("h2", {}, app.title), note(tools > 0 ? `${counted(tools, "tool")} for your agent` : "No tools for your agent")),
+      badge(tone, label),
     ),
   );
 }
@@ -89,7 +72,7 @@ function lockedCard(app) {
       "div",
       { class: "card locked" },
       appIcon(app),
-      h("div", {}, h("h2", {}, app.title), h("p", { class: "muted small" }, rolesNeeded(app))),
+      h("div", {}, h("h2", {}, app.title), note(rolesNeeded(app))),
       h("span", { class: "badge" }, icon("lock"), "Locked"),
     ),
   );

@@ -16,7 +16,7 @@ export const note = (text) => h("p", { class: "muted small" }, text);
 /** @type {(tone: string, label: string) => HTMLElement} */
 export const badge = (tone, label) => h("span", { class: `badge ${tone}` }, label);
 
-/** @type {(tone: string, title: string, ...detail: Child[]) => HTMLElement} */
+/** @type {(tone: string, title: Child, ...detail: Child[]) => HTMLElement} */
 export const notice = (tone, title, ...detail) => h("div", { class: `notice ${tone}` }, h("strong", {}, title), ...detail);
 
 /** Hidden until it is filled. */

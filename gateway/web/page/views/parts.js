@@ -40,7 +40,7 @@ export function icon(name) {
 }
 
 /** @param {{title: string}} app */
-export const appIcon = ({ title }) => h("span", { class: "emblem", "aria-hidden": "true" }, initial(title));
+export const appIcon = ({ title }) => h("span", { class: "app-icon", "aria-hidden": "true" }, initial(title));
 
 /** @param {string} name */
 export function avatar(name) {

@@ -12,6 +12,7 @@ import { route } from "../router.js";
 import { site } from "../site.js";
 import { surface } from "../surface.js";
 import { roleList } from "../words.js";
+import { badge } from "./layout.js";
 import { appIcon, avatar, HEALTH, icon } from "./parts.js";
 import { webMcpButton } from "./webmcp.js";
 
@@ -56,11 +57,11 @@ export function drawSidebar() {
     h(
       "ul",
       {},
-      link(undefined, {}, icon("home"), h("span", { class: "label" }, "Home")),
-      inboxLink(waiting),
-      site?.mcp && agentsLink(),
-      auditLink(),
-      operator && statusLink(),
+      pageLink({ id: "home-link", href: "/", isCurrent: !route.app && route.path === "/" }, "home", "Home"),
+      pageLink({ id: "inbox-link", href: INBOX, isCurrent: isInbox(route) }, "inbox", "Inbox", waiting),
+      site?.mcp && pageLink({ id: "agents-link", href: AGENTS, isCurrent: isAgents(route) }, "plug", "Connect an agent"),
+      pageLink({ id: "audit-link", href: AUDIT, isCurrent: isAudit(route) }, "log", "Audit log"),
+      operator && pageLink({ id: "status-link", href: STATUS, isCurrent: isStatus(route) }, "pulse", "Status"),
     ),
     apps.length + locked.length > 0 && h("p", { class: "eyebrow" }, "Apps"),
     h("ul", {}, apps.map(appLink), locked.map(lockedLink)),
@@ -74,26 +75,14 @@ export function drawSidebar() {
   );
 }
 
-/** @param {number} waiting */
-function inboxLink(waiting) {
-  const own = { id: "inbox-link", href: INBOX, "aria-current": isInbox(route) && "page" };
-  const count = waiting > 0 && h("span", { class: "badge warn" }, String(waiting));
-  return link(undefined, own, icon("inbox"), h("span", { class: "label" }, "Inbox"), count);
-}
-
-function agentsLink() {
-  const own = { id: "agents-link", href: AGENTS, "aria-current": isAgents(route) && "page" };
-  return link(undefined, own, icon("plug"), h("span", { class: "label" }, "Connect an agent"));
-}
-
-function auditLink() {
-  const own = { id: "audit-link", href: AUDIT, "aria-current": isAudit(route) && "page" };
-  return link(undefined, own, icon("log"), h("span", { class: "label" }, "Audit log"));
-}
-
-function statusLink() {
-  const own = { id: "status-link", href: STATUS, "aria-current": isStatus(route) && "page" };
-  return link(undefined, own, icon("pulse"), h("span", { class: "label" }, "Status"));
+/**
+ * @param {{id: string, href: string, isCurrent: boolean}} view one of the page's own
+ * @param {Parameters<typeof icon>[0]} iconName
+ * @param {string} label
+ */
+function pageLink({ id, href, isCurrent }, iconName, label, count = 0) {
+  const content = [icon(iconName), h("span", { class: "label" }, label), count > 0 && badge("warn", String(count))];
+  return h("li", {}, h("a", { id, href, "aria-current": isCurrent && "page" }, content));
 }
 
 const SHORT_STATUS_LABELS = { down: "Down", loading: "Slow", needs_signin: "Sign in" };
@@ -123,16 +112,12 @@ function lockedLink(app) {
 }
 
 /**
- * @param {string | undefined} app
+ * @param {string} app
  * @param {Record<string, string | false>} attributes
  * @param {Child[]} children
  */
 function link(app, attributes, ...children) {
-  const own = {
-    id: `link-to-${app ?? ""}`,
-    href: linkTo({ app, path: "/" }),
-    "aria-current": app === route.app && (Boolean(app) || route.path === "/") && "page",
-  };
+  const own = { id: `link-to-${app}`, href: linkTo({ app, path: "/" }), "aria-current": app === route.app && "page" };
   return h("li", {}, h("a", { ...own, ...attributes }, ...children));
 }
 
@@ -140,7 +125,7 @@ function link(app, attributes, ...children) {
 function account({ name, roles }) {
   return [
     avatar(name),
-    h("span", { class: "who" }, h("strong", {}, name), h("small", {}, roleList(roles))),
+    h("span", { class: "who" }, h("strong", {}, name), h("small", { title: roleList(roles) }, roleList(roles))),
     h(
       "form",
       { method: "post", action: "/_loggia/signout" },

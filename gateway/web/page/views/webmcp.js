@@ -2,6 +2,7 @@
 
 import { h, showDialog } from "../dom.js";
 import { hasWebMcp } from "../registry.js";
+import { site } from "../site.js";
 
 export const webMcpHeadline = hasWebMcp ? "WebMCP is on" : "WebMCP is off";
 
@@ -21,6 +22,7 @@ export function explainWebMcp() {
   showDialog(
     `${webMcpHeadline} in this browser`,
     webMcpAdvice(),
+    !hasWebMcp && site?.mcp && h("p", {}, "An agent outside the browser needs none of this. Use “Connect an agent” in the sidebar."),
     h("div", { class: "actions" }, h("button", {}, "Close")),
   );
 }
