@@ -37,10 +37,7 @@ pub async fn check(probe: &Probe<'_>, report: &mut Report) -> Option<Vec<Arc<Vet
         }
         for (name, availability) in &list.tools {
             names.insert(name.to_string());
-            let (Availability::Available(tool) | Availability::NotNow(tool, _)) = availability
-            else {
-                continue;
-            };
+            let Some(tool) = availability.tool() else { continue };
             if roles == all && matches!(availability, Availability::Available(_)) {
                 offered.push(tool.clone());
             }

@@ -1,8 +1,6 @@
 //! What the sources share whose tools were not written for Loggia: the operator chooses the tools,
 //! whatever may change something needs approval, and no result is trusted.
 
-use std::sync::Arc;
-
 use axum::body::Body;
 use http::{HeaderMap, Request, Response};
 use hyper::body::Incoming;
@@ -11,7 +9,7 @@ use loggia_protocol::{Annotations, Scope, Tool, header::ASSERTION};
 use crate::{
     apps::{App, AppAccess, upstream::Failure},
     config::ImportConfig,
-    tools::{ToolCache, ToolSet, VettedTool, tool_cache::Descriptors},
+    tools::tool_cache::Descriptors,
 };
 
 /// A tool that cannot be offered.
@@ -20,18 +18,8 @@ pub struct LeftOut {
     pub reason: String,
 }
 
-/// Vets those of `tools` that the config offers. A source sets only their `read_only_hint`. With no
-/// `sub`, the list is everybody's.
-pub fn tool_set(
-    config: &ImportConfig,
-    cache: &ToolCache,
-    sub: Option<&str>,
-    tools: impl IntoIterator<Item = Result<Tool, LeftOut>>,
-) -> Result<Arc<ToolSet>, Failure> {
-    cache.imported_list(sub, descriptors(config, tools), VettedTool::parse_imported)
-}
-
-/// The tools that the config offers, with the annotations that it gives them.
+/// The tools that the config offers, with the annotations that it gives them. A source sets only
+/// their `read_only_hint`.
 pub fn descriptors(
     config: &ImportConfig,
     tools: impl IntoIterator<Item = Result<Tool, LeftOut>>,

@@ -73,26 +73,25 @@ impl AppSurface {
 
     /// The tools that an agent is offered.
     pub fn listed(&self) -> impl Iterator<Item = &Arc<VettedTool>> {
-        self.judged().filter_map(|(_, verdict)| verdict.ok())
+        self.verdicts().filter_map(|(_, verdict)| verdict.ok())
     }
 
-    /// The tools that it is not, and why.
+    /// The tools that an agent is not offered, and why.
     pub fn absent(&self) -> impl Iterator<Item = (&str, Cow<'_, Refusal>)> {
-        self.judged().filter_map(|(name, verdict)| Some((name, verdict.err()?)))
+        self.verdicts().filter_map(|(name, verdict)| Some((name, verdict.err()?)))
     }
 
-    /// Those of them that only the app's state withholds.
-    pub fn not_now(&self) -> impl Iterator<Item = (&Arc<VettedTool>, &Refusal)> {
-        self.listing.tools.iter().flat_map(|list| &list.tools).filter_map(|(_, availability)| {
-            let Availability::NotNow(tool, why) = availability else { return None };
-            self.kept_from_agents(tool).is_none().then(|| (self.as_listed(tool), why))
+    /// Whether the app's state withholds a tool that an agent could otherwise use.
+    pub fn withholds_by_state(&self) -> bool {
+        self.listing.tools.iter().flat_map(|list| &list.tools).any(|(_, availability)| {
+            matches!(availability, Availability::NotNow(tool, _) if self.why_hidden(tool).is_none())
         })
     }
 
     /// The [steady list](crate::tools::ToolSet::steady), less what is kept from agents.
     pub fn steady(&self) -> impl Iterator<Item = &Arc<VettedTool>> {
         let tools = self.listing.tools.iter().flat_map(|list| list.steady());
-        tools.filter(|tool| self.kept_from_agents(tool).is_none()).map(|tool| self.as_listed(tool))
+        tools.filter(|tool| self.why_hidden(tool).is_none()).map(|tool| self.as_listed(tool))
     }
 
     /// For each tool of the list, whether a search may show it.
@@ -103,22 +102,21 @@ impl AppSurface {
         let is_findable = |tool: &Arc<VettedTool>| match has_routes
             || rules.iter().any(|it| it.covers_tool(&tool.name))
         {
-            true => self.kept_from_agents(tool).is_none(),
+            true => self.why_hidden(tool).is_none(),
             false => !tool.declared.person_only && tool.outside_scope(&self.access).is_none(),
         };
         let tools = self.listing.tools.iter().flat_map(|list| &list.tools);
         tools.map(|(_, it)| it.tool().is_some_and(is_findable)).collect()
     }
 
-    fn judged(&self) -> impl Iterator<Item = (&str, Result<&Arc<VettedTool>, Cow<'_, Refusal>>)> {
+    fn verdicts(&self) -> impl Iterator<Item = (&str, Result<&Arc<VettedTool>, Cow<'_, Refusal>>)> {
         self.listing.tools.iter().flat_map(|list| &list.tools).map(|(name, availability)| {
             let verdict = match availability {
-                Availability::Available(tool) => self
-                    .kept_from_agents(tool)
-                    .map(Cow::Owned)
-                    .map_or(Ok(self.as_listed(tool)), Err),
+                Availability::Available(tool) => {
+                    self.why_hidden(tool).map(Cow::Owned).map_or(Ok(self.as_listed(tool)), Err)
+                }
                 Availability::NotNow(tool, refusal) => {
-                    Err(self.kept_from_agents(tool).map_or(Cow::Borrowed(refusal), Cow::Owned))
+                    Err(self.why_hidden(tool).map_or(Cow::Borrowed(refusal), Cow::Owned))
                 }
                 Availability::Closed(refusal) => Err(Cow::Borrowed(refusal)),
             };
@@ -127,7 +125,7 @@ impl AppSurface {
     }
 
     /// Why an agent is not offered a tool, whatever the app's state.
-    fn kept_from_agents(&self, tool: &VettedTool) -> Option<Refusal> {
+    fn why_hidden(&self, tool: &VettedTool) -> Option<Refusal> {
         let denial = self.policy.always_denies(tool.called_by(&self.access));
         denial
             .or_else(|| tool.declared.person_only.then(|| person_only(&self.access)))

@@ -23,7 +23,7 @@ pub struct Surface<'a> {
     pub session: Option<Arc<Session>>,
     /// The apps that the person may enter.
     pub parts: Vec<AppSurface>,
-    /// The others.
+    /// The apps that they may not.
     pub locked: Vec<&'a Arc<App>>,
 }
 

@@ -49,7 +49,7 @@ impl Serialize for AppSurfaces<'_> {
 
 /// The steady list of each app for which it differs from `tools`.
 fn steady(parts: &[AppSurface]) -> Vec<&RawValue> {
-    let differing = parts.iter().filter(|part| part.not_now().next().is_some());
+    let differing = parts.iter().filter(|part| part.withholds_by_state());
     differing.flat_map(AppSurface::steady).map(|tool| &*tool.listed).collect()
 }
 

@@ -17,7 +17,7 @@ use crate::{
     base::json::{self, Json},
     config::McpConfig,
     tools::{
-        ToolCache, ToolSet, name_in,
+        ToolCache, ToolSet, VettedTool, name_in,
         source::import::{self, LeftOut},
     },
 };
@@ -125,7 +125,8 @@ impl Pages {
                 LeftOut { name, reason }
             })
         });
-        import::tool_set(&config.import, cache, Some(sub), tools)
+        let descriptors = import::descriptors(&config.import, tools);
+        cache.imported_list(Some(sub), descriptors, VettedTool::parse_imported)
     }
 }
 
