@@ -131,6 +131,8 @@ async fn the_list_keeps_to_the_budget_and_listeners_hear_when_it_changes() {
     assert_eq!(agent.call_ok(&short, json!({})).await["ran"], LONG_NAME);
     let wrapped = agent.call("call_tool", json!({ "tool": short, "input": { "all": true } })).await;
     assert_eq!(wrapped["code"], "denied_by_policy");
+    let explained = agent.call_ok("explain_missing_tool", json!({ "name": short })).await;
+    assert_eq!(explained["available"], json!([format!("depot_{LONG_NAME}")]));
 
     let get = || {
         agent

@@ -20,9 +20,13 @@ pub fn missing_tool(surface: &Surface, name: Option<&str>) -> Result<Value, Refu
     let Some(name) = name.map(str::trim) else {
         return Ok(json!({ "withheld": describe(absences(surface)) }));
     };
-    let is_meant =
-        |registered: &str| registered == name || ToolName::from(registered).local() == name;
-    let listed = surface.listed().filter(|tool| *tool.name == *name || tool.declared.name == name);
+    // `/mcp` lists a long name in a shorter form.
+    let is_named = |tool: &ToolName| **tool == *name || tool.for_mcp().as_deref() == Some(name);
+    let is_meant = |registered: &str| {
+        let tool = ToolName::from(registered);
+        is_named(&tool) || tool.local() == name
+    };
+    let listed = surface.listed().filter(|tool| is_named(&tool.name) || tool.declared.name == name);
     let available: Vec<_> = listed.map(|tool| &tool.name).collect();
     let mut withheld = narrowed(absences(surface), is_meant);
     if available.is_empty() && withheld.is_empty() {
