@@ -39,20 +39,30 @@ pub fn reaches(path: &str, endpoint: &str) -> bool {
 
 /// Each path that some server could take `path` for, letter case aside.
 pub fn readings(path: &str) -> BTreeSet<String> {
-    let mut readings = BTreeSet::new();
+    let mut parsed = BTreeSet::new();
     let mut bytes = path.as_bytes().to_vec();
     for _ in 0..=DECODINGS {
         let text = String::from_utf8_lossy(&bytes);
         for ends in [&[][..], &['?', '#', '\0'], &['?', '#', '\0', ';']] {
             let cut = text.split(ends).next().unwrap_or_default();
-            for reading in [cut, after_authority(cut)] {
-                readings.extend([reading.to_owned(), normalized(reading)]);
-            }
+            parsed.extend([cut, after_authority(cut)].map(String::from));
         }
-        let Cow::Owned(decoded) = percent_decode(&bytes).into() else { break };
+        let Some(decoded) = decoded_once(&bytes) else { break };
         bytes = decoded;
     }
+    let mut readings = BTreeSet::from_iter(parsed.iter().map(|path| normalized(path)));
+    // A server may decode only after it has dropped a host or parameters, with any `%2F` in them.
+    for path in parsed.iter().filter(|path| path.contains('%')) {
+        for path in [path, &without_parameters(path)] {
+            readings.insert(normalized(&String::from_utf8_lossy(&decoded(path))));
+        }
+    }
+    readings.extend(parsed);
     readings
+}
+
+fn without_parameters(path: &str) -> String {
+    Vec::from_iter(path.split('/').filter_map(|segment| segment.split(';').next())).join("/")
 }
 
 /// To a URL parser, `//host/a` has the path `/a`.
@@ -64,11 +74,11 @@ fn after_authority(path: &str) -> &str {
     }
 }
 
-/// Without empty segments, and without their parameters or the final dots that Windows ignores.
+/// Without empty segments, parameters, or the final dots and spaces that Windows ignores.
 fn normalized(path: &str) -> String {
     let mut normal = String::new();
     for segment in segments(path.as_bytes()).map(String::from_utf8_lossy) {
-        match segment.trim_end_matches('.') {
+        match segment.trim_end_matches(['.', ' ']) {
             "" => {}
             name => normal.extend(["/", name]),
         }
@@ -82,10 +92,17 @@ fn normalized(path: &str) -> String {
 fn decoded(path: &str) -> Cow<'_, [u8]> {
     let mut reading = Cow::Borrowed(path.as_bytes());
     for _ in 0..DECODINGS {
-        let Cow::Owned(decoded) = percent_decode(&reading).into() else { break };
+        let Some(decoded) = decoded_once(&reading) else { break };
         reading = decoded.into();
     }
     reading
+}
+
+/// `None` if it has no escape. A URL parser skips tabs and line ends, and final control characters.
+fn decoded_once(path: &[u8]) -> Option<Vec<u8>> {
+    let Cow::Owned(mut decoded) = Cow::<[u8]>::from(percent_decode(path)) else { return None };
+    decoded.retain(|byte| !matches!(byte, 1..0x20));
+    Some(decoded)
 }
 
 fn segments(reading: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -98,7 +115,7 @@ fn segments(reading: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// Any segment counts: to a URL parser, `//x/_loggia` has the path `/_loggia`.
 fn is_reserved(name: &[u8]) -> bool {
     name.split_at_checked("_loggia".len()).is_some_and(|(start, rest)| {
-        start.eq_ignore_ascii_case(b"_loggia") && rest.iter().all(|byte| *byte == b'.')
+        start.eq_ignore_ascii_case(b"_loggia") && rest.iter().all(|byte| b". ".contains(byte))
     })
 }
 
@@ -117,9 +134,17 @@ mod tests {
 
     #[test]
     fn climbing_is_refused_in_every_spelling() {
-        for path in
-            ["/..", "/a/../b", "/%2e%2E/b", "/..;x/b", "/a%5C..%5Cb", "/%252e%252e/", "/a%2f.."]
-        {
+        for path in [
+            "/..",
+            "/a/../b",
+            "/%2e%2E/b",
+            "/..;x/b",
+            "/a%5C..%5Cb",
+            "/%252e%252e/",
+            "/a%2f..",
+            "/.%09./b",
+            "/..%01",
+        ] {
             assert_eq!(check(path).unwrap_err().code, "bad_path", "{path}");
         }
     }
@@ -136,6 +161,8 @@ mod tests {
             "/_loggia;x/tools",
             "/_loggia%2ftools",
             "/_loggia./tools",
+            "/_loggia%20./tools",
+            "/_log%0Agia/tools",
             "/\\_loggia\\tools",
         ] {
             assert_eq!(check(path).unwrap_err().code, "not_found", "{path}");
