@@ -4,17 +4,20 @@
 
 use std::{
     io,
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use lol_html::{
-    doc_text, element,
+    doc_text, doctype, element,
     send::{HtmlRewriter, Settings},
 };
 
-/// Past this much of doctype and comments, the element goes first.
+/// Past this much of comments, the element goes before them.
 const MAX_OPENING_BYTES: usize = 256 * 1024;
 const LONGEST_BOM: usize = 3;
 
@@ -35,25 +38,24 @@ where
     S: Stream<Item = io::Result<Bytes>> + Unpin,
 {
     let declared = Unit::declared_in(content_type);
+    let is_xml = content_type.contains("xhtml");
     let spliced = async move {
         let mut opening = Vec::new();
         while opening.len() < LONGEST_BOM && read(&mut document, &mut opening).await? {}
         let (bom, unit) = Unit::marked_in(&opening).unwrap_or((0, declared));
 
-        let place = Arc::new(OnceLock::new());
-        let mut parser = parser(&place);
+        let place = Arc::new(AtomicUsize::new(0));
+        let mut parser = parser(&place, is_xml);
         let mut parsed = bom;
-        let at = loop {
+        loop {
             let ascii = unit.narrow(&opening[parsed..]);
             parsed += ascii.len() * unit.bytes();
-            let is_stopped = parser.write(&ascii).is_err();
-            if is_stopped || opening.len() > MAX_OPENING_BYTES {
-                break bom + place.get().map_or(0, |at| at * unit.bytes());
+            let is_settled = parser.write(&ascii).is_err() || opening.len() > MAX_OPENING_BYTES;
+            if is_settled || !read(&mut document, &mut opening).await? {
+                break;
             }
-            if !read(&mut document, &mut opening).await? {
-                break parsed;
-            }
-        };
+        }
+        let at = bom + place.load(Relaxed) * unit.bytes();
         opening.splice(at..at, unit.widen(&element));
         io::Result::Ok(stream::iter([Ok(opening.into())]).chain(document))
     };
@@ -68,28 +70,35 @@ async fn read(
     Ok(document.try_next().await?.map(|chunk| into.extend(chunk)).is_some())
 }
 
-/// Stops with an error once it has set `place`: just inside `<head>`, or where that is implied.
-fn parser(place: &Arc<OnceLock<usize>>) -> HtmlRewriter<'static, impl FnMut(&[u8]) + use<>> {
-    let stop_at = |place: Arc<OnceLock<usize>>| {
-        move |at: usize| {
-            place.get_or_init(|| at);
-            Err("found the place".into())
-        }
+/// Moves `place` past the doctype and `<html>`, and stops with an error once it is just inside
+/// `<head>`, or where that is implied.
+fn parser(
+    place: &Arc<AtomicUsize>,
+    is_xml: bool,
+) -> HtmlRewriter<'static, impl FnMut(&[u8]) + use<>> {
+    let place = place.clone();
+    let move_to = move |at: usize, is_final: bool| {
+        place.store(at, Relaxed);
+        if is_final { Err("found the place".into()) } else { Ok(()) }
     };
-    let (at_element, at_text) = (stop_at(place.clone()), stop_at(place.clone()));
+    let (at_doctype, at_element, at_text) = (move_to.clone(), move_to.clone(), move_to);
     let settings = Settings::new_send()
+        .append_document_content_handler(doctype!(move |doctype| {
+            at_doctype(doctype.source_location().bytes().end, false)
+        }))
         .append_element_content_handler(element!("*", move |element| {
             let tag = element.source_location().bytes();
             match element.tag_name().as_str() {
-                "html" => Ok(()),
-                "head" => at_element(tag.end),
-                _ => at_element(tag.start),
+                "html" => at_element(tag.end, false),
+                "head" => at_element(tag.end, true),
+                _ => at_element(tag.start, true),
             }
         }))
         .append_document_content_handler(doc_text!(move |text| {
-            match text.as_str().trim_ascii().is_empty() {
-                true => Ok(()),
-                false => at_text(text.source_location().bytes().start),
+            match text.as_str().find(|it: char| !it.is_ascii_whitespace()) {
+                // In XML, what looks like text here is the rest of a doctype that declares entities.
+                Some(at) if !is_xml => at_text(text.source_location().bytes().start + at, true),
+                _ => Ok(()),
             }
         }));
     HtmlRewriter::new(settings, |_: &[u8]| {})
@@ -118,7 +127,7 @@ impl Unit {
         if matches!(self, Self::Byte) { 1 } else { 2 }
     }
 
-    /// One byte for each whole unit. Markup is ASCII, so anything else may as well be `?`.
+    /// One byte for each whole unit. Markup is ASCII and has no use for `~`, which stands for the rest.
     fn narrow(self, bytes: &[u8]) -> Vec<u8> {
         let ascii = |unit: &[u8]| match (self, unit) {
             (Self::Byte, [byte]) | (Self::Utf16Le, [byte, 0]) | (Self::Utf16Be, [0, byte])
@@ -126,7 +135,7 @@ impl Unit {
             {
                 *byte
             }
-            _ => b'?',
+            _ => b'~',
         };
         bytes.chunks_exact(self.bytes()).map(ascii).collect()
     }
@@ -158,7 +167,11 @@ mod tests {
             "<?xml version='1.0'?><html>|<header></header>",
             "<!doctype html>|héllo<script></script>",
             "<html>|<body onload=go()>",
+            "<!doctype html>\n |text",
             "<!doctype html>|",
+            "|<é><head>",
+            "<!doctype html><html>|<!-- never closed",
+            "|<p title='never closed",
             "|",
         ] {
             let document = expected.replace('|', "");
@@ -173,6 +186,14 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[tokio::test]
+    async fn an_xml_doctype_stays_whole() {
+        let expected = "<!DOCTYPE html [<!ENTITY nbsp '&#160;'>]><html><head>|</head></html>";
+        let document = expected.replace('|', "");
+        let output = spliced(document.as_bytes(), 7, "application/xhtml+xml").await;
+        assert_eq!(output, expected.as_bytes());
     }
 
     #[tokio::test]
