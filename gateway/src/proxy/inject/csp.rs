@@ -56,10 +56,11 @@ fn amend(policy: &str, script: &Script) -> String {
     sources.retain(|it| !is_dropped(it));
     sources.push(&addition);
     let elements = format!("{} {}", DIRECTIVES[0], sources.join(" "));
-    let own = named(DIRECTIVES[0]);
-    let kept = policy.split(';').enumerate().filter(|(at, _)| Some(*at) != own);
-    let kept = kept.map(|(_, it)| it.trim()).filter(|it| !it.is_empty());
-    kept.chain([&*elements]).collect::<Vec<_>>().join("; ")
+    // A browser ignores a repeated directive, and would obey it once the first was gone.
+    let is_kept =
+        |words: &[&str]| words.first().is_some_and(|it| !it.eq_ignore_ascii_case(DIRECTIVES[0]));
+    let kept = policy.split(';').zip(&directives).filter(|(_, words)| is_kept(words));
+    kept.map(|(it, _)| it.trim_ascii()).chain([&*elements]).collect::<Vec<_>>().join("; ")
 }
 
 #[cfg(test)]
@@ -87,6 +88,11 @@ mod tests {
             (
                 "script-src-elem 'self' 'nonce-a' 'strict-dynamic'; script-src 'none'",
                 "script-src 'none'; script-src-elem 'self' 'nonce-a' 'strict-dynamic' 'HASH'",
+            ),
+            ("script-src-elem a; Script-Src-Elem *", "script-src-elem a URL"),
+            (
+                "\u{a0}img-src *; script-src a",
+                "\u{a0}img-src *; script-src a; script-src-elem a URL",
             ),
         ] {
             assert_eq!(amend(policy, &script), amended);
