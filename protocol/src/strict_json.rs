@@ -11,7 +11,10 @@ pub const MAX_DEPTH: usize = 32;
 /// Past 2^53 - 1 a double, and so canonical JSON, rounds integers.
 const MAX_EXACT: f64 = 9_007_199_254_740_991.0;
 
-/// Parses JSON, refusing a repeated key, a number that would be rounded, and deep nesting.
+/// serde_json reads an object that begins with such a key as the JSON in the key's value.
+pub const RESERVED_KEY_PREFIX: &str = "$serde_json::private::";
+
+/// Parses JSON, refusing a repeated or reserved key, a number that would be rounded, and deep nesting.
 ///
 /// ```
 /// let error = loggia_protocol::strict_json::parse(br#"{"to": 1, "to": 2}"#).unwrap_err();
@@ -111,6 +114,9 @@ impl<'de> Visitor<'de> for Strict<'_> {
             if object.contains_key(&key) {
                 return Err(de::Error::custom(format_args!("`{key}` is given twice")));
             }
+            if key.starts_with(RESERVED_KEY_PREFIX) {
+                return Err(de::Error::custom(format_args!("`{key}` cannot be a key")));
+            }
             let value = entries.next_value_seed(Strict { field: &key, depth })?;
             object.insert(key, value);
         }
@@ -140,6 +146,13 @@ mod tests {
     #[test]
     fn a_repeated_key_is_refused_at_any_depth_and_in_any_spelling() {
         assert!(error(r#"{"o": [{"a": 1, "\u0061": 2}]}"#).starts_with("`a` is given twice"));
+    }
+
+    #[test]
+    fn an_object_that_serde_json_reads_as_another_value_is_refused() {
+        let text = r#"{"$serde_json::private::RawValue": "5000"}"#;
+        assert_eq!(serde_json::from_str::<Value>(text).unwrap(), 5000);
+        assert!(error(text).contains("cannot be a key"));
     }
 
     #[test]
