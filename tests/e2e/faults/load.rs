@@ -5,14 +5,14 @@ use std::{
     time::Duration,
 };
 
-use loggia_tests::{Answer, Client, eventually};
+use loggia_tests::{Agent, Answer, Client, eventually};
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 use tokio::{sync::Mutex, time::sleep};
 
 use crate::filing::{ADD_LINE, CREATE, SUBMIT, transport};
 
-const PACE: Duration = Duration::from_millis(20);
+pub const PACE: Duration = Duration::from_millis(20);
 
 pub fn report(title: &str) -> Value {
     json!({ "title": title, "project": "HERON" })
@@ -33,14 +33,17 @@ pub struct Load {
 
 impl Load {
     /// Uses the app that nothing happens to, and accepts no failure.
-    pub async fn use_healthy_app(&self, who: &Client) {
+    pub async fn use_healthy_app(&self, who: &Client, agent: &Agent) {
         while !self.is_over.get() {
             sleep(PACE).await;
             let _not_restarting = self.restart.lock().await;
             let page = who.get("/apps/identity/").send().await.unwrap();
             assert_eq!(page.status(), 200);
             assert!(page.text().await.unwrap().contains("</html>"));
-            who.call_ok("identity_get_run_receipt", json!({})).await;
+            match self.served.get() % 2 {
+                0 => who.call_ok("identity_get_run_receipt", json!({})).await,
+                _ => agent.call_ok("identity_get_run_receipt", json!({})).await,
+            };
             self.served.update(|count| count + 1);
         }
     }

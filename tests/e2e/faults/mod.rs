@@ -1,20 +1,25 @@
 //! Mixed load while apps hang, reset, answer garbage and are killed, the gateway is killed, and its
-//! disk fills.
+//! disk fills. Calls come from the page and from `/mcp`, for each source that the gateway calls itself.
 
+mod caller;
 mod load;
+mod outside;
 mod saboteur;
 
 use std::{collections::BTreeSet, process::Command};
 
+use futures_util::future::join_all;
 use loggia_database::Database;
-use loggia_tests::{Process, Stack, eventually, eventually_eq};
+use loggia_tests::{Agent, Process, Stack, eventually, eventually_eq};
 use serde_json::{Value, json};
 
 use self::{
+    caller::Caller,
     load::Load,
+    outside::Titles,
     saboteur::{Fault, Saboteur},
 };
-use crate::limits::restart_after;
+use crate::{filing::CREATE, limits::restart_after};
 
 #[tokio::test]
 async fn no_acknowledged_change_is_lost_or_doubled_and_a_healthy_app_is_served_throughout() {
@@ -22,24 +27,34 @@ async fn no_acknowledged_change_is_lost_or_doubled_and_a_healthy_app_is_served_t
     let expense = Saboteur::before(stack.port("expense")).await;
     let approvals = Saboteur::before(stack.port("approvals")).await;
     let (to_expense, to_approvals) = (expense.port.url(), approvals.port.url());
+    let done_outside = Titles::default();
+    let mock = outside::serve(&done_outside);
+    let outside = [Saboteur::before(mock.port()).await, Saboteur::before(mock.port()).await];
     stack.write_config(&format!(
-        "apps.expense.upstream = {to_expense:?}\napps.approvals.upstream = {to_approvals:?}"
+        "apps.expense.upstream = {to_expense:?}\napps.approvals.upstream = {to_approvals:?}\n{}",
+        outside::config(&outside[0].port.url(), &outside[1].port.url())
     ));
     // A write past the limit on a file's size then fails as on a full disk, without a signal.
     restart_after(&mut stack, "trap '' XFSZ").await;
-    let (chen, patel) = (stack.client("chen").await, stack.client("patel").await);
-    let (tanaka, moreau) = (stack.client("tanaka").await, stack.client("moreau").await);
+    let [chen, patel, tanaka, moreau] = stack.clients(["chen", "patel", "tanaka", "moreau"]).await;
+    let agent = Agent::connect(&moreau, &[]).await;
+    let mut callers = vec![Caller::new(&moreau, Some(&agent), CREATE)];
+    for tool in ["api_add", "api_pay", "mcp_add", "mcp_pay"] {
+        callers.extend([None, Some(&agent)].map(|agent| Caller::new(&moreau, agent, tool)));
+    }
 
     let load = Load::default();
     tokio::join!(
         load.file_reports(&chen, "Chen"),
         load.file_reports(&patel, "Patel"),
         load.browse(&tanaka),
-        load.use_healthy_app(&moreau),
-        break_things(&mut stack, [&expense, &approvals], &load),
+        load.use_healthy_app(&moreau, &agent),
+        join_all(callers.iter().map(|caller| caller.run(&load))),
+        break_things(&mut stack, [&expense, &approvals], &outside, &load, &callers),
     );
 
-    check_changes(&stack, &load).await;
+    let done = check_changes(&stack, &load, &done_outside).await;
+    callers.iter().for_each(|caller| caller.assert_told_the_truth(&done));
     let ruiz = stack.client("ruiz").await;
     let day_book = ruiz.call_ok("expense_get_day_book", json!({})).await;
     assert_eq!(day_book["verification"]["intact"], true, "{day_book}");
@@ -51,18 +66,30 @@ async fn no_acknowledged_change_is_lost_or_doubled_and_a_healthy_app_is_served_t
     }
 }
 
-async fn break_things(stack: &mut Stack, saboteurs: [&Saboteur; 2], load: &Load) {
+async fn break_things(
+    stack: &mut Stack,
+    saboteurs: [&Saboteur; 2],
+    outside: &[Saboteur; 2],
+    load: &Load,
+    callers: &[Caller<'_>],
+) {
     let keep_serving = || advance("the healthy app's answers", 3, || load.served.get());
     let notice = || advance("failures", 3, || load.failures.get());
     let recover = || advance("submissions", 2, || load.submitted.borrow().len());
-    recover().await;
-    for fault in [Fault::Hang, Fault::Reset, Fault::Garbage] {
-        for saboteur in saboteurs {
-            saboteur.begin(fault).await;
-            keep_serving().await;
-            saboteur.end();
+    let all_callers_succeed =
+        || join_all(callers.iter().map(|it| advance("successes", 1, || it.successes.get())));
+    let spoil = async |saboteurs: &[&Saboteur]| {
+        for fault in [Fault::Hang, Fault::Reset, Fault::Garbage] {
+            for saboteur in saboteurs {
+                saboteur.begin(fault).await;
+                keep_serving().await;
+                saboteur.end();
+            }
         }
-    }
+    };
+    let [api, mcp] = outside.each_ref().map(|saboteur| [saboteur]);
+    tokio::join!(recover(), all_callers_succeed());
+    tokio::join!(spoil(&saboteurs), spoil(&api), spoil(&mcp));
     for app in ["expense", "approvals"] {
         recover().await;
         stack.process(app).kill();
@@ -71,24 +98,24 @@ async fn break_things(stack: &mut Stack, saboteurs: [&Saboteur; 2], load: &Load)
     }
 
     // Killed while an app has acted and its answer is on the way, and then at any moment.
-    for held in [Some(saboteurs[0]), Some(saboteurs[1]), None] {
-        match held {
-            Some(saboteur) => saboteur.begin(Fault::Hang).await,
-            None => recover().await,
+    for held in [&[saboteurs[0], &outside[0]][..], &[saboteurs[1], &outside[1]], &[]] {
+        if held.is_empty() {
+            recover().await;
         }
+        join_all(held.iter().map(|saboteur| saboteur.begin(Fault::Hang))).await;
         let _restarting = load.restart.lock().await;
         stack.process("gateway").kill();
-        held.inspect(|saboteur| saboteur.end());
+        held.iter().for_each(|saboteur| saboteur.end());
         stack.restart("gateway").await;
     }
 
     recover().await;
     limit_file_size(stack, "0").await;
-    // Long enough for each kind of write to have failed.
-    advance("failures", 12, || load.failures.get()).await;
+    // Each filer waits out two refusals. Meanwhile each caller's write fails too.
+    advance("failures", 4, || load.failures.get()).await;
     keep_serving().await;
     limit_file_size(stack, "unlimited").await;
-    recover().await;
+    tokio::join!(recover(), all_callers_succeed());
     load.is_over.set(true);
 }
 
@@ -107,10 +134,12 @@ async fn limit_file_size(stack: &mut Stack, bytes: &str) {
     assert!(finished.status.success(), "{finished:?}");
 }
 
-async fn check_changes(stack: &Stack, load: &Load) {
+/// Returns the title of everything that was made.
+async fn check_changes(stack: &Stack, load: &Load, outside: &Titles) -> BTreeSet<String> {
     let documents = column(stack, "expense", "SELECT document FROM reports").await;
     let reports: Vec<Value> = documents.iter().map(|it| it.parse().unwrap()).collect();
-    let titles = once_each(reports.iter().map(|report| &report["title"]));
+    let outside = outside.lock().unwrap().clone();
+    let titles = once_each(reports.iter().map(|report| &report["title"]).chain(&outside));
     let lines = reports.iter().flat_map(|report| report["lines"].as_array().unwrap());
     let merchants = once_each(lines.map(|line| &line["merchant"]));
     assert!(load.created.take().iter().all(|title| titles.contains(title)), "a report is lost");
@@ -124,13 +153,16 @@ async fn check_changes(stack: &Stack, load: &Load) {
 
     // Whatever ran was in the audit log first, even if nobody heard that it ran.
     stack.chain_audit_log().await;
-    let log = column(stack, "gateway", "SELECT kept FROM audit_arguments").await.concat();
+    let intents = r#"SELECT kept FROM audit JOIN audit_arguments USING (seq)
+        WHERE entry LIKE '%"kind":"intent"%'"#;
+    let log = column(stack, "gateway", intents).await.concat();
     for title in &titles {
         assert!(
             log.contains(&load::report(title).to_string()),
             "{title} was made without an entry"
         );
     }
+    titles
 }
 
 fn once_each<'a>(names: impl Iterator<Item = &'a Value>) -> BTreeSet<String> {

@@ -71,7 +71,8 @@ async fn carry(
                 }
                 let text = String::from_utf8_lossy(request);
                 // A read, or the relay asking where to resume, changes nothing.
-                is_changing |= text.contains("idempotency-key") || text.contains("specversion");
+                let marks = ["idempotency-key", "specversion", "POST /do/", "tools/call"];
+                is_changing |= marks.iter().any(|mark| text.contains(mark));
                 app.write_all(request).await?;
                 continue;
             }
