@@ -11,6 +11,8 @@ mod base;
 mod calls;
 pub mod cli;
 pub mod config;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod identity;
 mod policy;
 mod proxy;

@@ -5,9 +5,9 @@ use std::{fs, path::Path};
 use regex::Regex;
 
 /// From the top. Each folder may import only those after it.
-const LAYERS: [&str; 12] = [
-    "cli", "server", "calls", "proxy", "relay", "tools", "apps", "identity", "policy", "audit",
-    "config", "base",
+const LAYERS: [&str; 13] = [
+    "fuzz", "cli", "server", "calls", "proxy", "relay", "tools", "apps", "identity", "policy",
+    "audit", "config", "base",
 ];
 
 /// The top-level modules that `source` names, where it is `depth` modules below the root.

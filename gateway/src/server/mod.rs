@@ -5,7 +5,7 @@ pub mod endpoints;
 mod gateway;
 mod listener;
 mod mcp;
-mod oauth;
+pub mod oauth;
 pub mod reload;
 pub mod reply;
 mod route;

@@ -6,7 +6,7 @@ mod list_cache;
 pub mod names;
 mod result;
 pub mod search;
-mod source;
+pub mod source;
 mod surface;
 mod tool;
 mod tool_cache;

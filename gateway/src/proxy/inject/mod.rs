@@ -1,9 +1,9 @@
 //! Puts the bridge, the script from `web/frame/`, into the documents of an app that opens in a frame.
 
-mod csp;
+pub mod csp;
 pub mod frame;
 pub mod script;
-mod splice;
+pub mod splice;
 
 use axum::body::Body;
 use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, header, response::Parts};

@@ -31,7 +31,7 @@ use crate::{
 const MAX_QUERY_BYTES: usize = 3500;
 
 #[derive(Deserialize)]
-struct Query {
+pub struct Query {
     client_id: Option<String>,
     redirect_uri: Option<String>,
     response_type: Option<String>,
@@ -122,7 +122,7 @@ pub fn parameters<T: DeserializeOwned>(encoded: &[u8]) -> Result<T, Refusal> {
 }
 
 impl Query {
-    fn parse(query: &str) -> Result<Self, Refusal> {
+    pub fn parse(query: &str) -> Result<Self, Refusal> {
         if query.len() > MAX_QUERY_BYTES {
             return Err(bad_request(
                 "invalid_request",
@@ -135,7 +135,7 @@ impl Query {
 
 impl Request {
     /// What fails here is shown to the person, since there is nowhere safe to send it.
-    async fn check(query: Query, config: &Config) -> Result<Self, Refusal> {
+    pub async fn check(query: Query, config: &Config) -> Result<Self, Refusal> {
         let client = Client::find(query.client_id.as_deref().unwrap_or_default(), config).await?;
         let redirect_uri = match (&query.redirect_uri, &client.redirect_uris[..]) {
             (Some(text), registered) => {
@@ -156,7 +156,7 @@ impl Request {
     }
 
     /// Checks the rest of the request.
-    fn challenge(&self, config: &Config) -> Result<&str, Refusal> {
+    pub fn challenge(&self, config: &Config) -> Result<&str, Refusal> {
         let Query { response_type, code_challenge, code_challenge_method, resource, .. } =
             &self.query;
         match response_type.as_deref() {
@@ -185,7 +185,7 @@ impl Request {
         }
     }
 
-    fn answer(&self, fields: &[(&str, &str)]) -> String {
+    pub fn answer(&self, fields: &[(&str, &str)]) -> String {
         let mut url = self.redirect_uri.url().clone();
         let state = self.query.state.as_ref().map(|state| ("state", state));
         url.query_pairs_mut()

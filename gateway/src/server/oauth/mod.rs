@@ -1,6 +1,6 @@
 //! The OAuth server's endpoints, and how a client discovers them.
 
-mod authorize;
+pub mod authorize;
 mod consent;
 mod token;
 

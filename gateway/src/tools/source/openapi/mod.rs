@@ -5,11 +5,11 @@
 
 mod answer;
 mod body;
-mod document;
+pub mod document;
 mod input;
 mod keywords;
 pub mod load;
-mod operations;
+pub mod operations;
 mod parameter;
 mod parse;
 mod path;
