@@ -16,7 +16,7 @@ use std::{collections::HashMap, sync::Arc};
 pub use self::{
     access::AppAccess,
     app::{App, Via},
-    routes::Readings,
+    routes::{BodyFormats, Readings},
     visitor::Visitor,
 };
 use crate::{base::keys::Keys, config::Config};

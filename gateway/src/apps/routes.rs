@@ -3,23 +3,26 @@
 //! Servers disagree on what a request's method and path are. A route that opens must match every
 //! reading of them, and one that restricts need match only one, so no spelling gains anything.
 
+mod method_field;
+
 use std::{cell::OnceCell, collections::BTreeSet};
 
 use http::{Method, Request};
 use loggia_protocol::Refusal;
 use serde_json::json;
 
+pub use self::method_field::BodyFormats;
+use self::method_field::named_in_form;
 use super::AppAccess;
 use crate::{
     base::{
-        headers::{is_like, is_websocket, starts_like},
+        headers::{is_websocket, starts_like},
         path,
     },
-    config::{AppConfig, Route, RouteEffect},
+    config::{AppConfig, PathPattern, Route, RouteEffect},
 };
 
 const OVERRIDE_HEADERS: [&str; 2] = ["x-http-method", "x-method-override"];
-const OVERRIDE_FIELDS: [&str; 2] = ["_method", "x-http-method-override"];
 /// Many handlers never look at the method, so any other may do what a POST does.
 const WELL_KNOWN_METHODS: [&str; 10] =
     ["GET", "HEAD", "OPTIONS", "PUT", "PATCH", "DELETE", "PROPFIND", "QUERY", "REPORT", "SEARCH"];
@@ -39,19 +42,10 @@ impl<'a> Readings<'a> {
             .iter()
             .filter(|(name, _)| OVERRIDE_HEADERS.iter().any(|it| starts_like(name.as_str(), it)))
             .map(|(_, method)| String::from_utf8_lossy(method.as_bytes()));
-        let query = request.uri().query().unwrap_or_default().split(';');
-        let in_query = query
-            .flat_map(|part| form_urlencoded::parse(part.as_bytes()))
-            .filter(|(name, _)| {
-                let name = name.trim_start().split('[').next().unwrap_or_default();
-                OVERRIDE_FIELDS.iter().any(|it| is_like(name, it))
-            })
-            .map(|(_, method)| method);
+        let in_query = named_in_form(request.uri().query().unwrap_or_default());
 
         let mut methods = BTreeSet::new();
-        for named in in_headers.chain(in_query) {
-            methods.extend(named.split(',').map(|method| method.trim().to_ascii_uppercase()));
-        }
+        add_named(&mut methods, in_headers.chain(in_query));
         if !methods.is_empty() || is_websocket(headers) {
             methods.insert(Method::POST.to_string());
         }
@@ -64,6 +58,16 @@ impl<'a> Readings<'a> {
     /// For a request that changes something, whatever its method says.
     pub fn count_as_post(&mut self) {
         self.methods.insert(Method::POST.to_string());
+    }
+
+    /// Adds the methods that a POST's body names.
+    pub fn read_body(&mut self, formats: BodyFormats, body: &[u8]) {
+        add_named(&mut self.methods, formats.named_methods(body));
+    }
+
+    /// Whether some method on this path is closed to someone who has only `held`.
+    pub fn has_barred_method(&self, app: &AppConfig, held: &[String]) -> bool {
+        barred(app, held).any(|(route, _)| self.any_path_matches(&route.paths))
     }
 
     /// Whether it may reach the app with no session.
@@ -104,13 +108,22 @@ impl<'a> Readings<'a> {
             };
             methods.iter().any(|method| method == read.as_str() || method == alias)
         };
+        (methods.is_empty() || self.methods.iter().any(is_listed)) && self.any_path_matches(paths)
+    }
+
+    fn any_path_matches(&self, paths: &[PathPattern]) -> bool {
         let is_covered = |read: &String| paths.iter().any(|it| it.matches_loosely(read));
-        (methods.is_empty() || self.methods.iter().any(is_listed))
-            && (paths.is_empty() || self.paths().iter().any(is_covered))
+        paths.is_empty() || self.paths().iter().any(is_covered)
     }
 
     fn paths(&self) -> &BTreeSet<String> {
         self.paths.get_or_init(|| path::readings(self.path))
+    }
+}
+
+fn add_named(methods: &mut BTreeSet<String>, named: impl IntoIterator<Item: AsRef<str>>) {
+    for list in named {
+        methods.extend(list.as_ref().split(',').map(|method| method.trim().to_ascii_uppercase()));
     }
 }
 

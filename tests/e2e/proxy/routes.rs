@@ -1,5 +1,8 @@
 //! `[[routes]]` on the wire. Which spellings match is tested beside the code.
 
+use axum::{Router, body::Bytes, extract::DefaultBodyLimit};
+use loggia_tests::Mock;
+
 use super::*;
 
 const OPEN: &str = "[[routes]]\napp = 'wiki'\npaths = ['/api/*']\nsession = 'optional'\n";
@@ -74,4 +77,58 @@ async fn a_new_roles_route_binds_requests_and_the_streams_that_are_open() {
     let posted = tokio::spawn(rig.stack.client("patel").await.post("/apps/wiki/").send());
     rig.app.accept().await.0.send(NO_CONTENT).await;
     assert_eq!(posted.await.unwrap().unwrap().status(), 204);
+}
+
+#[tokio::test]
+async fn a_post_is_held_to_the_routes_of_the_method_that_its_body_names() {
+    let echo = Router::new().fallback(async |body: Bytes| body).layer(DefaultBodyLimit::disable());
+    let app = Mock::serve(echo);
+    let no_deleting = "[[routes]]\napp = 'wiki'\npaths = ['/api/pages/*']\nmethods = ['DELETE']\nroles = ['analyst']";
+    let config = format!("{}\n{OPEN}{no_deleting}", app.config("wiki", "none"));
+    let stack = Stack::gateway(&config).await;
+    let [chen, patel] = stack.clients(["chen", "patel"]).await;
+    let nobody = stack.anonymous();
+    let post = async |client: &Client, path: &str, kind: &str, body: &str| {
+        let request = client.post(&format!("/apps/wiki/api/{path}")).header("content-type", kind);
+        let answer = request.body(body.to_owned()).send().await.unwrap();
+        let status = answer.status().as_u16();
+        assert!(status != 200 || answer.text().await.unwrap() == body);
+        status
+    };
+
+    let (form, multipart) =
+        ("application/x-www-form-urlencoded", "multipart/form-data; boundary=b");
+    let part = "--b\r\nContent-Disposition: form-data; name=\"_method\"\r\n\r\nHOW\r\n--b--\r\n";
+    for (kind, body) in [
+        (form, "a=1&_method=HOW"),
+        (form, "%5Fmethod=HOW&payment_method=delete"),
+        ("", "_method=HOW"),
+        (multipart, part),
+        ("application/json", r#"{"\u005fmethod": "HOW", "text": "&_method=delete&"}"#),
+    ] {
+        let [deleting, patching] = ["delete", "patch"].map(|method| body.replace("HOW", method));
+        for (client, refused) in [(&chen, 403), (&nobody, 401)] {
+            assert_eq!(post(client, "pages/1", kind, &deleting).await, refused, "{body}");
+            assert_eq!(post(client, "pages/1", kind, &patching).await, 200, "{body}");
+        }
+        assert_eq!(post(&patel, "pages/1", kind, &deleting).await, 200, "{body}");
+    }
+
+    // Only a body that could matter is read, and so limited.
+    let long = "a".repeat(2 << 20);
+    assert_eq!(post(&chen, "files", multipart, &long).await, 200);
+    assert_eq!(post(&chen, "pages/1", "image/png", &long).await, 200);
+    assert_eq!(post(&patel, "pages/1", multipart, &long).await, 200);
+    let (host, cookie) = (stack.url.trim_start_matches("http://"), chen.cookie.as_ref().unwrap());
+    for (rest, status) in [
+        ("Content-Length: 2000000\n\n", 413),
+        ("Content-Encoding: gzip\nContent-Length: 1\n\na", 400),
+        ("Transfer-Encoding: chunked\n\n3\na=1\n0\n\n", 200),
+        ("Transfer-Encoding: chunked\n\n4\n_met\na\nhod=DELETE\n0\n\n", 403),
+    ] {
+        let mut wire = Wire::to(stack.port("gateway")).await;
+        let start = format!("POST /apps/wiki/api/pages/1 HTTP/1.1\nHost: {host}\nCookie: {cookie}");
+        wire.send(&format!("{start}\n{rest}")).await;
+        assert_eq!(wire.head().await.status(), status, "{rest}");
+    }
 }

@@ -6,7 +6,7 @@ use axum::{body::Body, response::Response};
 use http::{Method, Request, header};
 use loggia_protocol::Refusal;
 
-use super::{Client, RequestLog};
+use super::{Client, RequestLog, form};
 use crate::{
     apps::{App, AppAccess, Readings, Via, Visitor},
     base::{
@@ -77,6 +77,9 @@ impl Client {
 
         if caller.is_none() || matches!(visitor, Visitor::Anonymous(_)) {
             app.require_pages()?;
+        }
+        if !app.config.routes.is_empty() && request.method().as_str().eq_ignore_ascii_case("POST") {
+            Box::pin(form::check(request, &visitor, path)).await?;
         }
         let forwarded_for = self.peer.forwarded_for(request.headers(), &snapshot.config);
         let routed = Routed {

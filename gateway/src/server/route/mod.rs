@@ -2,6 +2,7 @@
 
 mod address;
 mod enter;
+mod form;
 mod log;
 mod origin;
 mod peer;
