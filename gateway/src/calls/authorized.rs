@@ -17,7 +17,10 @@ use super::{
 };
 use crate::{
     apps::AppAccess,
-    audit::KeyClaim,
+    audit::{
+        KeyClaim,
+        kept::{Secrets, redacted_digest},
+    },
     base::json,
     identity::session::Person,
     policy::Verdict,
@@ -121,7 +124,7 @@ impl Pipeline {
             charge()?;
             return Ok(Spent { checked, approval: None, claim, _proof: () });
         };
-        record.under_approval(&approval.id, &checked.call);
+        record.under_approval(&approval.id, &checked.tool, &checked.call);
         let delivery = checked.source.delivery();
         let spent = Box::pin(self.approvals.spend(&approval, &terms, delivery, charge));
         let approval = with_deadline(checked.call.deadline, spent).await?;
@@ -222,11 +225,14 @@ impl Pipeline {
         let within =
             if approvers.is_some() { settings.approvers_within } else { settings.answer_within };
         let has_link = approvers.is_some() || call.agent().is_some();
+        let audit = &catalog.config.audit;
+        let secrets = Secrets::new(&tool.declared.input_schema, &audit.redact);
+        let has_secret = redacted_digest(&call.arguments, &secrets) != Digest::of(&call.arguments);
         let request = Request {
             session: access.session.id.clone(),
             sub: access.session.person.sub.clone(),
             app: access.app.id().into(),
-            salt: catalog.config.audit.keeps_arguments().then(random_id),
+            salt: (audit.keeps_arguments() || has_secret).then(random_id),
             tool: tool.name.clone(),
             declared: json::raw(&tool.declared),
             arguments: json::raw(&call.arguments),

@@ -13,12 +13,14 @@ use crate::{
     apps::AppAccess,
     audit::{
         self, ABANDONED, Audit, Claimed, Kind, NOT_REFUSED, PERMITTED,
-        kept::{Sealed, Secrets},
+        kept::{Sealed, Secrets, redacted_digest},
     },
     base::tool_name::{GATEWAY, ToolName},
     config::KeptArguments,
     identity::{oauth::Connection, session::Session},
-    tools::{CallError, Catalog, Frames, ID_ARGUMENT, VettedTool, builtin, outcome_unknown},
+    tools::{
+        Availability, CallError, Catalog, Frames, ID_ARGUMENT, VettedTool, builtin, outcome_unknown,
+    },
 };
 
 /// How much of a refused call's arguments is kept.
@@ -42,7 +44,10 @@ pub struct CallRecord<'a> {
     is_in_frame: bool,
     caller: Caller,
     address: Option<IpAddr>,
+    /// Of the arguments with their secrets blanked.
     arguments: Option<Digest>,
+    /// Until then, only secrets that have a telling name are blanked.
+    has_found_tool: bool,
     /// The redacted arguments, until an entry has stored them.
     kept: Option<Sealed>,
     intent: Option<audit::Durable>,
@@ -89,7 +94,7 @@ impl<'a> CallRecord<'a> {
             Self::new(pipeline, catalog, call.session.clone(), call.tool.clone(), call.caller)?;
         record.connection.clone_from(&call.connection);
         record.is_in_frame = call.frames.has(&call.tool);
-        record.arguments = record.plain_digest(call);
+        record.arguments = record.digest(&Value::Null, call);
         record.detach = detach;
         Ok(record)
     }
@@ -116,6 +121,7 @@ impl<'a> CallRecord<'a> {
             // Read now: a detached call runs outside its request's task.
             address: audit::client_address(),
             arguments: None,
+            has_found_tool: false,
             kept: None,
             intent: None,
             detail: None,
@@ -125,13 +131,16 @@ impl<'a> CallRecord<'a> {
 
     /// A digest of the tool's name and the arguments as they arrived.
     pub fn request(&self, call: &Call) -> Digest {
-        let arguments = self.arguments.unwrap_or_else(|| Digest::of(&call.arguments));
-        Digest::of_bytes([&arguments.0, self.tool.as_bytes()].concat())
+        Digest::of_bytes([&Digest::of(&call.arguments).0, self.tool.as_bytes()].concat())
     }
 
     /// Keeps the arguments if the config says so. Only a tool's schema can say what to blank, so a
     /// call that is refused before its tool is found keeps none.
     pub fn keep_arguments(&mut self, tool: &VettedTool, call: &Call) {
+        self.has_found_tool = true;
+        if tool.has_secret_fields {
+            self.arguments = self.digest(&tool.declared.input_schema, call);
+        }
         let config = &self.catalog.config.audit;
         let is_kept = match config.arguments {
             KeptArguments::Digest => false,
@@ -144,15 +153,17 @@ impl<'a> CallRecord<'a> {
         }
     }
 
-    fn plain_digest(&self, call: &Call) -> Option<Digest> {
-        (!self.catalog.config.audit.keeps_arguments()).then(|| Digest::of(&call.arguments))
+    fn digest(&self, schema: &Value, call: &Call) -> Option<Digest> {
+        let config = &self.catalog.config.audit;
+        let digest = || redacted_digest(&call.arguments, &Secrets::new(schema, &config.redact));
+        (!config.keeps_arguments()).then(digest)
     }
 
     /// Notes the approval and who asked for it. From here the call finishes even if its caller
     /// hangs up.
-    pub fn under_approval(&mut self, id: &str, call: &Call) {
+    pub fn under_approval(&mut self, id: &str, tool: &VettedTool, call: &Call) {
         self.detach.arm();
-        self.arguments = self.plain_digest(call);
+        self.arguments = self.digest(&tool.declared.input_schema, call);
         self.add_detail("approval", json!(id));
         self.add_detail("asked_by", json!(call.caller));
     }
@@ -231,13 +242,15 @@ impl<'a> CallRecord<'a> {
 
     fn entry<'e>(&'e self, kind: Kind, outcome: &'e str) -> audit::Entry<'e> {
         let is_known = kind != Kind::Refusal || self.tool_is_listed();
+        let may_confirm_a_secret = !self.has_found_tool
+            && self.in_list(|it| it.tool().is_some_and(|it| it.has_secret_fields));
         let entry = audit::Entry {
             app: self.catalog.app(self.tool.app()).map(|it| it.app.id()),
             tool: is_known.then_some(&self.tool),
             tool_digest: (!is_known).then(|| Digest::of_bytes(&*self.tool)),
             caller: Some(self.caller),
             address: self.address,
-            arguments: self.arguments,
+            arguments: self.arguments.filter(|_| !may_confirm_a_secret),
             kept: self.kept.as_ref(),
             detail: self.detail.clone(),
             ..audit::Entry::new(kind, outcome)
@@ -252,12 +265,17 @@ impl<'a> CallRecord<'a> {
 
     /// Until the gateway or an app has listed a name, it is whatever the caller chose to send.
     fn tool_is_listed(&self) -> bool {
-        let by_its_app = || {
+        self.is_in_frame || builtin::named(&self.tool).is_some() || self.in_list(|_| true)
+    }
+
+    /// Whether the session's cached list has the tool, and `test` holds for it.
+    fn in_list(&self, test: impl FnOnce(&Availability) -> bool) -> bool {
+        let list = || {
             let source = self.catalog.app(self.tool.app())?;
             let access = AppAccess::check(self.session.clone()?, &source.app).ok()?;
-            source.cached(&access, &Frames::default()).0.tools?.get(&self.tool).map(drop)
+            source.cached(&access, &Frames::default()).0.tools
         };
-        self.is_in_frame || builtin::named(&self.tool).is_some() || by_its_app().is_some()
+        list().is_some_and(|list| list.get(&self.tool).is_some_and(test))
     }
 }
 

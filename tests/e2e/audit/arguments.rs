@@ -1,7 +1,7 @@
 //! Arguments and names: what is kept, who reads it, and how it goes.
 
 use loggia_protocol::Digest;
-use loggia_tests::{Agent, Answer, Client, eventually_eq};
+use loggia_tests::{Agent, Answer, Client, eventually, eventually_eq};
 use serde_json::{Value, json};
 
 use super::{Fixture, old_call, outline, stories};
@@ -74,6 +74,38 @@ async fn a_change_keeps_its_arguments_redacted_and_the_chain_tests_no_guess() {
     for place in [&[][..], &["log.jsonl"]] {
         assert_eq!(fixture.verify(place).await, "arguments_altered 4");
     }
+}
+
+#[tokio::test]
+async fn the_default_digest_confirms_no_guess_at_a_secret() {
+    let fixture = Fixture::start(&RULES.replace("changing", "digest")).await;
+    let chen = fixture.stack.client("chen").await;
+    let send = async |input: &Value, key: &str| {
+        Answer::to(chen.call_request("shop_buy", input).header("idempotency-key", key)).await.status
+    };
+    let mut inputs = Vec::new();
+    // By its name, by the schema, and by the config.
+    for field in ["pin", "word", "iban"] {
+        let with = |item: &str, secret| json!({ "item": item, field: secret });
+        let [tea, silver, unfit] = ["tea", "silver", &"x".repeat(30)].map(|it| with(it, "4711"));
+        assert_eq!([send(&tea, field).await, send(&tea, field).await], [200, 200]);
+        assert_eq!(send(&with("tea", "4712"), field).await, 422);
+        assert_eq!(chen.call("shop_buy", unfit.clone()).await.status, 422);
+        approve_and_call(&chen, "shop_buy", silver.clone()).await;
+        inputs.extend([tea, with("tea", "4712"), silver, unfit]);
+    }
+    chen.call_ok("shop_look", json!({ "item": "last" })).await;
+    let last = Digest::of(&json!({ "item": "last" })).to_string();
+    let export = eventually("the last call's entry", async || {
+        let export = fixture.save(&["export"], "log.jsonl").await;
+        if export.contains(&last) { Ok(export) } else { Err(export) }
+    })
+    .await;
+    for input in &inputs {
+        assert!(!export.contains(&Digest::of(input).to_string()), "{input}");
+    }
+    let blanked = Digest::of(&json!({ "item": "tea", "word": "[redacted]" }));
+    assert!(export.contains(&blanked.to_string()));
 }
 
 #[tokio::test]

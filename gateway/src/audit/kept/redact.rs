@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use loggia_protocol::Digest;
 use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Map, Value};
 
@@ -22,6 +23,11 @@ struct Redacted<'a> {
 
 pub fn whole(value: &Value, secrets: &Secrets) -> String {
     Redacted { value, secrets, length: usize::MAX }.json()
+}
+
+/// The digest of arguments that are not kept. It confirms no guess at a secret among them.
+pub fn digest(value: &Value, secrets: &Secrets) -> Digest {
+    Digest::of(&Redacted { value, secrets, length: usize::MAX })
 }
 
 /// Cuts arguments that have been redacted.

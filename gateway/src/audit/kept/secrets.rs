@@ -44,9 +44,7 @@ pub struct Secrets<'a> {
 impl<'a> Secrets<'a> {
     pub fn new(schema: &'a Value, configured: &'a [String]) -> Self {
         let mut secrets = Self { configured, ..Self::default() };
-        let mut has_marks = false;
-        each_object(schema, &mut |schema| has_marks |= is_marked(schema));
-        if has_marks {
+        if Self::are_marked_in(schema) {
             secrets.is_everything = is_secret(schema, schema, &mut Vec::new());
             each_object(schema, &mut |object| {
                 let properties = object["properties"].as_object().into_iter().flatten();
@@ -55,6 +53,12 @@ impl<'a> Secrets<'a> {
             });
         }
         secrets
+    }
+
+    pub fn are_marked_in(schema: &Value) -> bool {
+        let mut has_marks = false;
+        each_object(schema, &mut |schema| has_marks |= is_marked(schema));
+        has_marks
     }
 
     pub(super) fn has(&self, name: &str) -> bool {

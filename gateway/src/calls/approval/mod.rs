@@ -81,8 +81,8 @@ pub struct Request {
     pub rules: Vec<String>,
     pub rules_digest: Digest,
     pub approvers: Option<Approvers>,
-    /// Set where the audit log keeps arguments. Without it, the digest that the log has for ever
-    /// would confirm a guess at one that was blanked or erased.
+    /// Set where the audit log keeps arguments, or one is a secret. Without it, the digest that the
+    /// log has for ever would confirm a guess at one that was blanked or erased.
     pub salt: Option<String>,
 }
 

@@ -3,7 +3,7 @@
 pub mod fan_out;
 mod formats;
 mod lookaround;
-mod schema;
+pub mod schema;
 #[cfg(test)]
 mod tests;
 mod union;
@@ -46,6 +46,8 @@ pub struct VettedTool {
     pub is_imported: bool,
     /// Only a page tool can. The argument is then the app's, and no call of it can be approved.
     pub has_own_approval_id: bool,
+    /// Whether its schema marks a field as one that the audit log must not give away.
+    pub has_secret_fields: bool,
     /// Whether `result_fields` is among its arguments, as the gateway's.
     takes_fields: bool,
     /// A page tool's or a generated one is compiled only when a call needs it.

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::{ID_ARGUMENT, VettedTool, union};
 use crate::{
+    audit::kept::Secrets,
     base::{
         json,
         tool_name::{GATEWAY, MAX_CHARS, ToolName},
@@ -40,8 +41,7 @@ impl VettedTool {
     }
 
     fn parse_strictly(app: &str, descriptor: &str, is_imported: bool) -> Result<Self, String> {
-        let declared: Tool =
-            serde_json::from_value(bounded(descriptor)?).map_err(|e| e.to_string())?;
+        let declared = declared(&bounded(descriptor)?)?;
         let tool = Self::fit_for_clients(app, json!(declared), declared, is_imported)?;
         if tool.declared.description.trim().is_empty() {
             return Err("its description is empty".into());
@@ -66,7 +66,7 @@ impl VettedTool {
             ["name", "title", "description", "inputSchema", "outputSchema", "annotations"]
                 .contains(&key.as_str())
         });
-        let declared = Tool::deserialize(&listed).map_err(|e| e.to_string())?;
+        let declared = declared(&listed)?;
         if declared.description.is_empty() {
             // A form may have none, but a script cannot register such a tool.
             listed["description"] = json!(declared.name);
@@ -109,6 +109,7 @@ impl VettedTool {
         listed["app"] = json!(app);
         Ok(Self {
             name,
+            has_secret_fields: Secrets::are_marked_in(&declared.input_schema),
             declared: declared.into(),
             listed: json::raw(&listed),
             is_imported,
@@ -118,6 +119,11 @@ impl VettedTool {
             approvable: OnceLock::new(),
         })
     }
+}
+
+/// The error names the field at fault.
+fn declared(descriptor: &Value) -> Result<Tool, String> {
+    serde_path_to_error::deserialize(descriptor).map_err(|cause| cause.to_string())
 }
 
 fn bounded(descriptor: &str) -> Result<Value, String> {
