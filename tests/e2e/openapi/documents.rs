@@ -1,5 +1,6 @@
 use std::fs;
 
+use loggia_tests::Process;
 use tempfile::TempDir;
 
 use super::*;
@@ -7,7 +8,7 @@ use crate::approval::{ask, naming, press};
 
 #[tokio::test]
 async fn a_served_document_is_followed_and_an_approval_does_not_pass_to_another_operation() {
-    let (api, _stack, chen) = Api::behind_gateway("").await;
+    let (api, stack, chen) = Api::behind_gateway("").await;
     let id = ask(&chen, "api_remove", how("echo")).await;
     press(&chen, &id, "approve").await;
 
@@ -19,6 +20,15 @@ async fn a_served_document_is_followed_and_an_approval_does_not_pass_to_another_
     assert_eq!(chen.call("api_remove", naming(&id, how("echo"))).await.refusal().0, 409);
     chen.call_ok("api_read", how("echo")).await;
     assert_eq!(api.requests(), ["GET /v1/all/echo"]);
+
+    let export = Process::run(stack.loggia(&["audit", "export"])).await.output;
+    let entries =
+        export.lines().map(|it| serde_json::from_str::<Value>(it).unwrap()["entry"].take());
+    let noted =
+        entries.filter(|it| it["kind"] == "tool").map(|it| json!([it["tool"], it["outcome"]]));
+    let added = ["act", "read", "remove", "write"].map(|it| json!([format!("api_{it}"), "added"]));
+    let changed = ["read", "remove", "write"].map(|it| json!([format!("api_{it}"), "changed"]));
+    assert_eq!(Vec::from_iter(noted), [&added[..], &changed].concat());
 }
 
 #[tokio::test]

@@ -77,7 +77,7 @@ impl Source {
             ToolSource::Server => Self::Server,
             ToolSource::Page => Self::Page,
             ToolSource::Mcp(config) => Self::Mcp(Mcp::new(app, config, database).into()),
-            ToolSource::OpenApi(config) => Self::OpenApi(OpenApi::new(config).into()),
+            ToolSource::OpenApi(config) => Self::OpenApi(OpenApi::new(config, database).into()),
         }
     }
 }

@@ -21,22 +21,23 @@ mod style;
 mod tests;
 mod text;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use axum::body::Body;
 use bytes::Bytes;
 use http::Request;
+use loggia_database::Database;
 use loggia_protocol::{Refusal, Review};
 use tokio::{
     sync::{Semaphore, watch},
-    time::{Instant, timeout, timeout_at},
+    time::{Instant, sleep, timeout, timeout_at},
 };
 
 use self::{
     load::{Loaded, Loader},
     request::Operation,
 };
-use super::import;
+use super::{definitions, import};
 use crate::{
     apps::{
         AppAccess, Readings,
@@ -48,9 +49,12 @@ use crate::{
 
 /// Of one app at once.
 const MAX_LARGE_ANSWERS: usize = 4;
+const RECORD_TIMEOUT: Duration = Duration::from_secs(30);
+const RECORD_RETRY: Duration = Duration::from_secs(1);
 
 pub struct OpenApi {
     config: OpenApiConfig,
+    database: Database,
     state: watch::Sender<State>,
     large_answers: Semaphore,
 }
@@ -63,9 +67,10 @@ enum State {
 }
 
 impl OpenApi {
-    pub fn new(config: &OpenApiConfig) -> Self {
+    pub fn new(config: &OpenApiConfig, database: &Database) -> Self {
         Self {
             config: config.clone(),
+            database: database.clone(),
             state: watch::Sender::new(State::Loading),
             large_answers: Semaphore::new(MAX_LARGE_ANSWERS),
         }
@@ -125,6 +130,7 @@ impl OpenApi {
             match loader.load_if_changed(app, &self.config, &tools.vetted).await {
                 Ok(None) => {}
                 Ok(Some(loaded)) => {
+                    self.record_definitions(app.id(), &loaded.tools).await;
                     tracing::info!(app = app.id(), "loaded an OpenAPI document");
                     last_problem = None;
                     self.state.send_replace(State::Ready(loaded.into()));
@@ -141,6 +147,19 @@ impl OpenApi {
             }
             // An app that comes back has often been deployed anew.
             _ = timeout(loader.pause, health.changed()).await;
+        }
+    }
+
+    /// Waits out a store that takes no writes. The last list stays meanwhile.
+    async fn record_definitions(&self, app: &str, list: &ToolSet) {
+        let mut has_warned = false;
+        while let Err(cause) =
+            definitions::record(&self.database, app, list, Instant::now() + RECORD_TIMEOUT).await
+        {
+            if !std::mem::replace(&mut has_warned, true) {
+                tracing::warn!(app, %cause, "an OpenAPI document waits for the store");
+            }
+            sleep(RECORD_RETRY).await;
         }
     }
 
