@@ -1,5 +1,8 @@
 //! An operation's input schema, with as much detail as a tool has room for.
 
+use std::sync::OnceLock;
+
+use loggia_protocol::Refusal;
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -9,7 +12,10 @@ use super::{
     parameter::{self, Location},
     schema::{Converter, Detail, Error, Position, Schema, describe},
 };
-use crate::tools::tool::fan_out;
+use crate::{
+    base::json::{self, Json},
+    tools::tool::{fan_out, schema::Schema as CompiledSchema},
+};
 
 /// With a title and a description, this stays within the size of a tool.
 const MAX_BYTES: usize = 13 * 1024;
@@ -50,33 +56,65 @@ const LEVELS: [Level; 11] = [
     Level { detail: Detail { depth: 0, composition: false, ..BARE.detail }, typed: 0, listed: 0 },
 ];
 
-/// Also notes in `body` which of its fields are files.
+/// Tried in order for a [`FullSchema`].
+const FULL_LEVELS: [Level; 4] =
+    [level(8, [0, 0], 0), level(4, [0, 0], 0), level(2, [0, 0], 0), level(1, [0, 0], 0)];
+const FULL_ROOM: usize = 256 * 1024;
+
+/// The types that a tool's own schema had no room for. Unchecked, `"true"` or `[true]` would pass a
+/// rule about `true`, and be the same to the app.
+pub struct FullSchema {
+    /// As text, it takes a tenth of the memory.
+    text: Json,
+    compiled: OnceLock<Result<CompiledSchema, String>>,
+}
+
+impl FullSchema {
+    pub fn check(&self, arguments: &Value) -> Result<(), Refusal> {
+        let compile = || CompiledSchema::compile(&json!(self.text));
+        let compiled = self.compiled.get_or_init(compile).as_ref();
+        compiled.map_err(|why| Refusal::invalid_argument("arguments", why))?.check(arguments)
+    }
+}
+
+/// The tool's schema, and a fuller one if that lacks types. Also notes in `body` which of its
+/// fields are files.
 pub fn schema<'a>(
     document: &'a Document,
     patterns: &mut Patterns,
     parameters: &[parameter::Described<'a>],
     mut body: Option<&mut body::Described<'a>>,
-) -> Result<Value, String> {
-    for level in LEVELS {
-        let mut converter = Converter::new(document, patterns, level.detail, ROOM);
-        let attempt = at_level(&mut converter, level, parameters, body.as_deref());
-        if let Some(described) = &mut body {
-            described.body.files.extend(converter.files);
+) -> Result<(Value, Option<FullSchema>), String> {
+    let mut first_that_fits = |levels: &[Level], room, max_bytes| {
+        for &level in levels {
+            let mut converter = Converter::new(document, patterns, level.detail, room);
+            let attempt = at_level(&mut converter, level, parameters, body.as_deref());
+            if let Some(described) = &mut body {
+                described.body.files.extend(converter.files);
+            }
+            match attempt {
+                Ok(schema) if fits(&schema, max_bytes) => return Ok(Some((schema, level))),
+                Ok(_) | Err(Error::TooLarge) => {}
+                Err(Error::Invalid(why)) => return Err(why),
+            }
         }
-        match attempt {
-            Ok(schema) if fits(&schema) => return Ok(schema),
-            Ok(_) | Err(Error::TooLarge) => {}
-            Err(Error::Invalid(why)) => return Err(why),
-        }
+        Ok(None)
+    };
+    let (schema, level) = first_that_fits(&LEVELS, ROOM, MAX_BYTES)?
+        .ok_or("its required parameters alone are too large for a tool")?;
+    if level.detail.depth == FULL_LEVELS[0].detail.depth {
+        return Ok((schema, None));
     }
-    Err("its required parameters alone are too large for a tool".into())
+    let full = first_that_fits(&FULL_LEVELS, FULL_ROOM, FULL_ROOM)?;
+    let full = full.map(|(it, _)| FullSchema { text: json::raw(&it), compiled: OnceLock::new() });
+    Ok((schema, full))
 }
 
-fn fits(schema: &Value) -> bool {
+fn fits(schema: &Value, max_bytes: usize) -> bool {
     let text = serde_json::to_string(schema).expect("a JSON value has a JSON form");
     // Without these two, only one subschema applies to any value.
     let can_fan_out = text.contains("\"anyOf\"") || text.contains("\"$ref\"");
-    text.len() <= MAX_BYTES && (!can_fan_out || fan_out::measure(schema).is_ok())
+    text.len() <= max_bytes && (!can_fan_out || fan_out::measure(schema).is_ok())
 }
 
 fn at_level<'a>(

@@ -69,7 +69,8 @@ fn types(declared: &Value) -> Option<Value> {
         // Unquoted in a YAML list, `null` is no string.
         let name = if name.is_null() && declared.is_array() { "null" } else { name.as_str()? };
         let name = if name == "file" { "string" } else { name };
-        if !types.contains(TYPES.iter().find(|known| **known == name)?) {
+        let name = *TYPES.iter().find(|known| known.eq_ignore_ascii_case(name.trim()))?;
+        if !types.contains(&name) {
             types.push(name);
         }
     }

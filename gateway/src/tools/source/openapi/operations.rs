@@ -98,7 +98,8 @@ impl<'a> Reader<'a> {
         let taken = [options.own_arguments, if body.is_some() { &[BODY] } else { &[] }].concat();
         let parameters =
             parameter::arguments(document, &all, &template, &self.api.reserved, &taken)?;
-        let input_schema = input::schema(document, &mut self.patterns, &parameters, body.as_mut())?;
+        let (input_schema, full_schema) =
+            input::schema(document, &mut self.patterns, &parameters, body.as_mut())?;
 
         let either = |key| declared.get(key).unwrap_or(&item[key]);
         let summary = prose(either("summary"), MAX_DESCRIPTION_BYTES / 4);
@@ -117,6 +118,7 @@ impl<'a> Reader<'a> {
             template,
             parameters: parameters.into_iter().map(|it| it.parameter).collect(),
             body: body.map(|it| it.body),
+            full_schema,
             accept: accept(document, declared),
             title: tool.title.clone().unwrap_or_else(|| found.route()),
             details: shorten(&details, 400).into(),

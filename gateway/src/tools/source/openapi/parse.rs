@@ -23,6 +23,7 @@ pub fn parse(bytes: &[u8]) -> Result<Value, String> {
     match text.trim_start().bytes().next() {
         None => Err("it is empty".into()),
         Some(b'<') => Err("it is HTML or XML, not JSON or YAML".into()),
+        Some(b'/') => Err("it begins with a comment, which JSON cannot have".into()),
         Some(b'{') => json(text, tree).map_err(|cause| format!("its JSON cannot be read: {cause}")),
         Some(_) => yaml(text, tree).map_err(|cause| format!("its YAML cannot be read: {cause}")),
     }

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::{
     body::{BODY, Body},
     document::entries,
+    input::FullSchema,
     parameter::{Location, Parameter},
     path::{self, Routes, Template},
     reserved::{Reserved, field_key},
@@ -33,6 +34,7 @@ pub struct Operation {
     pub(super) template: Template,
     pub(super) parameters: Vec<Parameter>,
     pub(super) body: Option<Body>,
+    pub(super) full_schema: Option<FullSchema>,
     pub(super) accept: HeaderValue,
     pub(super) title: String,
     pub(super) details: String,
@@ -43,6 +45,7 @@ impl Operation {
     /// The request has a path and no host. Nothing here relies on the schema, which may have been
     /// cut down.
     pub fn request(&self, arguments: &Value) -> Result<Request<Bytes>, Refusal> {
+        self.full_schema.as_ref().map_or(Ok(()), |it| it.check(arguments))?;
         let mut headers = HeaderMap::new();
         let mut query =
             Vec::from_iter(Some(self.template.query.clone()).filter(|it| !it.is_empty()));

@@ -32,6 +32,7 @@ fn what_is_no_document_is_refused_with_the_cause() {
     for (text, why) in [
         ("", "empty"),
         ("<!doctype html>", "HTML"),
+        ("// Ours\n{}", "comment"),
         ("{\"openapi\": \"3.0.0\",\n", "line 2"),
         ("a: [1,\nb: }", "YAML cannot be read"),
         ("Not found", "no `openapi` or `swagger` version"),

@@ -38,6 +38,7 @@ fn older_dialects_and_mistakes_become_valid_2020_12() {
             json!({ "type": ["integer", "null"], "exclusiveMinimum": 0, "format": "int64" }),
             json!({ "type": ["integer", "null"], "exclusiveMinimum": 0 }),
         ),
+        (json!({ "type": "Boolean" }), json!({ "type": "boolean" })),
         (json!({ "type": "array" }), json!({ "type": "array", "items": {} })),
         (
             json!({ "type": "int", "required": true, "maxLength": "5", "enum": [], "$id": "a" }),
@@ -127,6 +128,21 @@ fn an_operation_with_hundreds_of_optional_parameters_takes_each() {
             format!("/a?site=1&{last}=x")
         );
         assert_eq!(offered.refuses(json!({})), "site");
+        assert_eq!(offered.refuses(json!({ "site": 1, &last: "x" })), last);
         assert_eq!(offered.refuses(json!({ "site": 1, "other": 1 })), "other");
+    }
+}
+
+#[test]
+fn a_type_that_the_tool_has_no_room_for_is_still_checked() {
+    let flags = (0..600).map(|at| (format!("flag_{at}"), json!({ "type": "boolean" })));
+    let options = json!({ "type": "object", "properties": Value::from_iter(flags) });
+    let schema = json!({ "schema": { "properties": { "options": options } } });
+    let offered = first(&posting("application/x-www-form-urlencoded", schema));
+    assert!(!offered.tool.input_schema.to_string().contains("flag_7"));
+    let with = |flag| json!({ "body": { "options": { "flag_7": flag } } });
+    offered.call(with(json!(true))).unwrap();
+    for same_to_the_app in [json!("true"), json!([true])] {
+        assert!(offered.refuses(with(same_to_the_app)).ends_with("flag_7"));
     }
 }
