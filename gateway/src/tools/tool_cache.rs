@@ -9,6 +9,7 @@ use http::StatusCode;
 use loggia_protocol::{Digest, Refusal, Tool, ToolList, well_formed};
 use moka::sync::Cache;
 use parking_lot::Mutex;
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
@@ -93,7 +94,7 @@ impl ToolCache {
     pub fn list(&self, sub: &str, json: &[u8]) -> Result<Arc<ToolSet>, Failure> {
         self.intern(sub, Digest::of_bytes(json), |digest| {
             let json = well_formed(json);
-            let list: ToolList<&RawValue> = serde_json::from_slice(&json)
+            let list = parse_list(&json)
                 .map_err(|cause| Failure::Invalid(format!("is not a tool list ({cause})")))?;
             Ok(self.vet_list(sub, digest, list, VettedTool::parse))
         })
@@ -263,6 +264,26 @@ fn label(descriptor: &RawValue, position: usize) -> String {
     name_in(descriptor.get()).unwrap_or_else(|| format!("tool-{}", position + 1))
 }
 
+/// Refusals are held parsed, so a number in one that would be rounded becomes text.
+fn parse_list(json: &[u8]) -> serde_json::Result<ToolList<&RawValue>> {
+    #[derive(Deserialize)]
+    struct List<T> {
+        withheld: Vec<Withheld<T>>,
+    }
+    #[derive(Deserialize)]
+    struct Withheld<T> {
+        refusal: T,
+    }
+    let mut list: ToolList<&RawValue> = serde_json::from_slice(json)?;
+    if !list.withheld.is_empty() {
+        let as_written: List<&RawValue> = serde_json::from_slice(json)?;
+        for (parsed, written) in list.withheld.iter_mut().zip(as_written.withheld) {
+            parsed.refusal = serde_json::from_str(&json::quote_long_numbers(written.refusal))?;
+        }
+    }
+    Ok(list)
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
@@ -285,5 +306,27 @@ mod tests {
                 json!({ "tools": [tool(offered)], "withheld": [by_state(withheld), by_role] });
             assert_eq!(steady(list), ["door_close", "door_open"]);
         }
+    }
+
+    fn refusal_in(list: &str, tool: &str) -> Refusal {
+        let list = ToolCache::new("door").list("chen", list.as_bytes()).ok().unwrap();
+        let Some(Availability::Closed(refusal)) = list.get(tool) else { panic!("it is open") };
+        refusal.clone()
+    }
+
+    #[test]
+    fn no_number_in_a_refusal_is_rounded() {
+        let exact = r#"18446744073709551615,0.30000000000000004,1.5,"\"1234567890123456789012""#;
+        let [long, fine] = ["-18446744073709551616", "0.12345678901234567890"];
+        let refusal = format!(r#"{{"code":"no","message":"No.","data":[{exact},{long},{fine}]}}"#);
+        let list = format!(r#"{{"tools":[],"withheld":[{{"name":"a","refusal":{refusal}}}]}}"#);
+        let data = refusal_in(&list, "door_a").data.unwrap().to_string();
+        assert_eq!(data, format!(r#"[{exact},"{long}","{fine}"]"#));
+    }
+
+    #[test]
+    fn a_dropped_tool_is_told_which_field_is_wrong() {
+        let list = r#"{"tools": [{"name": "a", "description": null}]}"#;
+        assert!(refusal_in(list, "door_a").message.contains("description: invalid type: null"));
     }
 }

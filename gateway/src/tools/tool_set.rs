@@ -15,6 +15,8 @@ use crate::{
 
 /// The code of the refusal that stands for a tool that failed vetting.
 pub const DROPPED: &str = "dropped";
+const NAME_TWICE: &str =
+    "the app lists its name twice, or another with the same ASCII letters, digits and hyphens";
 
 #[derive(Default)]
 pub struct ToolSet {
@@ -76,7 +78,7 @@ impl ToolSet {
                 match (is_exact(earlier), is_exact(&availability)) {
                     (true, false) => {}
                     (false, true) if earlier.tool().is_some() => *earlier = availability,
-                    _ => *earlier = dropped("the app lists its name twice"),
+                    _ => *earlier = dropped(NAME_TWICE),
                 }
             }
             None => {
