@@ -24,6 +24,7 @@ mod review;
 mod schema;
 pub mod strict_json;
 mod surrogates;
+pub mod toml_text;
 mod tools;
 
 pub use claims::{Approver, Claims, Grant, Method, Scope};

@@ -8,7 +8,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use loggia_protocol::Digest;
+use loggia_protocol::{
+    Digest,
+    toml_text::{pasting_mistake, with_plain_line_ends},
+};
 use toml::de::DeTable;
 
 use super::{Mistake, Place, Sources, Table};
@@ -19,6 +22,8 @@ const MAX_FILE_BYTES: u64 = 1024 * 1024;
 pub struct Source {
     path: PathBuf,
     text: String,
+    /// Of the file as it was saved.
+    digest: Digest,
     line_ends: Vec<usize>,
     /// Lines that are not TOML. The parser's guess at what they hold is not judged again.
     broken_lines: HashSet<Option<usize>>,
@@ -43,10 +48,12 @@ impl Source {
     }
 
     pub fn parse(path: &Path, text: &str) -> Self {
+        let (digest, text) = (Digest::of_bytes(text), &with_plain_line_ends(text));
         let (_, errors) = DeTable::parse_recoverable(text);
         let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
         let mut source =
-            Self { path: path.into(), text: text.into(), line_ends, ..Self::default() };
+            Self { path: path.into(), text: text.into(), digest, line_ends, ..Self::default() };
+        let lines = Vec::from_iter(text.lines());
         for error in errors {
             let place = source.place(error.span().unwrap_or_default().start, "");
             if source.broken_lines.insert(place.line) {
@@ -55,7 +62,10 @@ impl Source {
                 } else {
                     "write `key = value` or `[table]`, with text in straight double quotes"
                 };
-                let problem = format_args!("not valid TOML: {}", error.message());
+                let line = place.line.and_then(|number| lines.get(number - 1));
+                let hint = line.and_then(|it| pasting_mistake(it)).map(|it| format!("; {it}"));
+                let problem =
+                    format!("not valid TOML: {}{}", error.message(), hint.unwrap_or_default());
                 source.mistakes.get_mut().push(place.mistake(problem, fix));
             }
         }
@@ -96,7 +106,7 @@ impl Source {
 
     /// Counts this file, and those that it names, among what a config came from.
     pub fn add_to(&self, sources: &mut Sources) {
-        sources.digests.insert(self.path.display().to_string(), Digest::of_bytes(&self.text));
+        sources.digests.insert(self.path.display().to_string(), self.digest);
         sources.named.extend(self.named.take());
     }
 

@@ -169,6 +169,10 @@ impl<'a> Value<'a> {
         }
         match from_file.or(from_env)?.as_deref().map(|s| s.trim_start_matches('\u{feff}').trim()) {
             Ok("") => self.refuse("the secret is empty", "put the secret there"),
+            Ok(secret) if secret.contains(['\n', '\r', '\0']) => self.refuse(
+                "the secret is not one line of text",
+                "leave only the secret there, in UTF-8",
+            ),
             Ok(secret) => Some(secret.into()),
             Err(problem) => self.refuse(problem, "provide it to the user that runs the gateway"),
         }

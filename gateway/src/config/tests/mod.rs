@@ -74,6 +74,9 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
     // A digest is of the file's bytes, which do differ.
     saved.sources.digests.clone_from(&clean.sources.digests);
     assert_eq!(format!("{saved:?}"), format!("{clean:?}"));
+
+    let case = "cases = [{ roles = [], tool = 'wiki_a', expect = 'deny', args.a = '''x\r\ny''' }]";
+    assert_eq!(parse(case).unwrap().cases[0].question.args["a"], "x\ny");
 }
 
 #[test]
@@ -110,6 +113,9 @@ fn each_mistake_has_its_line_and_a_fix() {
         ("listen = 'localhost:80'", "not an IP address and a port"),
         ("listen = '0.0.0.0:80'", "allow_remote"),
         ("listen = 127.0.0.1:80", "not valid TOML"),
+        ("listen =\u{a0}'127.0.0.1:80'", "no-break"),
+        ("listen = “127.0.0.1:80”", "curly quotes"),
+        ("```toml", "Markdown fence"),
         ("store = 'mysql://u:hunter2@db'", "SQLite or PostgreSQL"),
         ("store = { env = 'LOGGIA_TEST_UNSET' }", "the environment has no LOGGIA_TEST_UNSET"),
         ("store = { file = 'absent' }", "cannot read etc/absent"),
@@ -207,6 +213,8 @@ fn exposure_is_checked_again_after_an_override() {
 fn a_secret_comes_from_a_file_or_the_environment() {
     let config = with_files("store = { file = 'url' }", &[("url", "postgres://u:p@db/x\r\n")]);
     assert_eq!(config.unwrap().store, "postgres://u:p@db/x");
+    let config = with_files("store = { file = 'url' }", &[("url", "sqlite:a.db\n# The old one\n")]);
+    assert!(only_mistake(config).contains("not one line"));
     let source = source::Source::parse("c".as_ref(), "key = { env = 'CARGO_PKG_NAME' }");
     assert_eq!(source.with_root(|root| root.optional("key", Value::secret)).unwrap(), "loggia");
 }
