@@ -189,4 +189,10 @@ async fn an_app_that_is_not_on_screen_does_not_keep_the_keyboard() {
         .wait_for("window.lost && document.hasFocus() && document.activeElement.matches('input')")
         .await;
     assert_eq!(odd.eval("document.hasFocus()").await, false);
+
+    odd.eval("setInterval(() => (focus(), document.querySelector('input').focus()), 5)").await;
+    tab.wait_for_tool_count("odd_", 0).await;
+    sound.wait_for("document.hasFocus()").await;
+    tab.click(link("Odd")).await;
+    tab.wait_for_text("kept taking the keyboard").await;
 }

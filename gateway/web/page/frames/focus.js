@@ -21,8 +21,11 @@ function check() {
   const previous = lastAllowed;
   holder.blur();
   window.focus();
+  for (const frame of frames.values()) if (frame.element === holder) frame.countStolenFocus();
   if (!(previous instanceof HTMLElement) || previous.inert) return;
-  previous.focus({ preventScroll: true });
+  // Focusing a frame's element would leave it the `activeElement` when another frame takes the focus.
+  if (previous instanceof HTMLIFrameElement) previous.contentWindow?.focus();
+  else previous.focus({ preventScroll: true });
   // The browser has forgotten which control in the frame had the focus, and the bridge has not.
   for (const frame of frames.values()) if (frame.element === previous) frame.post({ type: "refocus" });
 }

@@ -40,6 +40,7 @@ export class FrameTools {
   /** @type {Map<unknown, Run>} */
   #runs = new Map();
   #lastId = 0;
+  #calledAt = -Infinity;
   #changeExpectedAt = performance.now();
   #post;
 
@@ -56,6 +57,10 @@ export class FrameTools {
   get isChangeExpected() {
     const isRecent = performance.now() - this.#changeExpectedAt < EXPECTED_CHANGE_MS;
     return isRecent || this.#isStarting || this.#runs.size > 0 || navigator.userActivation.isActive;
+  }
+
+  get wasJustCalled() {
+    return performance.now() - this.#calledAt < EXPECTED_CHANGE_MS;
   }
 
   expectChange() {
@@ -113,6 +118,7 @@ export class FrameTools {
     const stop = AbortSignal.any(signal ? [signal, deadline] : [deadline]);
     if (stop.aborted) return notRun("cancelled", "The call ended before the app got it");
     const id = ++this.#lastId;
+    this.#calledAt = performance.now();
     /** @type {PromiseWithResolvers<Result>} */
     const answered = Promise.withResolvers();
     /** @type {PromiseWithResolvers<void>} */

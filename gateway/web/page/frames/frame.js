@@ -11,8 +11,11 @@ import { ForeignSite } from "./foreign-site.js";
 import { FrameTools } from "./frame-tools.js";
 import { handoffsFor, needsHandoff } from "./handoff.js";
 import { createIframe, isBlank } from "./iframe.js";
-import { MessageLimit } from "./message-limit.js";
 import { OutageTracker } from "./outage.js";
+import { TokenBucket } from "./token-bucket.js";
+
+const MESSAGE_LIMIT = { burst: 1_000, perSecond: 200 };
+const FOCUS_LIMIT = { burst: 20, perSecond: 0.1 };
 
 export class Frame {
   title = "";
@@ -31,7 +34,8 @@ export class Frame {
     evict: () => this.#evictForeign(),
   });
   #outage = new OutageTracker();
-  #messageLimit = new MessageLimit();
+  #messageLimit = new TokenBucket(MESSAGE_LIMIT);
+  #focusLimit = new TokenBucket(FOCUS_LIMIT);
   #onChange;
   /** The last path that the page asked for, wherever the app went from there. */
   #requestedPath;
@@ -137,10 +141,19 @@ export class Frame {
   /** Counts one message. Ignoring a flood would still cost the page its time, so the frame is removed. */
   admitMessage() {
     if (this.#messageLimit.take()) return true;
+    this.#stop();
+    return false;
+  }
+
+  /** It took the keyboard while hidden. Taking that back again and again would still let it read some keys. */
+  countStolenFocus() {
+    if (!this.tools?.wasJustCalled && !this.#focusLimit.take()) this.#stop();
+  }
+
+  #stop() {
     this.close();
     this.tools?.clear();
     this.#onChange();
-    return false;
   }
 
   /** @param {MessagePort | undefined} port */

@@ -110,7 +110,7 @@ function withoutFrame(app, frame) {
     return emptyState(`${title} has no pages`, why, h("a", { class: "button", href: "/" }, "Go to Home"));
   }
   if (frame?.state === "stopped") {
-    const why = "It sent this page more messages than any app needs. Your other apps are not affected.";
+    const why = "It flooded this page with messages, or kept taking the keyboard. Your other apps are not affected.";
     return emptyState(`${title} was stopped`, why, h("button", { onclick: reopen }, "Open it again"));
   }
   if (status === "down") {
