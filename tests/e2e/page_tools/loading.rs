@@ -30,7 +30,7 @@ async fn a_document_hears_of_a_change_that_came_while_it_was_on_its_way() {
 }
 
 #[tokio::test]
-async fn a_document_that_is_slow_to_answer_the_roll_call_gets_its_tools_back() {
+async fn a_document_that_is_slow_to_answer_the_ping_gets_its_tools_back() {
     let script = "tool('ping', () => 'pong');
         addEventListener('message', ({data}) => {
           for (const end = Date.now() + 2500; data === 'stall' && Date.now() < end; );

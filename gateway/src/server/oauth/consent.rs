@@ -108,8 +108,12 @@ pub fn page(request: &Request, query: &str, session: &Session, config: &Config) 
 
 pub fn refusal_page(refusal: &Refusal, redirect_uri: &RedirectUri, link: &str) -> Response {
     let body = html! {
-        (reply::explanation(refusal))
-        p { code { (refusal.code) } " · from " (destination(redirect_uri)) }
+        p { (destination(redirect_uri)) " sent a request that Loggia cannot accept." }
+        details {
+            summary { "Details for its developer" }
+            (reply::explanation(refusal))
+            p { code { (refusal.code) } }
+        }
         a.button href=(link) rel="noreferrer" { "Go back and tell the agent" }
     };
     reply::page(refusal.status, "This agent cannot connect", body)
