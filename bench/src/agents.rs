@@ -4,7 +4,7 @@ use std::{env, process::Command, time::Instant};
 
 use futures_util::{StreamExt, future::join_all, stream};
 use loggia_tests::{Agent, Answer, Client, Mock, Port, Process, http};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::broadcast;
 
 use crate::{
@@ -21,13 +21,13 @@ const AGENTS: usize = 10_000;
 const MCP: &str = "mcp = {}\n";
 
 /// A call as the TypeScript SDK sends it. Any answer has status 200, so one is read first.
-async fn load(port: &Port, host: &str, tool: &str, token: &str) -> Load {
+pub async fn load(port: &Port, host: &str, token: &str, tool: &str, arguments: &Value) -> Load {
     let meta = json!({
         "io.modelcontextprotocol/protocolVersion": "2026-07-28",
         "io.modelcontextprotocol/clientInfo": { "name": "bench", "version": "1.0.0" },
         "io.modelcontextprotocol/clientCapabilities": { "elicitation": { "form": {}, "url": {} } },
     });
-    let params = json!({ "name": tool, "arguments": calls::arguments(), "_meta": meta });
+    let params = json!({ "name": tool, "arguments": arguments, "_meta": meta });
     let body = json!({ "jsonrpc": "2.0", "id": 7, "method": "tools/call", "params": params });
     let bearer = format!("Bearer {token}");
     let headers = [
@@ -65,12 +65,16 @@ pub async fn read_only() {
         .args([upstream.port.url(), port.number().to_string()]);
     let fastmcp = Process::serve(pinned(SERVER_CORE, &python), &port).await;
 
+    let arguments = calls::arguments();
     let mut contenders = vec![(nginx.load("/"), &nginx.process)];
     for gateway in [&of_app, &of_document] {
         let token = Agent::connect(&gateway.client, &[]).await.token;
-        contenders.push((load(&gateway.port, HOST, "app_read", &token).await, &gateway.process));
+        contenders.push((
+            load(&gateway.port, HOST, &token, "app_read", &arguments).await,
+            &gateway.process,
+        ));
     }
-    contenders.push((load(&port, "127.0.0.1", "read", "none").await, &fastmcp));
+    contenders.push((load(&port, "127.0.0.1", "none", "read", &arguments).await, &fastmcp));
     let [bare, app, document, peer] = alternate(5, async |turn| {
         contenders[turn].0.cost(&[contenders[turn].1], 3).await.cpu_micros
     })

@@ -23,6 +23,7 @@ mod postgres;
 mod provider;
 mod proxy;
 mod scale;
+mod sizes;
 mod sockets;
 mod stopwatch;
 mod surface;
@@ -44,6 +45,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("search", || openapi::search().boxed_local()),
     ("mcp", || mcp::read_only().boxed_local()),
     ("endpoint", || agents::read_only().boxed_local()),
+    ("sizes", || sizes::each_way().boxed_local()),
     ("agents", || agents::ten_thousand().boxed_local()),
     ("commit", || calls::group_commit().boxed_local()),
     ("arguments", || audit::kept_arguments().boxed_local()),
