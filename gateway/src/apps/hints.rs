@@ -22,6 +22,11 @@ pub struct Hint {
     pub last_seen: Timestamp,
 }
 
+/// A client's method or path, as code in a hint's message.
+pub fn quoted(text: &str) -> String {
+    format!("`{:.120}`", text.replace('`', "%60"))
+}
+
 impl Hints {
     pub fn note(&self, setting: impl Into<String>, message: impl AsRef<str>) {
         let setting = setting.into();

@@ -3,7 +3,7 @@
 mod access;
 mod app;
 pub mod health;
-mod hints;
+pub mod hints;
 pub mod host_check;
 mod routes;
 #[cfg(test)]

@@ -7,7 +7,10 @@ use loggia_protocol::{Scope, header::FORWARDED_PREFIX};
 use super::hop;
 use crate::{
     apps::{Via, Visitor, upstream::ResponseTimeout},
-    base::headers::{FORWARDED_FOR, is_like, starts_like},
+    base::{
+        headers::{FORWARDED_FOR, is_like, starts_like},
+        identity_headers::names_a_person,
+    },
     config::HostHeader,
     identity::session::cookie,
 };
@@ -24,40 +27,6 @@ const PROXY_ONLY: &[&str] = &[
     "x-original-",
     "x-rewrite-url",
     "forwarded",
-];
-
-/// The families in which other proxies name a person. An app may believe one that its
-/// `claim_headers` leave out.
-const IDENTITY: &[&str] = &[
-    "auth-user",
-    "cf-access-authenticated-",
-    "oidc-claim-",
-    "remote-",
-    "ssl-client-",
-    "tailscale-user-",
-    "x-amzn-oidc-",
-    "x-auth-email",
-    "x-auth-group",
-    "x-auth-name",
-    "x-auth-role",
-    "x-auth-subject",
-    "x-auth-user",
-    "x-authenticated-",
-    "x-authentik-",
-    "x-email",
-    "x-goog-authenticated-",
-    "x-ms-client-principal",
-    "x-pomerium-",
-    "x-remote-",
-    "x-ssl-client-",
-    "x-user-email",
-    "x-user-group",
-    "x-user-name",
-    "x-user-role",
-    "x-userinfo",
-    "x-username",
-    "x-vouch-",
-    "x-webauth-",
 ];
 
 pub fn rewrite<B>(
@@ -103,11 +72,6 @@ pub fn rewrite<B>(
     }
     *request.uri_mut() = below(request.uri(), addresses.prefix.len());
     *request.version_mut() = Version::HTTP_11;
-}
-
-/// `X-User` is no family, since `X-User-Token` and the like are apps' own credentials.
-fn names_a_person(name: &str) -> bool {
-    is_like(name, "x-user") || IDENTITY.iter().any(|family| starts_like(name, family))
 }
 
 fn keep_app_cookies(headers: &mut HeaderMap) {

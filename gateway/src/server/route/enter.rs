@@ -8,7 +8,7 @@ use loggia_protocol::Refusal;
 
 use super::{Client, RequestLog, form};
 use crate::{
-    apps::{App, AppAccess, Readings, Via, Visitor},
+    apps::{App, AppAccess, Readings, Via, Visitor, hints},
     base::{
         fetch_dest::FetchDest,
         refusal::{not_found, not_signed_in},
@@ -111,9 +111,9 @@ fn hint_at_routes(app: &App, request: &Request<Body>, path: &str) {
     if headers.contains_key("sec-fetch-site") || cookie::pairs(headers).any(cookie::is_reserved) {
         return;
     }
-    let asked = format!("{} {path}", request.method()).replace('`', "%60");
+    let asked = hints::quoted(&format!("{} {path}", request.method()));
     let message = format!(
-        "A client with no browser was refused `{asked:.120}`. If it is one of yours, make it a \
+        "A client with no browser was refused {asked}. If it is one of yours, make it a \
          service. Or, if the app checks a token of its own there, add a route with \
          `session = \"optional\"`."
     );

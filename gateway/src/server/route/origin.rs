@@ -8,7 +8,7 @@ use loggia_protocol::Refusal;
 
 use super::address::Address;
 use crate::{
-    apps::{App, Via},
+    apps::{App, Via, hints},
     base::fetch_dest::FetchDest,
     proxy::callers,
     server::{endpoints::handoff, gateway::Snapshot},
@@ -103,9 +103,9 @@ fn hint_at_called_from<B>(app: &App, request: &Request<B>, snapshot: &Snapshot) 
 fn hint_at_callback_paths<B>(app: &App, request: &Request<B>, dest: FetchDest) {
     let is_cross_site = request.headers().get(SEC_FETCH_SITE).is_some_and(|it| it == "cross-site");
     if is_cross_site && dest == FetchDest::Document {
-        let path = request.uri().path().replace('`', "%60");
+        let path = hints::quoted(request.uri().path());
         let message = format!(
-            "Another site posted a form to `{path:.120}`, and was refused. If that is how the app's \
+            "Another site posted a form to {path}, and was refused. If that is how the app's \
              own sign-in ends, name the path."
         );
         app.hints.note("callback_paths", message);
