@@ -227,7 +227,7 @@ fn description(line: &Line) -> Option<Finding> {
 fn has_receipt(line: &Line, policy: &Policy) -> Option<Finding> {
     (line.usd? >= policy.receipt_from && line.receipt.is_none()).then(|| {
         let message = format!("An expense of {} or more needs a receipt.", policy.receipt_from);
-        let hint = "Link its receipt. Only the employee can upload one, on the report's page.";
+        let hint = "Link its receipt. A new one is uploaded by hand, on the report's page.";
         Finding::new(Rule::ReceiptRequired, Field::Receipt, message, hint)
     })
 }

@@ -1,4 +1,4 @@
-// What the gateway's audit endpoints answer. docs/audit.md describes each field.
+// What the gateway's audit endpoints answer. docs/audit-format.md describes each field.
 
 export interface Named {
   sub: string;
