@@ -8,7 +8,7 @@
 //! - Under [`Database::write`]'s lock `MAX(seq) + 1` is safe, and unlike a PostgreSQL sequence it
 //!   commits in order. That lock stops every other writer, so a busy program uses
 //!   [`Database::write_locking`] and random ids.
-//! - `SELECT now_ms FROM clock` is the database's time, which every copy of a program shares.
+//! - `SELECT now_ms FROM clock` is the database's time, which every replica of a program shares.
 
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 

@@ -127,6 +127,6 @@ pub enum Change {
     },
     /// The outbox has a new event.
     Outbox,
-    /// This copy is about to stop, so new requests should go to another.
+    /// This replica is about to stop, so new requests should go to another.
     Draining,
 }
