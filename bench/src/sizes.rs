@@ -105,6 +105,7 @@ pub async fn each_way() {
                 let tool = format!("{source}_{verb}");
                 let arguments = match verb {
                     "read" => json!({ "size": format!("size-{size}") }),
+                    _ if source == "openapi" => json!({ "body": rows(count) }),
                     _ => rows(count),
                 };
                 gateway.client.call_ok(&tool, arguments.clone()).await;

@@ -5,7 +5,10 @@ use std::{fmt, str::FromStr};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use sha2::{Digest as _, Sha256};
+
+use crate::{canonical, canonical_json};
 
 /// A SHA-256 value, written as 64 lower-case hex digits.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -23,17 +26,14 @@ impl Digest {
         Self::of_bytes(canonical_json(value))
     }
 
+    /// The same as [`Self::of`], without a copy of the value.
+    pub fn of_value(value: &Value) -> Self {
+        Self::of_bytes(canonical::bytes(value))
+    }
+
     pub fn of_bytes(bytes: impl AsRef<[u8]>) -> Self {
         Self(Sha256::digest(bytes).into())
     }
-}
-
-/// A value as RFC 8785 JSON.
-///
-/// # Panics
-/// If the value has no JSON form, such as a map whose keys are not strings.
-pub fn canonical_json(value: &impl Serialize) -> String {
-    serde_json_canonicalizer::to_string(value).expect("the value has a JSON form")
 }
 
 /// 192 random bits, as 32 characters that are safe in a URL, a header and a cookie.

@@ -12,6 +12,7 @@
 
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
+mod canonical;
 pub mod chain;
 mod claims;
 mod digest;
@@ -27,8 +28,9 @@ mod surrogates;
 pub mod toml_text;
 mod tools;
 
+pub use canonical::canonical_json;
 pub use claims::{Approver, Claims, Grant, Method, Scope};
-pub use digest::{Digest, canonical_json, random_id};
+pub use digest::{Digest, random_id};
 pub use fetched::Fetched;
 pub use outcome::{Next, Outcome, Refusal};
 pub use relay::{Delivery, Event, EventPage, EventQuery, Receipt, RefusedEvent, SpecVersion};

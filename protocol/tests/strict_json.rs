@@ -1,8 +1,8 @@
 //! Seeded property tests: what strict JSON accepts means the same to every reader.
 
-use loggia_protocol::{Digest, strict_json::parse};
+use loggia_protocol::{Digest, canonical_json, strict_json::parse};
 use proptest::{prelude::*, test_runner::RngSeed};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const MAX_EXACT: i64 = (1 << 53) - 1;
 
@@ -30,6 +30,14 @@ proptest! {
         prop_assert_eq!(Digest::of(&checked), Digest::of(&value));
         prop_assert_eq!(&parse(checked.to_string().as_bytes()).unwrap(), &checked);
         prop_assert_eq!(parse(&serde_json_canonicalizer::to_vec(&checked).unwrap()).unwrap(), checked);
+    }
+
+    #[test]
+    fn the_canonical_form_is_another_implementation_s(value in value(), numbers: (f64, i64, u64)) {
+        // These keys sort differently as UTF-16 and as UTF-8.
+        let value = json!({ "\u{fb33}": value, "\u{1f600}": numbers, "\u{7f}\n": -0.0 });
+        prop_assert_eq!(canonical_json(&value), serde_json_canonicalizer::to_string(&value).unwrap());
+        prop_assert_eq!(Digest::of_value(&value), Digest::of(&value));
     }
 
     #[test]

@@ -19,7 +19,7 @@ use crate::{
     apps::AppAccess,
     audit::{
         KeyClaim,
-        kept::{Secrets, redacted_digest},
+        kept::{Secrets, has_secret},
     },
     base::json,
     identity::session::Person,
@@ -227,7 +227,7 @@ impl Pipeline {
         let has_link = approvers.is_some() || call.agent().is_some();
         let audit = &catalog.config.audit;
         let secrets = Secrets::new(&tool.declared.input_schema, &audit.redact);
-        let has_secret = redacted_digest(&call.arguments, &secrets) != Digest::of(&call.arguments);
+        let has_secret = has_secret(&call.arguments, &secrets);
         let request = Request {
             session: access.session.id.clone(),
             sub: access.session.person.sub.clone(),

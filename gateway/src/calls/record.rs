@@ -131,7 +131,7 @@ impl<'a> CallRecord<'a> {
 
     /// A digest of the tool's name and the arguments as they arrived.
     pub fn request(&self, call: &Call) -> Digest {
-        Digest::of_bytes([&Digest::of(&call.arguments).0, self.tool.as_bytes()].concat())
+        Digest::of_bytes([&Digest::of_value(&call.arguments).0, self.tool.as_bytes()].concat())
     }
 
     /// Keeps the arguments if the config says so. Only a tool's schema can say what to blank, so a

@@ -10,7 +10,10 @@ use loggia_protocol::{Digest, random_id};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::{redact::digest as redacted_digest, secrets::Secrets};
+pub use self::{
+    redact::{digest as redacted_digest, has_secret},
+    secrets::Secrets,
+};
 use crate::base::json::Json;
 
 /// What goes into the store. In an entry it is its digest.

@@ -27,7 +27,29 @@ pub fn whole(value: &Value, secrets: &Secrets) -> String {
 
 /// The digest of arguments that are not kept. It confirms no guess at a secret among them.
 pub fn digest(value: &Value, secrets: &Secrets) -> Digest {
-    Digest::of(&Redacted { value, secrets, length: usize::MAX })
+    match has_secret(value, secrets) {
+        true => Digest::of(&Redacted { value, secrets, length: usize::MAX }),
+        false => Digest::of_value(value),
+    }
+}
+
+pub fn has_secret(value: &Value, secrets: &Secrets) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(|it| has_secret(it, secrets)),
+        Value::Object(fields) => fields
+            .iter()
+            .any(|(name, it)| is_secret(name, fields, secrets) || has_secret(it, secrets)),
+        _ => false,
+    }
+}
+
+fn is_secret(name: &str, fields: &Map<String, Value>, secrets: &Secrets) -> bool {
+    // A list of headers or variables has each as `{"name": "Authorization", "value": …}`.
+    let names_a_secret = |(field, name): (&String, &Value)| {
+        ["name", "key"].iter().any(|it| field.eq_ignore_ascii_case(it))
+            && name.as_str().is_some_and(|name| secrets.has(name))
+    };
+    secrets.has(name) || (name.eq_ignore_ascii_case("value") && fields.iter().any(names_a_secret))
 }
 
 /// Cuts arguments that have been redacted.
@@ -40,14 +62,6 @@ pub fn to_fit(value: &Value, max_bytes: usize) -> String {
 impl Redacted<'_> {
     fn json(&self) -> String {
         serde_json::to_string(self).expect("arguments are JSON")
-    }
-
-    /// A list of headers or variables has each as `{"name": "Authorization", "value": …}`.
-    fn is_secret_pair(&self, fields: &Map<String, Value>) -> bool {
-        fields.iter().any(|(field, name)| {
-            ["name", "key"].iter().any(|it| field.eq_ignore_ascii_case(it))
-                && name.as_str().is_some_and(|name| self.secrets.has(name))
-        })
     }
 }
 
@@ -80,8 +94,7 @@ impl Serialize for Redacted<'_> {
             Value::Object(fields) => {
                 let mut map = out.serialize_map(None)?;
                 for (name, value) in fields.iter().take(length) {
-                    let is_secret = secrets.has(name)
-                        || (name.eq_ignore_ascii_case("value") && self.is_secret_pair(fields));
+                    let is_secret = is_secret(name, fields, secrets);
                     let name = cut(name, length.max(MIN_NAME_LENGTH));
                     match is_secret {
                         true => map.serialize_entry(&name, BLANK)?,
