@@ -102,6 +102,9 @@ async fn a_post_is_held_to_the_routes_of_the_method_that_its_body_names() {
     for (kind, body) in [
         (form, "a=1&_method=HOW"),
         (form, "%5Fmethod=HOW&payment_method=delete"),
+        (form, "[_method]=HOW"),
+        (form, "]_method]=HOW"),
+        (multipart, &part.replace("_method", "[_method]")),
         ("", "_method=HOW"),
         (multipart, part),
         ("application/json", r#"{"\u005fmethod": "HOW", "text": "&_method=delete&"}"#),

@@ -12,7 +12,7 @@ const FIELDS: [&str; 2] = ["_method", "x-http-method-override"];
 
 /// The first word of a part with that name. It ignores boundaries, on which servers disagree.
 static PART: LazyLock<Regex> = LazyLock::new(|| {
-    let name = r#"(?:name\s*=|content-id:)[\s"']*[_.\[]method(?-u:\b)"#;
+    let name = r#"(?:name\s*=|content-id:)[\s"'\[\]]*[_.\[]method(?-u:\b)"#;
     Regex::new(&format!(r"(?is){name}.*?\n\r?\n\s*([a-z]*)")).expect("the pattern is valid")
 });
 
@@ -60,7 +60,9 @@ impl BodyFormats {
 pub(super) fn named_in_form(form: &str) -> impl Iterator<Item = Cow<'_, str>> {
     let pairs = form.split(';').flat_map(|part| form_urlencoded::parse(part.as_bytes()));
     let named = pairs.filter(|(name, _)| {
-        let name = name.trim_start().split('[').next().unwrap_or_default();
+        // Rack ignores brackets around a name.
+        let name = name.trim_start().trim_start_matches(['[', ']']);
+        let name = name.split(['[', ']']).next().unwrap_or_default();
         FIELDS.iter().any(|it| is_like(name, it))
     });
     named.map(|(_, method)| method)
