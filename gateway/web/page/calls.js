@@ -56,7 +56,7 @@ export async function call(request) {
   const { run } = answer;
   if (run) {
     const onWaiting = () => openRequested.announce({ app: run.app });
-    answer.result = await runInFrame(run, { deadline, signal: request.signal, onWaiting });
+    answer.result = await runInFrame(run, { deadline, signal: request.signal, onWaiting, by: request.by });
     if (run.approval_id) await untilAborted(deadline, report(run.approval_id, answer.result));
   } else if (!hasSessionEnded) {
     applyAnswer(answer, request, target);

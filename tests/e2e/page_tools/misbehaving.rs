@@ -190,6 +190,9 @@ async fn an_app_that_is_not_on_screen_does_not_keep_the_keyboard() {
         .await;
     assert_eq!(odd.eval("document.hasFocus()").await, false);
 
+    // Calling its own tool earns it no exemption.
+    odd.eval("import('/_loggia/bridge.js').then(() => loggia.call('first', {}))").await;
+    odd.eval("setInterval(() => loggia.call('first', {}), 500)").await;
     odd.eval("setInterval(() => (focus(), document.querySelector('input').focus()), 5)").await;
     tab.wait_for_tool_count("odd_", 0).await;
     sound.wait_for("document.hasFocus()").await;

@@ -59,7 +59,7 @@ export class FrameTools {
     return isRecent || this.#isStarting || this.#runs.size > 0 || navigator.userActivation.isActive;
   }
 
-  get wasJustCalled() {
+  get wasJustCalledByAgent() {
     return performance.now() - this.#calledAt < EXPECTED_CHANGE_MS;
   }
 
@@ -111,14 +111,15 @@ export class FrameTools {
   /**
    * Always answers, at the latest when `deadline` aborts.
    * @param {{name: string, input: object}} call under the app's own name
-   * @param {{deadline: AbortSignal, signal?: AbortSignal, onWaiting: () => void}} options
+   * @param {{deadline: AbortSignal, signal?: AbortSignal, onWaiting: () => void, by: string}} options
    * @returns {Promise<Result>}
    */
-  async run({ name, input }, { deadline, signal, onWaiting }) {
+  async run({ name, input }, { deadline, signal, onWaiting, by }) {
     const stop = AbortSignal.any(signal ? [signal, deadline] : [deadline]);
     if (stop.aborted) return notRun("cancelled", "The call ended before the app got it");
     const id = ++this.#lastId;
-    this.#calledAt = performance.now();
+    // A frame can make the other kind of call itself.
+    if (by === "agent") this.#calledAt = performance.now();
     /** @type {PromiseWithResolvers<Result>} */
     const answered = Promise.withResolvers();
     /** @type {PromiseWithResolvers<void>} */

@@ -147,7 +147,7 @@ export class Frame {
 
   /** It took the keyboard while hidden. Taking that back again and again would still let it read some keys. */
   countStolenFocus() {
-    if (!this.tools?.wasJustCalled && !this.#focusLimit.take()) this.#stop();
+    if (!this.tools?.wasJustCalledByAgent && !this.#focusLimit.take()) this.#stop();
   }
 
   #stop() {
