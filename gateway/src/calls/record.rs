@@ -242,15 +242,16 @@ impl<'a> CallRecord<'a> {
 
     fn entry<'e>(&'e self, kind: Kind, outcome: &'e str) -> audit::Entry<'e> {
         let is_known = kind != Kind::Refusal || self.tool_is_listed();
-        let may_confirm_a_secret = !self.has_found_tool
-            && self.in_list(|it| it.tool().is_some_and(|it| it.has_secret_fields));
+        let are_secrets_blanked = self.has_found_tool
+            || builtin::named(&self.tool).is_some()
+            || self.in_list(|it| it.tool().is_some_and(|it| !it.has_secret_fields));
         let entry = audit::Entry {
             app: self.catalog.app(self.tool.app()).map(|it| it.app.id()),
             tool: is_known.then_some(&self.tool),
             tool_digest: (!is_known).then(|| Digest::of_bytes(&*self.tool)),
             caller: Some(self.caller),
             address: self.address,
-            arguments: self.arguments.filter(|_| !may_confirm_a_secret),
+            arguments: self.arguments.filter(|_| are_secrets_blanked),
             kept: self.kept.as_ref(),
             detail: self.detail.clone(),
             ..audit::Entry::new(kind, outcome)

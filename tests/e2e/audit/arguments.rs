@@ -94,6 +94,9 @@ async fn the_default_digest_confirms_no_guess_at_a_secret() {
         approve_and_call(&chen, "shop_buy", silver.clone()).await;
         inputs.extend([tea, with("tea", "4712"), silver, unfit]);
     }
+    // Nothing says what the schema of a tool that was not found would mark.
+    inputs.push(json!({ "word": "4713" }));
+    assert_eq!(chen.call("shop_absent", json!({ "word": "4713" })).await.status, 404);
     chen.call_ok("shop_look", json!({ "item": "last" })).await;
     let last = Digest::of(&json!({ "item": "last" })).to_string();
     let export = eventually("the last call's entry", async || {
