@@ -36,7 +36,7 @@ pub struct Secrets<'a> {
     /// From `audit.redact`.
     configured: &'a [String],
     /// The properties that the schema marks.
-    marked: Vec<&'a str>,
+    pub marked: Vec<&'a str>,
     /// The schema marks fields without naming them.
     is_everything: bool,
 }
@@ -61,7 +61,7 @@ impl<'a> Secrets<'a> {
         has_marks
     }
 
-    pub(super) fn has(&self, name: &str) -> bool {
+    pub fn has(&self, name: &str) -> bool {
         self.is_everything
             || self.marked.contains(&name)
             || self.configured.iter().any(|it| letters(it).eq(letters(name)))

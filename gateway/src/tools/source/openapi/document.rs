@@ -17,6 +17,7 @@ pub struct Document {
     /// Swagger 2.0, and not OpenAPI 3.
     pub is_swagger: bool,
     work: Cell<usize>,
+    optional_work: Cell<usize>,
 }
 
 impl Document {
@@ -38,7 +39,7 @@ impl Document {
         if !root["paths"].is_object() {
             return Err("it has no `paths`".into());
         }
-        Ok(Self { root, is_swagger, work: Cell::new(0) })
+        Ok(Self { root, is_swagger, work: Cell::new(0), optional_work: Cell::new(0) })
     }
 
     /// Only a pointer into this document is followed. Nothing is ever fetched.
@@ -57,6 +58,14 @@ impl Document {
             object = self.target(reference)?;
         }
         Err("its references loop".into())
+    }
+
+    /// Charges `work` to an allowance of its own, and tells it how much of that is left.
+    pub fn optionally<T>(&self, work: impl FnOnce(usize) -> T) -> T {
+        self.work.swap(&self.optional_work);
+        let done = work(MAX_WORK.saturating_sub(self.work.get()));
+        self.work.swap(&self.optional_work);
+        done
     }
 
     /// Once this has failed it always does, and the whole document is refused.

@@ -13,6 +13,7 @@ use super::{
     schema::{Converter, Detail, Error, Position, Schema, describe},
 };
 use crate::{
+    audit::kept::Secrets,
     base::json::{self, Json},
     tools::tool::{fan_out, schema::Schema as CompiledSchema},
 };
@@ -59,7 +60,6 @@ const LEVELS: [Level; 11] = [
 /// Tried in order for a [`FullSchema`].
 const FULL_LEVELS: [Level; 4] =
     [level(8, [0, 0], 0), level(4, [0, 0], 0), level(2, [0, 0], 0), level(1, [0, 0], 0)];
-const FULL_ROOM: usize = 256 * 1024;
 
 /// The types that a tool's own schema had no room for. Unchecked, `"true"` or `[true]` would pass a
 /// rule about `true`, and be the same to the app.
@@ -100,14 +100,29 @@ pub fn schema<'a>(
         }
         Ok(None)
     };
-    let (schema, level) = first_that_fits(&LEVELS, ROOM, MAX_BYTES)?
+    let (mut schema, level) = first_that_fits(&LEVELS, ROOM, MAX_BYTES)?
         .ok_or("its required parameters alone are too large for a tool")?;
     if level.detail.depth == FULL_LEVELS[0].detail.depth {
         return Ok((schema, None));
     }
-    let full = first_that_fits(&FULL_LEVELS, FULL_ROOM, FULL_ROOM)?;
-    let full = full.map(|(it, _)| FullSchema { text: json::raw(&it), compiled: OnceLock::new() });
-    Ok((schema, full))
+    let full = document.optionally(|left| {
+        // 256 KiB at first. In a very large document later tools get less, so it never runs out.
+        let room = left / 192;
+        first_that_fits(&FULL_LEVELS, room, room)
+    })?;
+    let Some((full, _)) = full else { return Ok((schema, None)) };
+    keep_secret_marks(&mut schema, &full);
+    Ok((schema, Some(FullSchema { text: json::raw(&full), compiled: OnceLock::new() })))
+}
+
+/// The audit log learns which fields to blank from the tool's own schema.
+fn keep_secret_marks(schema: &mut Value, full: &Value) {
+    let known = Secrets::new(schema, &[]);
+    let marked = Secrets::new(full, &[]).marked.into_iter().filter(|name| !known.has(name));
+    let lost = Map::from_iter(marked.map(|name| (name.into(), json!({ "writeOnly": true }))));
+    if !lost.is_empty() {
+        schema["$defs"]["secrets"] = json!({ "properties": lost });
+    }
 }
 
 fn fits(schema: &Value, max_bytes: usize) -> bool {

@@ -146,3 +146,15 @@ fn a_type_that_the_tool_has_no_room_for_is_still_checked() {
         assert!(offered.refuses(with(same_to_the_app)).ends_with("flag_7"));
     }
 }
+
+#[test]
+fn a_secret_that_the_tool_has_no_room_for_is_still_marked() {
+    let mut fields =
+        Value::from_iter((0..600).map(|at| (format!("flag_{at}"), json!({ "type": "boolean" }))));
+    fields["answer"] = json!({ "type": "string", "format": "password" });
+    let schema = json!({ "schema": { "properties": { "options": { "properties": fields } } } });
+    let offered = first(&posting("application/json", schema));
+    assert!(!offered.tool.input_schema.to_string().contains("flag_7"));
+    assert!(crate::audit::kept::Secrets::new(&offered.tool.input_schema, &[]).has("answer"));
+    offered.call(json!({ "body": { "options": { "answer": "4711" } } })).unwrap();
+}
